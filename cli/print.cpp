@@ -1,0 +1,78 @@
+#include "print.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "onefold/detail/element.hpp"
+
+namespace onefold::cli {
+
+Value real_value(double number) {
+  std::string text = fmt::format("{}", number);
+  if (!std::isfinite(number)) return {text, '"' + text + '"'};
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return {text, text};
+}
+
+Value integer_value(Int128 number) {
+  const std::string text = number.to_string();
+  return {text, number.fits<std::int64_t>() || number.fits<std::uint64_t>() ? text : '"' + text + '"'};
+}
+
+Value text_value(std::string_view text) {
+  return {printable(text), nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)};
+}
+
+Value element_value(DType type, const void* element) {
+  return detail::visit(type, [&]<class T>() {
+    T stored{};
+    std::memcpy(&stored, element, sizeof stored);
+    const detail::Widened<T> value = stored;
+    if constexpr (detail::Floating<T>) {
+      return real_value(value);
+    } else {
+      return integer_value(value);
+    }
+  });
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  for (std::size_t k = 0; k < text.size(); ++k) {
+    const auto byte = static_cast<unsigned char>(text[k]);
+    const auto next = static_cast<unsigned char>(k + 1 < text.size() ? text[k + 1] : 0);
+    if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {
+      safe += fmt::format("\\u{:04x}", next);
+      ++k;
+    } else {
+      safe += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, text[k]);
+    }
+  }
+  return safe;
+}
+
+void print_json(const std::vector<Record>& records) {
+  std::vector<std::string> objects;
+  for (const Record& record : records) {
+    std::vector<std::string> fields;
+    for (const auto& [name, value] : record) fields.push_back(fmt::format("\"{}\": {}", name, value.json));
+    objects.push_back(fmt::format("  {{{}}}", fmt::join(fields, ", ")));
+  }
+  fmt::print("[\n{}\n]\n", fmt::join(objects, ",\n"));
+}
+
+void print_message(std::string_view text) {
+  // Unlike fmt::print, this does not throw: there is nowhere left to report a failure.
+  std::fputs(fmt::format("onefold: {}\n", printable(text)).c_str(), stderr);
+}
+
+void Stopwatch::report(std::int64_t bytes, Device device) const {
+  const double elapsed = seconds();
+  print_message(fmt::format("{:.6f} s, {:.2f} GB/s, {}", elapsed, static_cast<double>(bytes) / elapsed / 1e9,
+                            device.name()));
+}
+
+}  // namespace onefold::cli

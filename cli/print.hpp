@@ -1,0 +1,49 @@
+// Numbers and users' text, for a terminal and for JSON.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "onefold/device.hpp"
+#include "onefold/dtype.hpp"
+#include "onefold/int128.hpp"
+
+namespace onefold::cli {
+
+struct Value {
+  std::string text;  // safe for a terminal
+  std::string json;
+};
+
+using Record = std::vector<std::pair<std::string_view, Value>>;
+
+// The shortest digits that read back as the same double, always with a point or an exponent.
+Value real_value(double number);
+Value integer_value(Int128 number);
+Value text_value(std::string_view text);
+Value element_value(DType type, const void* element);
+
+// Control characters become \xNN or \u00NN, so that a name cannot move the cursor.
+std::string printable(std::string_view text);
+
+void print_json(const std::vector<Record>& records);
+
+// To standard error.
+void print_message(std::string_view text);
+
+// Times a command for --time.
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  void report(std::int64_t bytes, Device device) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace onefold::cli

@@ -1,0 +1,27 @@
+# The flags of every target of ours. They come after a parent project's, so its -ffast-math cannot reach
+# the arithmetic, and nothing is fused unless the code says fma.
+function(onefold_set_flags target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-ftz=false;-prec-div=true;-prec-sqrt=true>"
+    # 445 is a false alarm on lambdas with explicit template parameters.
+    "$<$<COMPILE_LANGUAGE:CUDA>:-diag-suppress=445>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-fast-math,-ffp-contract=off>")
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    # Earlier releases do not know that nvcc has C++20.
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
+  elseif(ONEFOLD_HAS_CUDA)
+    set_target_properties(${target} PROPERTIES CUDA_STANDARD 20)
+  endif()
+  if(ONEFOLD_WERROR)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+  endif()
+  if(ONEFOLD_SANITIZE)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${ONEFOLD_SANITIZE};-fno-sanitize-recover=all;-g1>")
+    target_link_options(${target} PUBLIC -fsanitize=${ONEFOLD_SANITIZE})
+  endif()
+endfunction()

@@ -1,0 +1,10 @@
+// Exact reductions and all-pairs work on the CPU and the GPU. See docs/cpp.md.
+#pragma once
+
+#include "onefold/device.hpp"
+#include "onefold/device_array.hpp"
+#include "onefold/dtype.hpp"
+#include "onefold/error.hpp"
+#include "onefold/int128.hpp"
+#include "onefold/reduce.hpp"
+#include "onefold/summary.hpp"

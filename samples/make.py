@@ -1,0 +1,13 @@
+"""Write the sample files, which are synthetic. Needs NumPy."""
+
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+random = np.random.default_rng(1)
+
+# A day of readings, one every ten seconds, in kelvin.
+day = np.linspace(0, 2 * np.pi, 8640)
+kelvin = 288 - 5 * np.cos(day) + random.normal(0, 0.2, day.size)
+np.save(HERE / "temperatures.npy", kelvin.astype(np.float32))

@@ -1,0 +1,15 @@
+// Checks that the entry points share.
+#pragma once
+
+#include "onefold/detail/query.hpp"
+#include "onefold/options.hpp"
+
+namespace onefold::detail {
+
+// Throws ArgumentError for an impossible size, a null pointer or a misaligned one.
+void check_elements(const char* operation, const Elements& input);
+
+// `query` with the options that shape an answer.
+Query with_options(const char* operation, Query query, DType type, const Options& options);
+
+}  // namespace onefold::detail

@@ -1,0 +1,190 @@
+// Exact sums of floats, block by block. A block is added in the window that suited the one before while
+// its magnitudes are measured; if they did not fit, it is redone from the cache.
+#pragma once
+
+#include "cpu/simd/vector.hpp"
+#include "onefold/detail/exponent_bins.hpp"
+#include "onefold/detail/totals.hpp"
+#include "onefold/detail/window.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+struct VectorLanes {
+  using Doubles = Vector<double>;
+
+  ONEFOLD_INLINE static Doubles product_error(Doubles a, Doubles b, Doubles product) {
+    return lane_fma(a, b, -product);
+  }
+
+  ONEFOLD_INLINE static int64_t total_of_bits_above(Doubles sum, int64_t bias) {
+    const Vector<int64_t> units = bit_cast<Vector<int64_t>>(sum) - bias;
+    int64_t total = 0;
+    for (int lane = 0; lane < kLanes<double>; ++lane) total += units[lane];
+    return total;
+  }
+};
+
+// T is float or double.
+template <class T, bool kSquares>
+class FloatSums {
+  // Independent sums, to hide the latency of an addition. With squares there are enough already.
+  static constexpr int kChains = kSquares ? 8 / sizeof(T) : 4;
+  static constexpr int kStep = kChains * kLanes<double>;
+
+ public:
+  static constexpr int kBlock = kStep * kWindowTerms;
+
+  // With kSquares, the extremes of a block as float comparisons see them: blind to the sign of a zero.
+  struct Bounds {
+    T least = 0;
+    T greatest = 0;
+  };
+
+  explicit FloatSums(Sums& sums) : sums_(sums) {}
+
+  // Returns zeros for a block whose bounds are not known.
+  Bounds add_block(const T* block, int count) {
+    const int whole = count / kStep * kStep;
+    add_each(block + whole, count - whole);
+    if (whole == 0) return {};
+    Attempt attempt = add_in_window(block, whole);
+    if (!window_.holds(attempt.range)) {
+      const auto moved = Window<T, kSquares>::around(attempt.range, 1);
+      if (!moved.holds(attempt.range)) {
+        add_wide(block, whole, attempt.range);
+        return {};
+      }
+      window_ = moved;
+      attempt = add_in_window(block, whole);
+    }
+    for (const auto& chain : attempt.chains) {
+      chain.drain(
+          window_.top(), [&](int64_t value, int exponent) { sums_.values.add(value, exponent); },
+          [&](int64_t value, int exponent) { sums_.squares.add(value, exponent); });
+    }
+    return whole == count ? attempt.bounds : Bounds{};
+  }
+
+  void finish() {
+    if (binned_ > 0) drain_bins();
+  }
+
+ private:
+  using Bins = ExponentBins<T>;
+  static constexpr int kBinCopies = 4;  // so that neighbours seldom wait for each other's cell
+
+  struct Attempt {
+    WindowSums<T, kSquares, VectorLanes> chains[kChains];
+    MagnitudeRange range;
+    Bounds bounds;
+  };
+
+  Attempt add_in_window(const T* block, int count) const {
+    using Words = Vector<uint32_t>;
+    WindowSums<T, kSquares, VectorLanes> chains[kChains];
+    for (auto& chain : chains) chain.start(window_.top());
+    Words largest = {};
+    Words smallest = ~Words{};
+    auto least = load<Vector<T>>(block);
+    auto greatest = least;
+    for (const T* at = block; at != block + count; at += kStep) {
+      prefetch_ahead<kStep * sizeof(T)>(at);
+      for (int k = 0; k < kStep; k += kLanes<T>) {
+        // MagnitudeRange::include in 32-bit lanes; of a double's two, only the upper is read below.
+        const auto bits = load<Vector<BitsOf<T>>>(at + k);
+        largest = lane_max(largest, bit_cast<Words>(bits + bits));
+        smallest = lane_min(smallest, bit_cast<Words>(bits + bits - 1));
+        if constexpr (kSquares) {
+          least = lane_min(least, bit_cast<Vector<T>>(bits));
+          greatest = lane_max(greatest, bit_cast<Vector<T>>(bits));
+        }
+      }
+      for (int c = 0; c < kChains; ++c) chains[c].add(load_doubles(at + (c * kLanes<double>)));
+    }
+    Attempt attempt;
+    for (int c = 0; c < kChains; ++c) attempt.chains[c] = chains[c];
+    constexpr int kLowBits = (8 * sizeof(T)) - 32;
+    const auto tops = bit_cast<Vector<BitsOf<T>>>(largest) >> kLowBits;
+    const auto bottoms = bit_cast<Vector<BitsOf<T>>>(smallest) >> kLowBits;
+    if constexpr (kSquares) attempt.bounds = {least[0], greatest[0]};
+    for (int lane = 0; lane < kLanes<T>; ++lane) {
+      attempt.range.largest = greater<uint32_t>(attempt.range.largest, tops[lane]);
+      attempt.range.smallest = lesser<uint32_t>(attempt.range.smallest, bottoms[lane]);
+      if constexpr (kSquares) {
+        attempt.bounds.least = lesser<T>(attempt.bounds.least, least[lane]);
+        attempt.bounds.greatest = greater<T>(attempt.bounds.greatest, greatest[lane]);
+      }
+    }
+    return attempt;
+  }
+
+  // `count` is a multiple of kStep.
+  void add_wide(const T* block, int count, MagnitudeRange range) {
+    if (!range.is_finite<T>()) return add_without_non_finite(block, count);
+    if constexpr (kSquares) {
+      add_each(block, count);
+    } else {
+      static_assert(kStep % kBinCopies == 0 && kBlock <= kBinCopies * Bins::kCapacity);
+      if (binned_ + count > kBinCopies * Bins::kCapacity) drain_bins();
+      if (binned_ == 0) __builtin_memset(bins_, 0, sizeof bins_);
+      binned_ += count;
+      for (int k = 0; k < count; k += kBinCopies) {
+        prefetch_ahead<1>(block + count + k);
+        for (int c = 0; c < kBinCopies; ++c) Bins::template add<1>(bins_[c], block[k + c]);
+      }
+    }
+  }
+
+  // Data with missing values stays on the fast path, by way of a cleaned copy.
+  void add_without_non_finite(const T* block, int count) {
+    using Bits = BitsOf<T>;
+    T cleaned[kBlock];
+    Bits non_finite = 0;
+    Bits positive = 0;
+    Bits negative = 0;
+    for (int k = 0; k < count; ++k) {
+      const auto bits = bit_cast<Bits>(block[k]);
+      const Bits drop = is_finite(block[k]) ? 0 : 1;
+      non_finite += drop;
+      positive += bits == FloatLayout<T>::kInfinity ? 1 : 0;
+      negative += bits == (FloatLayout<T>::kInfinity | FloatLayout<T>::kSign) ? 1 : 0;
+      cleaned[k] = bit_cast<T>(bits & (drop - 1));
+    }
+    sums_.nans += non_finite - positive - negative;
+    sums_.infinities[0] += positive;
+    sums_.infinities[1] += negative;
+    add_block(cleaned, count);
+  }
+
+  void add_each(const T* values, int count) {
+    for (int k = 0; k < count; ++k) {
+      if (!is_finite(values[k])) {
+        ++sums_.counter_of(values[k]);
+        continue;
+      }
+      const Decoded<T> decoded(values[k]);
+      sums_.values.add(decoded.significand(), decoded.exponent);
+      if constexpr (kSquares) {
+        decoded.square([&](int64_t part, int exponent) { sums_.squares.add(part, exponent); });
+      }
+    }
+  }
+
+  void drain_bins() {
+    for (const auto& table : bins_) {
+      for (int bin = 0; bin < Bins::kCount; ++bin) {
+        sums_.values.add(Bins::units(table[bin], bin), Bins::exponent(bin));
+      }
+    }
+    binned_ = 0;
+  }
+
+  Sums& sums_;
+  Window<T, kSquares> window_;
+  int binned_ = 0;  // the bins are cleared on first use
+  typename Bins::Cell bins_[kBinCopies][Bins::kCount];
+};
+
+}  // namespace
+}  // namespace onefold::cpu

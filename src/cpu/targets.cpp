@@ -1,0 +1,56 @@
+#include "cpu/targets.hpp"
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+constexpr std::array<std::string_view, 3> kNames = {"scalar", "avx2", "avx512"};
+
+Target supported(Target target) {
+  if (!is_supported(target)) throw ArgumentError(detail::join("this CPU cannot run ", name_of(target), " code"));
+  return target;
+}
+
+Target default_target() {
+  const char* setting = std::getenv("ONEFOLD_SIMD");
+  if (setting != nullptr && *setting != '\0') {
+    return supported(static_cast<Target>(detail::choose_by_name(setting, kNames, "ONEFOLD_SIMD value")));
+  }
+  if (is_supported(Target::avx512)) return Target::avx512;
+  return is_supported(Target::avx2) ? Target::avx2 : Target::scalar;
+}
+
+std::atomic<Target>& chosen() {
+  static std::atomic<Target> target = default_target();
+  return target;
+}
+
+}  // namespace
+
+// These features are the flags in cmake/Simd.cmake.
+bool is_supported(Target target) {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  if (target == Target::avx2) return avx2;
+  if (target == Target::avx512) {
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  }
+#endif
+  return target == Target::scalar;
+}
+
+std::string_view name_of(Target target) { return kNames.at(static_cast<std::size_t>(target)); }
+
+Target current_target() { return chosen(); }
+
+void use_target(Target target) { chosen() = supported(target); }
+
+}  // namespace onefold::cpu

@@ -1,0 +1,25 @@
+// What the rest of the library asks of CUDA. A build without it gets no_cuda.cpp instead.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "onefold/detail/query.hpp"
+#include "onefold/detail/totals.hpp"
+#include "onefold/device.hpp"
+#include "onefold/reduce.hpp"
+
+namespace onefold::cuda {
+
+// Each waits for the stream.
+void reduce_to_host(const detail::Reduction& reduction, void* result, Stream stream);
+detail::Totals totals_of(const char* operation, const detail::Elements& input, Stream stream);
+
+// Neither waits.
+std::shared_ptr<void> reduce_to_scalar(const detail::Reduction& reduction, Stream stream);
+void reduce_into(const detail::Reduction& reduction, void* result, Stream stream);
+
+// Throws DeviceError unless `device` exists. Runs `work` with it as the current device.
+void with_device(Device device, const std::function<void()>& work);
+
+}  // namespace onefold::cuda

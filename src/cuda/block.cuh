@@ -1,0 +1,49 @@
+// Warp- and block-wide parts. Every lane of a warp calls a warp_ function, and gets the result.
+#pragma once
+
+#include "onefold/detail/order.hpp"
+
+namespace onefold::cuda {
+
+using namespace detail;
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xffffffff;
+
+__device__ inline int lane_id() { return static_cast<int>(threadIdx.x % kWarp); }
+__device__ inline int warp_id() { return static_cast<int>(threadIdx.x / kWarp); }
+__device__ inline int warps_in_block() { return static_cast<int>(blockDim.x / kWarp); }
+
+template <class T>
+__device__ T* dynamic_shared() {
+  extern __shared__ uint4 dynamic_shared_memory[];
+  return reinterpret_cast<T*>(dynamic_shared_memory);
+}
+
+template <class T>
+__device__ T warp_sum(T value) {
+  for (int step = kWarp / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
+  return value;
+}
+
+__device__ inline Best warp_best(Best best) {
+  for (int step = kWarp / 2; step > 0; step /= 2) {
+    best.offer({__shfl_xor_sync(kAllLanes, best.score, step), __shfl_xor_sync(kAllLanes, best.place, step)});
+  }
+  return best;
+}
+
+// A 64-bit addition in shared memory as two native 32-bit ones; the built-in is a compare-and-swap loop.
+// The word is right once all additions have finished.
+struct SharedAdd {
+  __device__ void operator()(int64_t& word, int64_t part) const {
+    if (part == 0) return;
+    auto* halves = reinterpret_cast<unsigned*>(&word);
+    const auto low = static_cast<unsigned>(part);
+    const unsigned carry = atomicAdd(halves, low) + low < low ? 1 : 0;
+    const unsigned high = static_cast<unsigned>(part >> 32) + carry;
+    if (high != 0) atomicAdd(halves + 1, high);
+  }
+};
+
+}  // namespace onefold::cuda

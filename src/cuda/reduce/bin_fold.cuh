@@ -1,0 +1,80 @@
+// The Fold for the sum of floats: each thread has its own ExponentBins in shared memory, laid out
+// [warp][bin][lane]. No atomics and no bank conflicts, whatever the data.
+#pragma once
+
+#include "cuda/reduce/kernel.cuh"
+#include "cuda/reduce/non_finite.cuh"
+#include "onefold/detail/exponent_bins.hpp"
+#include "onefold/detail/window.hpp"
+
+namespace onefold::cuda {
+
+template <class T>
+class BinFold {
+  using Wide = Widened<T>;
+  using Bins = ExponentBins<Wide>;
+  using Cell = typename Bins::Cell;
+
+ public:
+  static constexpr int kBlockBytes = 0;
+  static constexpr int kWarpBytes = Bins::kCount * kWarp * sizeof(Cell);
+
+  __device__ explicit BinFold(Sums& sums)
+      : sums_(sums), mine_(dynamic_shared<Cell>() + (warp_id() * Bins::kCount * kWarp) + lane_id()) {
+    clear();
+  }
+
+  template <int kCount>
+  __device__ void add(const T (&values)[kCount]) {
+    add_values(values);
+    added_ += kCount;
+    if (added_ + kCount > Bins::kCapacity - kMostEdgeElements) {
+      finish();
+      clear();
+    }
+  }
+
+  __device__ void add_one(T value) { add_values<1>({value}); }
+
+  // A lane sums one bin over the warp's columns, each lane starting at another so that banks differ.
+  __device__ void finish() {
+    __syncwarp();
+    const Cell* table = mine_ - lane_id();
+    for (int bin = lane_id(); bin < Bins::kCount; bin += kWarp) {
+      int128 total = 0;
+#pragma unroll 8
+      for (int k = 0; k < kWarp; ++k) total += Bins::units(table[(bin * kWarp) + ((bin + k) % kWarp)], bin);
+      if (total == 0) continue;
+      sums_.values.add(static_cast<uint32_t>(total), Bins::exponent(bin), SharedAdd{});
+      sums_.values.add(static_cast<int64_t>(total >> 32), Bins::exponent(bin) + 32, SharedAdd{});
+    }
+    __syncwarp();
+  }
+
+ private:
+  __device__ void clear() {
+#pragma unroll
+    for (int bin = 0; bin < Bins::kCount; ++bin) mine_[bin * kWarp] = 0;
+    added_ = 0;
+  }
+
+  template <int kCount>
+  __device__ void add_values(const T (&elements)[kCount]) {
+    Wide values[kCount];
+    MagnitudeRange range;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      values[k] = elements[k];
+      range.include(values[k]);
+    }
+    if (!range.is_finite<Wide>()) take_non_finite<kCount>(values, sums_);
+#pragma unroll
+    for (const Wide& value : values) Bins::template add<kWarp>(mine_, value);
+  }
+
+  Sums& sums_;
+  Cell* mine_;
+  int added_ = 0;
+};
+
+}  // namespace onefold::cuda

@@ -1,0 +1,46 @@
+// What the host hands to a reduction kernel.
+#pragma once
+
+#include "cuda/launch.hpp"
+#include "cuda/slots.hpp"
+#include "onefold/detail/query.hpp"
+#include "onefold/detail/totals.hpp"
+
+namespace onefold::cuda {
+
+// Where the blocks of one launch meet. Lives in a Workspace.
+struct Meeting {
+  static constexpr int kMostBlocks = 792;
+
+  detail::Sums sums;
+  unsigned arrived;
+  detail::Extremes extremes[kMostBlocks];
+};
+static_assert(sizeof(Meeting) <= Workspace::kBytes && offsetof(Meeting, extremes) <= Workspace::kZeroedBytes);
+
+// The input is `head` elements up to a 128-byte boundary, `tiles` whole tiles, and a tail. A tile is what one
+// warp loads at once. Places number these in order: 0 for the head, t + 1 for tile t, then the tail.
+struct ReduceJob {
+  const void* data;
+  std::int64_t count;
+  std::int64_t tiles;
+  int head;
+  DType type;
+  bool locate;     // turn places into indices
+  bool keep_raw;   // the result is the Totals, and `query` is not used
+  detail::Query query;
+  void* result;
+  Meeting* meeting;  // null for a single block
+};
+
+struct ReduceKernel {
+  const void* function;
+  BlockNeeds needs;
+  int tile_bytes;
+};
+
+ReduceKernel sum_kernel(DType type);
+ReduceKernel extremes_kernel(DType type);
+ReduceKernel describe_kernel(DType type);
+
+}  // namespace onefold::cuda

@@ -1,0 +1,18 @@
+#include "cuda/reduce/bin_fold.cuh"
+#include "cuda/reduce/integer_fold.cuh"
+
+namespace onefold::cuda {
+
+ReduceKernel sum_kernel(DType type) {
+  return visit(type, []<class T>() {
+    if constexpr (std::is_same_v<T, double>) {
+      return kernel_of<T, BinFold<T>, Pass::sum, Tuning<10, 2, 8>>();
+    } else if constexpr (Floating<T>) {
+      return kernel_of<T, BinFold<T>, Pass::sum, Tuning<16, 2, sizeof(T)>>();
+    } else {
+      return kernel_of<T, IntegerFold<T, false>, Pass::sum, Tuning<16, 2, 4>>();
+    }
+  });
+}
+
+}  // namespace onefold::cuda

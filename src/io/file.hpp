@@ -1,0 +1,38 @@
+// An open file. Every failure is a FileError that names it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace onefold::io {
+
+class File {
+ public:
+  // `flags` are open()'s. Only a regular file is accepted.
+  File(std::string path, int flags);
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  std::int64_t size() const;
+
+  // Fills `bytes`. Safe from several threads at once.
+  void read(std::int64_t offset, std::span<std::byte> bytes) const;
+  std::string read_text(std::int64_t offset, std::size_t length) const;
+
+  [[noreturn]] void fail(std::string_view cause) const;
+  [[noreturn]] void fail_with_errno(std::string_view action) const;
+
+ private:
+  explicit File(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+  int descriptor_ = -1;
+};
+
+}  // namespace onefold::io

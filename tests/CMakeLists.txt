@@ -1,0 +1,60 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Static, so that the test programs can be copied to a GPU machine.
+find_library(MPFR_LIBRARY libmpfr.a REQUIRED)
+find_library(GMP_LIBRARY libgmp.a REQUIRED)
+
+add_library(test_support STATIC
+  support/backends.cpp
+  support/files.cpp
+  support/oracle.cpp
+  support/reductions.cpp
+  support/samples.cpp
+)
+onefold_set_flags(test_support)
+target_compile_options(test_support PRIVATE -O1)
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC onefold GTest::gtest GTest::gtest_main ${MPFR_LIBRARY} ${GMP_LIBRARY})
+
+# Tests run from the project's root, where they find samples/ and tests/data/.
+function(onefold_add_tests name label)
+  add_executable(${name} ${ARGN})
+  onefold_set_flags(${name})
+  # The time goes to the library and to GMP, and GoogleTest is slow to optimise.
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_link_libraries(${name} PRIVATE test_support)
+  gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES LABELS ${label})
+endfunction()
+
+onefold_add_tests(unit_tests unit
+  api_test.cpp
+  cli_stats_test.cpp
+  examples_test.cpp
+  known_faults_test.cpp
+  reduce_test.cpp
+  reference_data_test.cpp
+  summary_test.cpp
+)
+add_dependencies(unit_tests onefold_cli onefold_examples)
+
+# These need gigabytes.
+onefold_add_tests(large_tests large large_reduce_test.cpp)
+add_dependencies(large_tests onefold_cli)
+
+if(ONEFOLD_HAS_CUDA)
+  onefold_add_tests(stream_tests unit stream_test.cu)
+endif()
+
+if(NOT ONEFOLD_SANITIZE)
+  foreach(simd IN LISTS ONEFOLD_SIMD_TARGETS)
+    add_test(NAME Build.OnlyEntryPointsAreShared/${simd}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/simd_symbols.sh ${CMAKE_NM} $<TARGET_OBJECTS:onefold_${simd}>
+             COMMAND_EXPAND_LISTS)
+  endforeach()
+  foreach(way find_package add_subdirectory)
+    add_test(NAME Build.Consumer/${way}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/try.sh ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  endforeach()
+endif()

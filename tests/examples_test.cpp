@@ -1,0 +1,31 @@
+// The examples run on the GPU where there is one, and print the right answers.
+#include "support/backends.hpp"
+#include "support/files.hpp"
+
+namespace onefold::testing {
+namespace {
+
+std::string output_of(const std::string& example, std::vector<std::string> arguments = {}) {
+  const Outcome run = Process(example, std::move(arguments)).wait();
+  EXPECT_EQ(run.status, 0) << run.err;
+  return run.out;
+}
+
+TEST(Examples, SumOfSeries) {
+  EXPECT_EQ(output_of("sum_of_series"),
+            "N = 1024: 358437376\nN = 1025: 359488000\nN = 2000: 2668665000\nN = 5000000: 41666679166662500000\n");
+}
+
+TEST(Examples, MaxThenScale) { EXPECT_EQ(output_of("max_then_scale"), "B + A / max(A) = 10.125 21 30.25 40.5\n"); }
+
+TEST(Examples, SumOfOnes) {
+  EXPECT_EQ(output_of("sum_of_ones"), has_gpu() ? "78400 on the GPU\n" : "78400 on the CPU\n");
+}
+
+TEST(Examples, TimedMax) {
+  const std::string output = output_of("timed_max");
+  EXPECT_TRUE(output.starts_with("136 at 8472677 in ") && output.ends_with(" GB/s\n")) << output;
+}
+
+}  // namespace
+}  // namespace onefold::testing
