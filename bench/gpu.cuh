@@ -15,7 +15,9 @@ inline double gpu_seconds(const Contender& run) {
   return seconds;
 }
 
-inline std::string gpu_caption() { return join(gpus().at(0).name, ", CUDA ", CUDART_VERSION / 1000, ".", CUDART_VERSION % 1000 / 10); }
+inline std::string gpu_caption() {
+  return join(gpus().at(0).name, ", CUDA ", CUDART_VERSION / 1000, ".", CUDART_VERSION % 1000 / 10);
+}
 
 // SplitMix64.
 __device__ inline std::uint64_t random_bits(std::uint64_t index) {
@@ -28,18 +30,22 @@ __device__ inline std::uint64_t random_bits(std::uint64_t index) {
 // Narrow is uniform in (-1, 1). Wide spreads that over 200 binades, or for float64 over 1900.
 enum class Data : std::uint8_t { narrow, wide, normal };
 
-inline const char* name_of(Data data) { return data == Data::narrow ? "narrow" : (data == Data::wide ? "wide" : "normal"); }
+inline const char* name_of(Data data) {
+  return data == Data::narrow ? "narrow" : (data == Data::wide ? "wide" : "normal");
+}
 
 template <class T>
 __global__ void fill_kernel(T* values, std::size_t count, Data data) {
-  for (std::size_t k = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x; k < count; k += std::size_t{gridDim.x} * blockDim.x) {
+  for (std::size_t k = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x; k < count;
+       k += std::size_t{gridDim.x} * blockDim.x) {
     const std::uint64_t bits = random_bits(k);
     if constexpr (std::is_integral_v<T>) {
       values[k] = static_cast<T>(bits);
     } else {
       double value = static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63;
       const int binades = sizeof(T) == 8 ? 1900 : 200;
-      if (data == Data::wide) value = ldexp(value, static_cast<int>(random_bits(~k) % binades) - (binades / 2));
+      if (data == Data::wide)
+        value = ldexp(value, static_cast<int>(random_bits(~k) % binades) - (binades / 2));
       if (data == Data::normal) value = normcdfinv((static_cast<double>(bits >> 12) + 0.5) * 0x1p-52);
       values[k] = static_cast<T>(value);
     }

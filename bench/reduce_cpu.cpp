@@ -46,8 +46,8 @@ void measure(const Table& table) {
       for (const int ahead : {0, 1024, 4096, 8192}) contenders.push_back(plain(values, threads, ahead));
       const std::vector<double> t = race(contenders, wide && threads == 1 ? 3 : 7);
       const double best = *std::min_element(t.begin() + 2, t.end());
-      table.row({join(name_of(dtype_of<T>), wide ? ", wide" : ", normal"), join(threads), fixed(kBytes / best / 1e9, 1),
-                 fixed(t[0] / best, 2), fixed(t[1] / best, 2)});
+      table.row({join(name_of(dtype_of<T>), wide ? ", wide" : ", normal"), join(threads),
+                 fixed(kBytes / best / 1e9, 1), fixed(t[0] / best, 2), fixed(t[1] / best, 2)});
     }
   }
 }

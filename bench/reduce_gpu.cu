@@ -43,13 +43,16 @@ struct Bench {
 
   Contender read() {
     return [this] {
-      bare_read<<<8 * multiprocessors, kReadThreads>>>(reinterpret_cast<uint4*>(input.data()), kLargest / 16, out<unsigned>());
+      bare_read<<<8 * multiprocessors, kReadThreads>>>(reinterpret_cast<uint4*>(input.data()), kLargest / 16,
+                                                       out<unsigned>());
     };
   }
 
   template <class T>
   Contender cub_sum(DeviceView<const T> x) {
-    return [=, this] { check(cub::DeviceReduce::Sum(scratch.data(), scratch_bytes, x.data(), out<T>(), x.size())); };
+    return [=, this] {
+      check(cub::DeviceReduce::Sum(scratch.data(), scratch_bytes, x.data(), out<T>(), x.size()));
+    };
   }
 };
 
@@ -57,7 +60,8 @@ std::string micro(double seconds) { return fixed(seconds * 1e6, 1); }
 
 template <class T>
 void float_sums(Bench& bench, const Table& table) {
-  for (const std::size_t bytes : {4UL << 10, 64UL << 10, 1UL << 20, 4UL << 20, 32UL << 20, 256UL << 20, kLargest}) {
+  for (const std::size_t bytes :
+       {4UL << 10, 64UL << 10, 1UL << 20, 4UL << 20, 32UL << 20, 256UL << 20, kLargest}) {
     for (const Data data : {Data::narrow, Data::wide}) {
       const auto x = fill<T>(bench.input.data(), bytes, data);
       std::vector<Contender> contenders = {[&] { sum(on(nullptr), x); }, bench.cub_sum(x)};
@@ -68,8 +72,9 @@ void float_sums(Bench& bench, const Table& table) {
       });
 #endif
       const std::vector<double> t = race(contenders, bytes == kLargest ? 21 : 101, gpu_seconds);
-      table.row({join(name_of(dtype_of<T>), ", ", name_of(data)), detail::size_text(static_cast<double>(bytes)),
-                 micro(t[0]), micro(t[1]), fixed(t[0] / t[1], 3), t.size() > 2 ? micro(t[2]) : "",
+      table.row({join(name_of(dtype_of<T>), ", ", name_of(data)),
+                 detail::size_text(static_cast<double>(bytes)), micro(t[0]), micro(t[1]),
+                 fixed(t[0] / t[1], 3), t.size() > 2 ? micro(t[2]) : "",
                  t.size() > 2 ? fixed(t[0] / t[2], 3) : ""});
     }
   }
@@ -79,18 +84,21 @@ template <class T>
 void against_cub(Bench& bench, const Table& table) {
   const auto x = fill<T>(bench.input.data(), kLargest, Data::normal);
   void* scratch = bench.scratch.data();
-  const std::vector<double> t = race(
-      {[&] { sum(on(nullptr), x); }, bench.cub_sum(x), [&] { max(on(nullptr), x); },
-       [&] { check(cub::DeviceReduce::Max(scratch, bench.scratch_bytes, x.data(), bench.out<T>(), x.size())); },
-       [&] { argmax(on(nullptr), x); },
-       [&] {
-         check(cub::DeviceReduce::ArgMax(scratch, bench.scratch_bytes, x.data(), bench.out<T>(),
-                                         bench.out<std::int64_t>() + 1, x.size()));
-       }},
-      21, gpu_seconds);
+  const std::vector<double> t =
+      race({[&] { sum(on(nullptr), x); }, bench.cub_sum(x), [&] { max(on(nullptr), x); },
+            [&] {
+              check(cub::DeviceReduce::Max(scratch, bench.scratch_bytes, x.data(), bench.out<T>(), x.size()));
+            },
+            [&] { argmax(on(nullptr), x); },
+            [&] {
+              check(cub::DeviceReduce::ArgMax(scratch, bench.scratch_bytes, x.data(), bench.out<T>(),
+                                              bench.out<std::int64_t>() + 1, x.size()));
+            }},
+           21, gpu_seconds);
   int k = 0;
   for (const char* operation : {"sum", "max", "argmax"}) {
-    table.row({std::string(name_of(dtype_of<T>)), operation, micro(t[k]), micro(t[k + 1]), fixed(t[k] / t[k + 1], 3)});
+    table.row({std::string(name_of(dtype_of<T>)), operation, micro(t[k]), micro(t[k + 1]),
+               fixed(t[k] / t[k + 1], 3)});
     k += 2;
   }
 }
@@ -98,11 +106,11 @@ void against_cub(Bench& bench, const Table& table) {
 template <class T>
 void against_read(Bench& bench, const Table& table, Data data) {
   const auto x = fill<T>(bench.input.data(), kLargest, data);
-  const std::vector<double> t = race(
-      {bench.read(), [&] { sum(on(nullptr), x); }, [&] { max(on(nullptr), x); }, [&] { describe(on(nullptr), x); }}, 11,
-      gpu_seconds);
-  table.row({join(name_of(dtype_of<T>), ", ", std::is_integral_v<T> ? "random bits" : name_of(data)), micro(t[0]),
-             fixed(t[1] / t[0], 2), fixed(t[2] / t[0], 2), fixed(t[3] / t[0], 2)});
+  const std::vector<double> t = race({bench.read(), [&] { sum(on(nullptr), x); },
+                                      [&] { max(on(nullptr), x); }, [&] { describe(on(nullptr), x); }},
+                                     11, gpu_seconds);
+  table.row({join(name_of(dtype_of<T>), ", ", std::is_integral_v<T> ? "random bits" : name_of(data)),
+             micro(t[0]), fixed(t[1] / t[0], 2), fixed(t[2] / t[0], 2), fixed(t[3] / t[0], 2)});
 }
 
 void run() {

@@ -38,11 +38,14 @@ inline std::vector<double> race(const std::vector<Contender>& contenders, int ro
   return medians;
 }
 
-inline std::string fixed(double value, int decimals) { return join(std::fixed, std::setprecision(decimals), value); }
+inline std::string fixed(double value, int decimals) {
+  return join(std::fixed, std::setprecision(decimals), value);
+}
 
 class Table {
  public:
-  Table(std::string name, const std::string& caption, const std::vector<std::string>& columns) : name_(std::move(name)) {
+  Table(std::string name, const std::string& caption, const std::vector<std::string>& columns)
+      : name_(std::move(name)) {
     std::cout << "<!-- " << name_ << " -->\n" << caption << "\n\n";
     row(columns);
     row(std::vector<std::string>(columns.size(), "---"));

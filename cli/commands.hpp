@@ -1,15 +1,23 @@
-// The commands, with their arguments parsed.
+// What a command is. Only main.cpp includes the parser library, which is slow to compile.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "onefold/device.hpp"
 #include "onefold/dtype.hpp"
+#include "onefold/error.hpp"
 
 namespace onefold::cli {
+
+// Arguments that make no sense together: exit status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
 
 struct CommonArguments {
   std::optional<Device> device;  // none for "auto"
@@ -20,13 +28,23 @@ struct CommonArguments {
   bool time = false;
 };
 
-struct StatsArguments {
-  std::vector<std::string> files;
-  bool skip_nan = false;
-  std::int64_t ddof = 0;
+using Words = std::vector<std::string>;
+
+struct Option {
+  std::string name;    // "--name", or a capital word for the files
+  std::string values;  // one word for each value that it takes: "", "N" or "LO HI"
+  std::string help;
+  std::function<void(const Words&)> store;  // may throw ArgumentError
 };
 
-void run_stats(const CommonArguments& common, const StatsArguments& arguments);
-void run_devices(const CommonArguments& common);
+struct Command {
+  std::string name;
+  std::string help;
+  std::vector<Option> options;
+  std::function<void(const CommonArguments&)> run;
+};
+
+Command stats_command();
+Command devices_command();
 
 }  // namespace onefold::cli

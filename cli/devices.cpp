@@ -6,6 +6,7 @@
 #include "print.hpp"
 
 namespace onefold::cli {
+namespace {
 
 void run_devices(const CommonArguments& common) {
   const CpuInfo cpu = cpu_info();
@@ -21,8 +22,9 @@ void run_devices(const CommonArguments& common) {
                        {"compute_capability", text_value(capability)},
                        {"multiprocessors", integer_value(gpu.multiprocessors)},
                        {"memory_bytes", integer_value(gpu.memory_bytes)}});
-    text += fmt::format("{:<7} {}, compute capability {}, {} multiprocessors, {}\n", device, gpu.name, capability,
-                        gpu.multiprocessors, detail::size_text(static_cast<double>(gpu.memory_bytes)));
+    text +=
+        fmt::format("{:<7} {}, compute capability {}, {} multiprocessors, {}\n", device, gpu.name, capability,
+                    gpu.multiprocessors, detail::size_text(static_cast<double>(gpu.memory_bytes)));
   }
   if (common.json) {
     print_json(records);
@@ -31,5 +33,9 @@ void run_devices(const CommonArguments& common) {
   }
   if (records.size() == 1) print_message("note: no usable GPU: " + why_no_gpu());
 }
+
+}  // namespace
+
+Command devices_command() { return {"devices", "List the CPU and the GPUs", {}, run_devices}; }
 
 }  // namespace onefold::cli

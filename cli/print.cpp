@@ -23,7 +23,8 @@ Value integer_value(Int128 number) {
 }
 
 Value text_value(std::string_view text) {
-  return {printable(text), nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)};
+  return {printable(text),
+          nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)};
 }
 
 Value element_value(DType type, const void* element) {

@@ -4,9 +4,16 @@
 #include "commands.hpp"
 #include "io/summarize.hpp"
 #include "print.hpp"
+#include "values.hpp"
 
 namespace onefold::cli {
 namespace {
+
+struct StatsArguments {
+  Words files;
+  bool skip_nan = false;
+  std::int64_t ddof = 0;
+};
 
 // Room for a Description of any element type.
 using AnyDescription = Description<std::int64_t>;
@@ -35,14 +42,13 @@ DType common_type(const CommonArguments& common, const std::vector<std::string>&
   for (const std::string& path : paths) {
     const DType other = io::ArrayFile(path, common.raw).layout().type;
     if (other != type) {
-      throw FileError(fmt::format("{} holds {} and {} holds {}; files that count as one data set need one type",
-                                  paths.front(), name_of(type), path, name_of(other)));
+      throw FileError(
+          fmt::format("{} holds {} and {} holds {}; files that count as one data set need one type",
+                      paths.front(), name_of(type), path, name_of(other)));
     }
   }
   return type;
 }
-
-}  // namespace
 
 void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
   const Stopwatch stopwatch;
@@ -68,9 +74,25 @@ void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
     for (const auto& [name, value] : record) fmt::print("{:<8} {}\n", name, value.text);
   }
   if (const std::int64_t nans = state.totals.sums.nans; nans > 0 && !arguments.skip_nan) {
-    print_message(fmt::format("note: {} of the values {} NaN; --skip-nan leaves them out", nans, nans == 1 ? "is" : "are"));
+    print_message(fmt::format("note: {} of the values {} NaN; --skip-nan leaves them out", nans,
+                              nans == 1 ? "is" : "are"));
   }
   if (common.time) stopwatch.report(bytes, resources.device);
+}
+
+}  // namespace
+
+Command stats_command() {
+  const auto given = std::make_shared<StatsArguments>();
+  return {"stats",
+          "Exact count, sum, mean, var, std, min, max, argmin and argmax",
+          {{"FILE", "", ".npy or raw files; several count as one data set",
+            [=](const Words& words) { given->files = words; }},
+           {"--skip-nan", "", "Leave NaNs out, and count them as missing",
+            [=](const Words&) { given->skip_nan = true; }},
+           {"--ddof", "N", "var and std divide by the count less N (default: 0)",
+            [=](const Words& words) { given->ddof = parse_integer(words[0], INT64_MIN, INT64_MAX); }}},
+          [=](const CommonArguments& common) { run_stats(common, *given); }};
 }
 
 }  // namespace onefold::cli

@@ -1,4 +1,5 @@
-// Finds the one large value among ten million, and times it. A kernel that reads only one block's part misses it.
+// Finds the one large value among ten million, and times it. A kernel that reads only one block's part misses
+// it.
 #include <chrono>
 #include <iostream>
 #include <onefold/onefold.hpp>

@@ -1,24 +1,19 @@
-add_library(onefold STATIC
-  api/arguments.cpp
-  api/device.cpp
-  api/reduce.cpp
-  api/summary.cpp
-  api/summary_bytes.cpp
-  base/dtype.cpp
-  base/int128.cpp
-  base/text.cpp
-  cpu/reduce.cpp
-  cpu/targets.cpp
-  cpu/threads.cpp
-  io/array_file.cpp
-  io/file.cpp
-  io/fortran_order.cpp
-  io/npy_header.cpp
-  io/summarize.cpp
-)
+# A source's folder says how it is built.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
+function(select_sources result mode pattern)
+  list(FILTER sources ${mode} REGEX ${pattern})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+select_sources(plain_sources EXCLUDE "^(cuda|no_cuda|cpu/simd)/")
+select_sources(simd_sources INCLUDE "^cpu/simd/")
+select_sources(kernel_sources INCLUDE "^cuda/.*cu$")
+select_sources(cuda_sources INCLUDE "^cuda/.*cpp$")
+select_sources(no_cuda_sources INCLUDE "^no_cuda/")
+
+add_library(onefold STATIC ${plain_sources})
 add_library(onefold::onefold ALIAS onefold)
 onefold_set_flags(onefold)
-onefold_add_simd_sources(onefold cpu/simd/reduce.cpp)
+onefold_add_simd_sources(onefold ${simd_sources})
 target_include_directories(onefold
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE .)
@@ -28,22 +23,11 @@ target_link_libraries(onefold PRIVATE Threads::Threads)
 
 if(ONEFOLD_HAS_CUDA)
   # An object library, so that a consumer of `onefold` need not enable the CUDA language.
-  add_library(onefold_kernels OBJECT
-    cuda/reduce/describe.cu
-    cuda/reduce/extremes.cu
-    cuda/reduce/sum.cu
-  )
+  add_library(onefold_kernels OBJECT ${kernel_sources})
   onefold_set_flags(onefold_kernels)
   target_include_directories(onefold_kernels PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-  target_sources(onefold PRIVATE
-    $<TARGET_OBJECTS:onefold_kernels>
-    cuda/launch.cpp
-    cuda/memory.cpp
-    cuda/reduce/calls.cpp
-    cuda/runtime.cpp
-    cuda/slots.cpp
-  )
+  target_sources(onefold PRIVATE $<TARGET_OBJECTS:onefold_kernels> ${cuda_sources})
   target_link_libraries(onefold PUBLIC CUDA::cudart_static)
 else()
-  target_sources(onefold PRIVATE cuda/no_cuda.cpp)
+  target_sources(onefold PRIVATE ${no_cuda_sources})
 endif()

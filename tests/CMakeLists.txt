@@ -5,13 +5,8 @@ include(GoogleTest)
 find_library(MPFR_LIBRARY libmpfr.a REQUIRED)
 find_library(GMP_LIBRARY libgmp.a REQUIRED)
 
-add_library(test_support STATIC
-  support/backends.cpp
-  support/files.cpp
-  support/oracle.cpp
-  support/reductions.cpp
-  support/samples.cpp
-)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
 onefold_set_flags(test_support)
 target_compile_options(test_support PRIVATE -O1)
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
@@ -28,23 +23,18 @@ function(onefold_add_tests name label)
                        PROPERTIES LABELS ${label})
 endfunction()
 
-onefold_add_tests(unit_tests unit
-  api_test.cpp
-  cli_stats_test.cpp
-  examples_test.cpp
-  known_faults_test.cpp
-  reduce_test.cpp
-  reference_data_test.cpp
-  summary_test.cpp
-)
+file(GLOB unit_sources CONFIGURE_DEPENDS *_test.cpp)
+onefold_add_tests(unit_tests unit ${unit_sources})
 add_dependencies(unit_tests onefold_cli onefold_examples)
 
 # These need gigabytes.
-onefold_add_tests(large_tests large large_reduce_test.cpp)
+file(GLOB large_sources CONFIGURE_DEPENDS large/*_test.cpp)
+onefold_add_tests(large_tests large ${large_sources})
 add_dependencies(large_tests onefold_cli)
 
 if(ONEFOLD_HAS_CUDA)
-  onefold_add_tests(stream_tests unit stream_test.cu)
+  file(GLOB device_sources CONFIGURE_DEPENDS *_test.cu)
+  onefold_add_tests(device_tests unit ${device_sources})
 endif()
 
 if(NOT ONEFOLD_SANITIZE)

@@ -40,7 +40,8 @@ TEST(Api, Int128PrintsComparesAndNarrows) {
   EXPECT_LT(large, INT64_MIN);
   EXPECT_EQ(Int128(UINT64_MAX).to<std::uint64_t>(), UINT64_MAX);
   EXPECT_EQ(Int128(-128).to<std::int8_t>(), -128);
-  EXPECT_EQ(message_of<OverflowError>([&] { large.to<std::int64_t>(); }), "-36893488147419103232 does not fit in int64");
+  EXPECT_EQ(message_of<OverflowError>([&] { large.to<std::int64_t>(); }),
+            "-36893488147419103232 does not fit in int64");
   EXPECT_THROW(Int128(-1).to<unsigned>(), OverflowError);
 }
 
@@ -74,16 +75,20 @@ TEST_P(Initial, IsOneMoreCandidate) {
 TEST(Api, RefusesBadArguments) {
   const vector<std::uint8_t> bytes(16);
   const auto refusal = [](auto call) { return message_of<ArgumentError>(call); };
-  EXPECT_EQ(refusal([&] { onefold::max(bytes, {.initial = 256}); }), "max: initial is 256, which is no uint8 value");
+  EXPECT_EQ(refusal([&] { onefold::max(bytes, {.initial = 256}); }),
+            "max: initial is 256, which is no uint8 value");
   EXPECT_TRUE(contains(refusal([&] { onefold::max(bytes, {.initial = -1}); }), "initial is -1"));
   EXPECT_TRUE(contains(refusal([&] { onefold::max(bytes, {.initial = 0.5}); }), "initial is 0.5"));
   EXPECT_TRUE(contains(refusal([&] { onefold::min(vector<float>{1}, {.initial = NAN}); }), "initial is NaN"));
   EXPECT_TRUE(contains(refusal([&] { sum(bytes, {.initial = 1}); }), "only min and max"));
   EXPECT_TRUE(contains(refusal([&] { sum(bytes, {.threads = -2}); }), "threads is -2"));
   EXPECT_TRUE(contains(refusal([&] { sum(device_view<int>(nullptr, 3)); }), "null pointer"));
-  EXPECT_TRUE(contains(refusal([&] { sum(device_view(bytes.data(), SIZE_MAX)); }), "cannot have -1 elements"));
-  EXPECT_TRUE(contains(refusal([&] { sum(device_view(reinterpret_cast<const int*>(&bytes[1]), 2)); }), "misaligned"));
-  EXPECT_TRUE(contains(refusal([] { parse_dtype("complex64"); }), "'complex64'; the known ones are bool, int8"));
+  EXPECT_TRUE(
+      contains(refusal([&] { sum(device_view(bytes.data(), SIZE_MAX)); }), "cannot have -1 elements"));
+  EXPECT_TRUE(
+      contains(refusal([&] { sum(device_view(reinterpret_cast<const int*>(&bytes[1]), 2)); }), "misaligned"));
+  EXPECT_TRUE(
+      contains(refusal([] { parse_dtype("complex64"); }), "'complex64'; the known ones are bool, int8"));
 }
 
 TEST(Api, AnAbsentGpuIsAnError) {

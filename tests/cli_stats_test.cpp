@@ -34,21 +34,23 @@ class Stats : public ::testing::Test {
 
 TEST_F(Stats, PrintsShortestFloat64) {
   const Outcome run = run_cli({"stats", small});
-  EXPECT_EQ(run.out, "name     " + small +
-                         "\ncount    4\nmissing  0\nsum      3.100000001490116\nmean     0.775000000372529\n"
-                         "var      4.651874999497085\nstd      2.156820576565674\nmin      -2.0\nmax      4.0\n"
-                         "argmin   3\nargmax   2\n");
+  EXPECT_EQ(run.out,
+            "name     " + small +
+                "\ncount    4\nmissing  0\nsum      3.100000001490116\nmean     0.775000000372529\n"
+                "var      4.651874999497085\nstd      2.156820576565674\nmin      -2.0\nmax      4.0\n"
+                "argmin   3\nargmax   2\n");
   EXPECT_EQ(run.err, "");
   EXPECT_TRUE(contains(run_cli({"stats", small, "--time"}).err, " GB/s, cpu"));
 }
 
 TEST_F(Stats, JsonQuotesWhatNumbersCannotCarry) {
   const std::string large = dir.write("a.bin", bytes_of<std::uint64_t>({UINT64_MAX, UINT64_MAX}));
-  EXPECT_EQ(run_cli({"--json", "stats", large, "--raw", "UInt64", "--ddof", "2"}).out,
-            "[\n  {\"name\": \"" + large +
-                R"(", "count": 2, "missing": 0, "sum": "36893488147419103230", "mean": 1.8446744073709552e+19, )"
-                R"("var": "nan", "std": "nan", "min": 18446744073709551615, "max": 18446744073709551615, )"
-                "\"argmin\": 0, \"argmax\": 0}\n]\n");
+  EXPECT_EQ(
+      run_cli({"--json", "stats", large, "--raw", "UInt64", "--ddof", "2"}).out,
+      "[\n  {\"name\": \"" + large +
+          R"(", "count": 2, "missing": 0, "sum": "36893488147419103230", "mean": 1.8446744073709552e+19, )"
+          R"("var": "nan", "std": "nan", "min": 18446744073709551615, "max": 18446744073709551615, )"
+          "\"argmin\": 0, \"argmax\": 0}\n]\n");
 }
 
 TEST_F(Stats, NamesStayText) {
@@ -59,10 +61,12 @@ TEST_F(Stats, NamesStayText) {
 }
 
 TEST_F(Stats, SkipsAndCountsNans) {
-  const std::string path = dir.write("nan.npy", npy_bytes("<f8", "3,", bytes_of<double>({NAN, 1, -INFINITY})));
+  const std::string path =
+      dir.write("nan.npy", npy_bytes("<f8", "3,", bytes_of<double>({NAN, 1, -INFINITY})));
   EXPECT_TRUE(contains(run_cli({"stats", path}).err, "--skip-nan"));
   Row fields = run_cli({"stats", path, "--skip-nan"}).fields();
-  EXPECT_EQ(fields["count"] + " " + fields["missing"] + " " + fields["sum"] + " " + fields["argmax"], "2 1 -inf 1");
+  EXPECT_EQ(fields["count"] + " " + fields["missing"] + " " + fields["sum"] + " " + fields["argmax"],
+            "2 1 -inf 1");
 }
 
 TEST_F(Stats, SeveralFilesAreOneDataSet) {
@@ -92,7 +96,8 @@ TEST_F(Stats, RefusesBadFiles) {
   ASSERT_EQ(mkfifo(dir.path("pipe").c_str(), 0600), 0);
   expect_refusal({"stats", dir.path("pipe")}, 1, "pipe");
   expect_refusal({"stats", small, "--raw", "float32"}, 1, "leave out --raw");
-  expect_refusal({"stats", dir.write("odd.bin", "12345"), "--raw", "int16"}, 1, "not a whole number of int16");
+  expect_refusal({"stats", dir.write("odd.bin", "12345"), "--raw", "int16"}, 1,
+                 "not a whole number of int16");
   expect_bad_file("", "empty");
   expect_bad_file("hello", "not a .npy file");
   expect_bad_file("PK\3\4....", "unzip");
@@ -123,7 +128,8 @@ TEST_F(Stats, WrongCallsExitWith2) {
 }
 
 TEST_F(Stats, AnAbsentGpuIsAnError) {
-  expect_refusal({"stats", small, "--device", "cuda:99"}, 1, has_gpu() ? "there is no cuda:99" : "no usable GPU");
+  expect_refusal({"stats", small, "--device", "cuda:99"}, 1,
+                 has_gpu() ? "there is no cuda:99" : "no usable GPU");
 }
 
 TEST_F(Stats, RefusesBadEnvironmentSettings) {
@@ -167,7 +173,8 @@ void check_layouts(const std::string& device, const vector<DType>& types) {
     const Sample sample = make_sample(type, kind, shape[0] * shape[1] * shape[2], random);
     const Answers expected = oracle_of(sample).answers({.rounded_bytes = 8});
     const std::string code = name_of(type).front() + std::to_string(size_of(type));
-    const std::string tuple = std::to_string(shape[0]) + "," + std::to_string(shape[1]) + "," + std::to_string(shape[2]);
+    const std::string tuple =
+        std::to_string(shape[0]) + "," + std::to_string(shape[1]) + "," + std::to_string(shape[2]);
     const vector<vector<std::string>> forms = {
         {dir.write("raw", bytes_of(sample.bytes)), "--raw", std::string(name_of(type))},
         {dir.write("c.npy", npy_bytes("<" + code, tuple, bytes_of(sample.bytes), false, 2))},

@@ -12,11 +12,14 @@ std::string output_of(const std::string& example, std::vector<std::string> argum
 }
 
 TEST(Examples, SumOfSeries) {
-  EXPECT_EQ(output_of("sum_of_series"),
-            "N = 1024: 358437376\nN = 1025: 359488000\nN = 2000: 2668665000\nN = 5000000: 41666679166662500000\n");
+  EXPECT_EQ(
+      output_of("sum_of_series"),
+      "N = 1024: 358437376\nN = 1025: 359488000\nN = 2000: 2668665000\nN = 5000000: 41666679166662500000\n");
 }
 
-TEST(Examples, MaxThenScale) { EXPECT_EQ(output_of("max_then_scale"), "B + A / max(A) = 10.125 21 30.25 40.5\n"); }
+TEST(Examples, MaxThenScale) {
+  EXPECT_EQ(output_of("max_then_scale"), "B + A / max(A) = 10.125 21 30.25 40.5\n");
+}
 
 TEST(Examples, SumOfOnes) {
   EXPECT_EQ(output_of("sum_of_ones"), has_gpu() ? "78400 on the GPU\n" : "78400 on the CPU\n");

@@ -36,7 +36,8 @@ TEST_P(KnownFaults, AConstantHasNoSpread) {
 }
 
 TEST_P(KnownFaults, TheFirstNanWinsUnlessSkipped) {
-  const auto x = tabulate<double>(5000, [](int k) { return k == 1234 || k == 4321 ? NAN : static_cast<double>(k); });
+  const auto x =
+      tabulate<double>(5000, [](int k) { return k == 1234 || k == 4321 ? NAN : static_cast<double>(k); });
   const auto found = describe_on(on_gpu(), x);
   EXPECT_TRUE(std::isnan(found.min) && std::isnan(found.max));
   EXPECT_EQ(found.argmin, 1234);
@@ -55,7 +56,8 @@ TEST_P(KnownFaults, TheSignOfAZeroExtremeIgnoresOrder) {
 }
 
 TEST_P(KnownFaults, TimestampsDoNotWrap) {
-  const auto found = describe_on(on_gpu(), tabulate<std::int64_t>(12, [](int k) { return 1'700'000'000'000'000'000 + k; }));
+  const auto found =
+      describe_on(on_gpu(), tabulate<std::int64_t>(12, [](int k) { return 1'700'000'000'000'000'000 + k; }));
   EXPECT_EQ(found.sum.to_string(), "20400000000000000066");
   EXPECT_EQ(found.mean, 1.7e18);
 }
@@ -73,7 +75,8 @@ TEST_P(KnownFaults, InfinityStaysInfinity) {
 }
 
 TEST_P(KnownFaults, ASumIgnoresOrder) {
-  auto x = tabulate<double>(100'000, [](int k) { return (k % 2 == 0 ? 1.0 : -1.0) * (k * 7919 % 10007) / 7; });
+  auto x =
+      tabulate<double>(100'000, [](int k) { return (k % 2 == 0 ? 1.0 : -1.0) * (k * 7919 % 10007) / 7; });
   EXPECT_EQ(describe_on(on_gpu(), x).sum, 996.571428571429);
   std::ranges::reverse(x);
   EXPECT_EQ(describe_on(on_gpu(), x).sum, 996.571428571429);

@@ -91,7 +91,8 @@ TEST_P(Reduce, OneOfEach) {
   Random random(5);
   for (const DType type : all_types()) {
     for (const Kind kind : {Kind::outliers, Kind::sparse_nan}) {
-      const Sample sample = make_sample(type, kind, (kind == Kind::outliers ? 150'001 : 5001) / size_of(type), random);
+      const Sample sample =
+          make_sample(type, kind, (kind == Kind::outliers ? 150'001 : 5001) / size_of(type), random);
       const Ask ask{.skip_nan = true};
       const Placed placed(sample, on_gpu());
       ASSERT_TRUE(agrees(placed.all().sub(3, sample.size() - 3), ask, oracle_of(sample, 3).answers(ask)));
@@ -141,11 +142,22 @@ TEST_P(Reduce, RoundsTiesToEven) {
 TEST_P(Reduce, SpecialValues) {
   const double inf = INFINITY;
   const double nan = NAN;
-  const std::vector<std::vector<double>> cases = {
-      {-0.0},       {-0.0, -0.0}, {0.0, -0.0}, {-0.0, 0.0},      {inf},
-      {-inf, 1},    {inf, -inf},  {nan},       {-nan, nan},      {1, nan, inf},
-      {nan, -inf},  {nan, inf},   {5, -5},     {DBL_MAX, DBL_MAX}, {DBL_MAX, DBL_MAX, -DBL_MAX},
-      {1e300, 1e-300, -1e300}};
+  const std::vector<std::vector<double>> cases = {{-0.0},
+                                                  {-0.0, -0.0},
+                                                  {0.0, -0.0},
+                                                  {-0.0, 0.0},
+                                                  {inf},
+                                                  {-inf, 1},
+                                                  {inf, -inf},
+                                                  {nan},
+                                                  {-nan, nan},
+                                                  {1, nan, inf},
+                                                  {nan, -inf},
+                                                  {nan, inf},
+                                                  {5, -5},
+                                                  {DBL_MAX, DBL_MAX},
+                                                  {DBL_MAX, DBL_MAX, -DBL_MAX},
+                                                  {1e300, 1e-300, -1e300}};
   for (const std::vector<double>& values : cases) {
     for (const int copies : {1, 3000}) {
       std::vector<double> doubles;
@@ -181,7 +193,8 @@ TEST_P(Reduce, WindowEdges) {
 TEST_P(Reduce, ExtremeDegreesOfFreedom) {
   const Sample sample = Sample::of<double>({1, 2, 4.5});
   const Placed placed(sample, on_gpu());
-  for (const std::int64_t ddof : {INT64_MIN, std::int64_t{-1} << 40, std::int64_t{2}, std::int64_t{3}, INT64_MAX}) {
+  for (const std::int64_t ddof :
+       {INT64_MIN, std::int64_t{-1} << 40, std::int64_t{2}, std::int64_t{3}, INT64_MAX}) {
     ASSERT_TRUE(agrees(placed.all(), {.ddof = ddof}, oracle_of(sample).answers({.ddof = ddof})));
   }
 }

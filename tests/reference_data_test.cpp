@@ -33,15 +33,17 @@ TEST_P(ReferenceData, NpyFilesFromOtherWriters) {
   const std::vector<Row> rows = read_tsv(reference_data("npy") / "expected.tsv");
   ASSERT_EQ(rows.size(), 6U);
   for (const Row& row : rows) {
-    const Outcome run = Process("/usr/bin/env", {std::string("ONEFOLD_SIMD=") + (on_gpu() ? "" : GetParam()),
-                                                 program_path("onefold"), "stats", reference_data("npy") / row.at("file"),
-                                                 "--ddof", "1", "--device", on_gpu() ? "cuda" : "cpu"})
-                            .wait();
+    const Outcome run =
+        Process("/usr/bin/env", {std::string("ONEFOLD_SIMD=") + (on_gpu() ? "" : GetParam()),
+                                 program_path("onefold"), "stats", reference_data("npy") / row.at("file"),
+                                 "--ddof", "1", "--device", on_gpu() ? "cuda" : "cpu"})
+            .wait();
     for (const char* name : {"sum", "mean", "var", "min", "max", "argmax"}) {
       EXPECT_EQ(run.fields()[name], row.at(name)) << name << " of " << row.at("file") << run.err;
     }
   }
-  EXPECT_TRUE(contains(run_cli({"stats", reference_data("npy") / "stable-loc-scale-sample-data.npy"}).err, "records"));
+  EXPECT_TRUE(contains(run_cli({"stats", reference_data("npy") / "stable-loc-scale-sample-data.npy"}).err,
+                       "records"));
 }
 
 }  // namespace

@@ -114,7 +114,8 @@ TEST_F(Streams, ACallThatWaitsIsRefusedDuringCapture) {
   DeviceArray<std::int64_t> total(1);
   const std::vector<int> host(4);
   check(cudaGraphDestroy(capture(stream, [&] {
-    EXPECT_TRUE(contains(message_of<ArgumentError>([&] { sum(on(stream), values, into(total.data())); }), "waits"));
+    EXPECT_TRUE(
+        contains(message_of<ArgumentError>([&] { sum(on(stream), values, into(total.data())); }), "waits"));
     EXPECT_THROW(Summary<int>().add(on(stream), values), ArgumentError);
     EXPECT_THROW(sum(on(stream), device_view(host.data(), 4)), ArgumentError);
   })));
@@ -168,7 +169,8 @@ TEST_F(Streams, WorkWhileAnotherThreadCaptures) {
   const OwnStream other;
   const auto values = constant(1);
   std::optional<DeviceScalar<float>> result;
-  check(cudaGraphDestroy(capture(captured, [&] { std::jthread([&] { result = var(on(other), values); }).join(); })));
+  check(cudaGraphDestroy(
+      capture(captured, [&] { std::jthread([&] { result = var(on(other), values); }).join(); })));
   EXPECT_EQ(result->value(), 0.0F);
 }
 
@@ -207,7 +209,8 @@ TEST_F(Streams, TakesOtherKindsOfDeviceMemory) {
   EXPECT_EQ(__bfloat162float(max(DeviceArray(std::vector<__nv_bfloat16>(3, __float2bfloat16(-2))))), -2.0F);
   for (const bool managed : {true, false}) {
     int* values = nullptr;
-    check(managed ? cudaMallocManaged(&values, 100 * sizeof(int)) : cudaMallocHost(&values, 100 * sizeof(int)));
+    check(managed ? cudaMallocManaged(&values, 100 * sizeof(int))
+                  : cudaMallocHost(&values, 100 * sizeof(int)));
     std::iota(values, values + 100, 1);
     EXPECT_EQ(sum(device_view(values, 100)), 5050);
     check(managed ? cudaFree(values) : cudaFreeHost(values));
@@ -219,8 +222,10 @@ TEST_F(Streams, BadMemoryIsAnErrorThatLeavesCudaUsable) {
   const auto values = constant(1);
   const auto refusal = [](auto call) { return message_of<ArgumentError>(call); };
   EXPECT_TRUE(contains(refusal([&] { sum(device_view(host.data(), 100)); }), "a host pointer"));
-  EXPECT_TRUE(contains(refusal([&] { sum(on(nullptr), values, into(host.data())); }), "the target of into()"));
-  EXPECT_TRUE(contains(refusal([&] { sum(on(nullptr), values, into<float>(nullptr)); }), "the target of into()"));
+  EXPECT_TRUE(
+      contains(refusal([&] { sum(on(nullptr), values, into(host.data())); }), "the target of into()"));
+  EXPECT_TRUE(
+      contains(refusal([&] { sum(on(nullptr), values, into<float>(nullptr)); }), "the target of into()"));
   EXPECT_TRUE(contains(refusal([&] { sum(device_view(values.data(), 1ULL << 40)); }), "past the end"));
   EXPECT_EQ(message_of<OutOfMemory>([] { DeviceArray<double>(1ULL << 40); }),
             "allocating 8.00 TiB: the GPU is out of memory");
@@ -233,7 +238,8 @@ TEST_F(Streams, CheckLaunchNamesTheCallersLine) {
   DeviceArray<float> values(1025);
   fill<<<1, 1025>>>(values.data(), 1025, 0);
   EXPECT_TRUE(contains(message_of<DeviceError>([] { check_launch(); }), "stream_test.cu:"));
-  EXPECT_TRUE(contains(message_of<DeviceError>([] { check(cudaErrorInvalidValue); }), "cudaErrorInvalidValue"));
+  EXPECT_TRUE(
+      contains(message_of<DeviceError>([] { check(cudaErrorInvalidValue); }), "cudaErrorInvalidValue"));
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ void check_random_splits(const Sample& sample, const Slice& all, Random& random)
   EXPECT_EQ(merged.to_bytes(), whole.to_bytes());
   const Oracle oracle = oracle_of(sample);
   EXPECT_EQ(answers_of(merged.result()), oracle.answers({}));
-  EXPECT_EQ(answers_of(shuffled.template result<double>({.skip_nan = true, .ddof = 1})), oracle.answers({true, 1, 8}));
+  EXPECT_EQ(answers_of(shuffled.template result<double>({.skip_nan = true, .ddof = 1})),
+            oracle.answers({true, 1, 8}));
 }
 
 TEST_P(Summaries, RandomSplitsGiveTheSameBits) {
@@ -78,7 +79,8 @@ void check_doubling(T first, T second) {
   oracle.add(bits_of(first), 2);
   oracle.add(bits_of(second), std::int64_t{1} << 61);
   oracle.add(bits_of(first), (std::int64_t{1} << 62) - 2);
-  EXPECT_EQ(answers_of(Summary<T>::from_bytes(state.to_bytes()).result({.ddof = 1})), oracle.answers({.ddof = 1}));
+  EXPECT_EQ(answers_of(Summary<T>::from_bytes(state.to_bytes()).result({.ddof = 1})),
+            oracle.answers({.ddof = 1}));
   EXPECT_THROW(state.merge(state), OverflowError);
 }
 
@@ -109,7 +111,8 @@ const std::vector<double> kStoredValues = {1.5, -2e300, NAN, 5e-324, 2e300, -0.2
 TEST(Summary, ReadsTheStoredSampleOfVersion1) {
   const std::string stored = read_file("tests/data/summary-v1.bin");
   const auto state = Summary<double>::from_bytes(std::as_bytes(std::span(stored)));
-  EXPECT_EQ(answers_of(state.result({.skip_nan = true})), oracle_of(Sample::of(kStoredValues)).answers({true}));
+  EXPECT_EQ(answers_of(state.result({.skip_nan = true})),
+            oracle_of(Sample::of(kStoredValues)).answers({true}));
   EXPECT_EQ(state.to_bytes(), Summary<double>().add(kStoredValues).to_bytes());
 }
 
@@ -121,10 +124,13 @@ TEST(Summary, RefusesDamagedBytes) {
   for (std::size_t k = 0; k < good.size(); ++k) {
     std::vector<std::byte> bad = good;
     bad[k] ^= std::byte{4};
-    ASSERT_TRUE(contains(refusal(bad), k < 8 ? "not a saved state" : (k < 12 ? "format version" : "checksum")));
-    ASSERT_TRUE(contains(refusal(std::span(good).first(k)), k < 12 ? "not a saved state" : "bytes instead of"));
+    ASSERT_TRUE(
+        contains(refusal(bad), k < 8 ? "not a saved state" : (k < 12 ? "format version" : "checksum")));
+    ASSERT_TRUE(
+        contains(refusal(std::span(good).first(k)), k < 12 ? "not a saved state" : "bytes instead of"));
   }
-  EXPECT_TRUE(contains(message_of<FileError>([&] { Summary<float>::from_bytes(good); }), "of float64, not of float32"));
+  EXPECT_TRUE(contains(message_of<FileError>([&] { Summary<float>::from_bytes(good); }),
+                       "of float64, not of float32"));
 }
 
 TEST(Summary, RefusesImpossibleFieldsUnderAGoodChecksum) {
@@ -134,7 +140,8 @@ TEST(Summary, RefusesImpossibleFieldsUnderAGoodChecksum) {
     forged.bytes.resize(forged.bytes.size() - 8);
     forged.bytes[offset] ^= std::byte{0x80};
     forged.put(detail::checksum(forged.bytes));
-    EXPECT_TRUE(contains(message_of<FileError>([&] { Summary<double>::from_bytes(forged.bytes); }), "contradict"))
+    EXPECT_TRUE(
+        contains(message_of<FileError>([&] { Summary<double>::from_bytes(forged.bytes); }), "contradict"))
         << offset;
   }
 }

@@ -10,12 +10,14 @@ namespace onefold {
 
 /// The type of a mean, var or std of T: `Rounded` if given, else double for integers and doubles, else float.
 template <class T, class Rounded = void>
-using RoundedOf = std::conditional_t<!std::is_void_v<Rounded>, Rounded,
-                                     std::conditional_t<std::is_integral_v<T> || sizeof(T) == 8, double, float>>;
+using RoundedOf =
+    std::conditional_t<!std::is_void_v<Rounded>, Rounded,
+                       std::conditional_t<std::is_integral_v<T> || sizeof(T) == 8, double, float>>;
 
 /// The type of a sum of T: the same, but Int128 for integers unless `Rounded` is given.
 template <class T, class Rounded = void>
-using SumOf = std::conditional_t<std::is_integral_v<T> && std::is_void_v<Rounded>, Int128, RoundedOf<T, Rounded>>;
+using SumOf =
+    std::conditional_t<std::is_integral_v<T> && std::is_void_v<Rounded>, Int128, RoundedOf<T, Rounded>>;
 
 /// What `describe` finds in one pass over elements of type T.
 template <class T, class Rounded = void>

@@ -52,7 +52,8 @@ class DeviceArray {
   DeviceArray() = default;
 
   /// Not initialised.
-  explicit DeviceArray(std::size_t size) : memory_(detail::allocate_on_device(size, sizeof(T))), size_(size) {}
+  explicit DeviceArray(std::size_t size)
+      : memory_(detail::allocate_on_device(size, sizeof(T))), size_(size) {}
 
   /// A copy of host values.
   template <std::ranges::contiguous_range Range>

@@ -34,7 +34,8 @@ template <Input Array>
 Elements elements_of(const Array& array) {
   static_assert(Element<ElementOf<Array>>,
                 "onefold takes bool, 8- to 64-bit integers, float16, bfloat16, float and double");
-  return {data_of(array), static_cast<int64_t>(std::size(array)), dtype_of<ElementOf<Array>>, OnDevice<Array>};
+  return {data_of(array), static_cast<int64_t>(std::size(array)), dtype_of<ElementOf<Array>>,
+          OnDevice<Array>};
 }
 
 }  // namespace detail

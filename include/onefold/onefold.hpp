@@ -8,3 +8,4 @@
 #include "onefold/int128.hpp"
 #include "onefold/reduce.hpp"
 #include "onefold/summary.hpp"
+#include "onefold/view.hpp"

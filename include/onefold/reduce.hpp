@@ -22,7 +22,8 @@ struct Reduction {
   size_t result_bytes;
 };
 
-void reduce_to_host(const Reduction& reduction, const Options& options, void* result, Stream stream = nullptr);
+void reduce_to_host(const Reduction& reduction, const Options& options, void* result,
+                    Stream stream = nullptr);
 std::shared_ptr<void> reduce_to_scalar(const Reduction& reduction, const Options& options, Stream stream);
 void reduce_into(const Reduction& reduction, const Options& options, void* result, Stream stream);
 void copy_into(const Reduction& reduction, void* result, const void* value, size_t bytes, Stream stream);
@@ -108,19 +109,19 @@ struct Call {
 
 // A macro, because forwarding templates could not take `{.skip_nan = true}`.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ONEFOLD_REDUCTION(name, Operation)                                                         \
-  template <class Rounded = void, Input Array>                                                     \
-  auto name(const Array& values, const Options& options = {}) {                                    \
-    return detail::Call<Operation, Rounded, Array>(#name, values).to_host(options);                \
-  }                                                                                                \
-  template <class Rounded = void, OnDevice Array>                                                  \
-  auto name(On where, const Array& values, const Options& options = {}) {                          \
+#define ONEFOLD_REDUCTION(name, Operation)                                                          \
+  template <class Rounded = void, Input Array>                                                      \
+  auto name(const Array& values, const Options& options = {}) {                                     \
+    return detail::Call<Operation, Rounded, Array>(#name, values).to_host(options);                 \
+  }                                                                                                 \
+  template <class Rounded = void, OnDevice Array>                                                   \
+  auto name(On where, const Array& values, const Options& options = {}) {                           \
     return detail::Call<Operation, Rounded, Array>(#name, values).to_scalar(where.stream, options); \
-  }                                                                                                \
-  template <OnDevice Array, class Target>                                                          \
-  void name(On where, const Array& values, Into<Target> target, const Options& options = {}) {     \
-    detail::Call<Operation, Operation::RoundedFor<Target>, Array>(#name, values)                   \
-        .into(where.stream, target.pointer, options);                                              \
+  }                                                                                                 \
+  template <OnDevice Array, class Target>                                                           \
+  void name(On where, const Array& values, Into<Target> target, const Options& options = {}) {      \
+    detail::Call<Operation, Operation::RoundedFor<Target>, Array>(#name, values)                    \
+        .into(where.stream, target.pointer, options);                                               \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -86,7 +86,8 @@ class Summary {
  private:
   template <class Array>
   Summary& add(const Array& chunk, std::optional<std::int64_t> position, Stream stream) {
-    static_assert(dtype_of<ElementOf<Array>> == dtype_of<T>, "a Summary takes chunks of its own element type");
+    static_assert(dtype_of<ElementOf<Array>> == dtype_of<T>,
+                  "a Summary takes chunks of its own element type");
     state_.add(detail::elements_of(chunk), position, threads_, stream);
     return *this;
   }

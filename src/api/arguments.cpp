@@ -11,7 +11,8 @@ namespace onefold::detail {
 namespace {
 
 uint64_t float_bits(DType type, int128 whole) {
-  return round_to(format_of(type), unrounded(static_cast<uint64_t>(whole < 0 ? -whole : whole), 0, whole < 0));
+  return round_to(format_of(type),
+                  unrounded(static_cast<uint64_t>(whole < 0 ? -whole : whole), 0, whole < 0));
 }
 
 uint64_t float_bits(DType type, double value) {
@@ -53,7 +54,8 @@ void check_elements(const char* operation, const Elements& input) {
     throw ArgumentError(join(operation, ": the input has ", input.count, " elements and a null pointer"));
   }
   if (reinterpret_cast<std::uintptr_t>(input.data) % size != 0) {
-    throw ArgumentError(join(operation, ": the input (", input.data, ") is misaligned for ", name_of(input.type)));
+    throw ArgumentError(
+        join(operation, ": the input (", input.data, ") is misaligned for ", name_of(input.type)));
   }
 }
 

@@ -20,12 +20,13 @@ void SummaryState::add(const Elements& chunk, std::optional<int64_t> position, i
   constexpr const char* kOperation = "Summary::add";
   check_elements(kOperation, chunk);
   const int64_t first = position.value_or(end);
-  if (first < 0) throw ArgumentError(join(kOperation, ": the position is ", first, "; it cannot be negative"));
+  if (first < 0)
+    throw ArgumentError(join(kOperation, ": the position is ", first, "; it cannot be negative"));
   const int64_t chunk_end = checked_add(first, chunk.count);
   checked_add(totals.count, chunk.count);
-  totals.merge(
-      chunk.on_device ? cuda::totals_of(kOperation, chunk, stream) : cpu::reduce(chunk, Pass::everything, threads),
-      first);
+  totals.merge(chunk.on_device ? cuda::totals_of(kOperation, chunk, stream)
+                               : cpu::reduce(chunk, Pass::everything, threads),
+               first);
   positioned |= position.has_value();
   end = greater(end, chunk_end);
 }

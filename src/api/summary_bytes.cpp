@@ -14,7 +14,8 @@ constexpr size_t kPrefixBytes = 12;
 constexpr size_t kStateBytes = 952;
 
 // Version 1 stores these digits as they are.
-static_assert(ValueSum::kLowestExponent == -1088 && ValueSum::kDigitCount == 72 && SquareSum::kDigitCount == 140);
+static_assert(ValueSum::kLowestExponent == -1088 && ValueSum::kDigitCount == 72 &&
+              SquareSum::kDigitCount == 140);
 
 [[noreturn]] void refuse(std::string_view cause) { throw FileError(join("Summary::from_bytes: ", cause)); }
 
@@ -53,7 +54,8 @@ std::vector<std::byte> SummaryState::to_bytes() const {
   out.put(static_cast<uint16_t>(type));
   out.put(static_cast<uint16_t>(positioned));
   const Sums& sums = totals.sums;
-  for (const int64_t field : {totals.count, end, sums.nans, sums.infinities[0], sums.infinities[1]}) out.put(field);
+  for (const int64_t field : {totals.count, end, sums.nans, sums.infinities[0], sums.infinities[1]})
+    out.put(field);
   for (int search = 0; search < kSearchCount; ++search) {
     const Best& best = totals.extremes.best[search];
     out.put(best.found() ? best.place : -1);
@@ -67,18 +69,21 @@ std::vector<std::byte> SummaryState::to_bytes() const {
 
 SummaryState SummaryState::from_bytes(std::span<const std::byte> bytes, DType expected) {
   ByteReader in{bytes};
-  if (bytes.size() < kPrefixBytes || in.take_text(kMagic.size()) != kMagic) refuse("this is not a saved state");
+  if (bytes.size() < kPrefixBytes || in.take_text(kMagic.size()) != kMagic)
+    refuse("this is not a saved state");
   if (const auto version = in.take<uint32_t>(); version != kVersion) {
     refuse(join("the state has format version ", version, "; this release reads version ", kVersion));
   }
-  if (bytes.size() != kStateBytes) refuse(join("the state has ", bytes.size(), " bytes instead of ", kStateBytes));
+  if (bytes.size() != kStateBytes)
+    refuse(join("the state has ", bytes.size(), " bytes instead of ", kStateBytes));
   if (ByteReader{bytes.last(8)}.take<uint64_t>() != checksum(bytes.first(kStateBytes - 8))) {
     refuse("the state is damaged: its checksum does not match");
   }
   const auto stored_type = in.take<uint16_t>();
   require(stored_type < kDTypeCount);
   SummaryState state{static_cast<DType>(stored_type)};
-  if (state.type != expected) refuse(join("the state is of ", name_of(state.type), ", not of ", name_of(expected)));
+  if (state.type != expected)
+    refuse(join("the state is of ", name_of(state.type), ", not of ", name_of(expected)));
   state.positioned = in.take<uint16_t>() != 0;
 
   Totals& totals = state.totals;
@@ -87,10 +92,12 @@ SummaryState SummaryState::from_bytes(std::span<const std::byte> bytes, DType ex
     *field = in.take<int64_t>();
     require(*field >= 0 && *field < INT64_MAX);
   }
-  require(int128{sums.nans} + sums.infinities[0] + sums.infinities[1] <= (is_float(expected) ? totals.count : 0));
+  require(int128{sums.nans} + sums.infinities[0] + sums.infinities[1] <=
+          (is_float(expected) ? totals.count : 0));
   for (int search = 0; search < kSearchCount; ++search) {
     const auto place = in.take<int64_t>();
-    const int64_t score = search == kFirstNan ? 0 : rank_of_bits(expected, in.take<uint64_t>()) ^ flip_of(search);
+    const int64_t score =
+        search == kFirstNan ? 0 : rank_of_bits(expected, in.take<uint64_t>()) ^ flip_of(search);
     const bool present = search == kFirstNan ? sums.nans > 0 : totals.count > sums.nans;
     require(present ? place >= 0 && place < state.end : place == -1);
     if (present) totals.extremes.best[search] = {score, place};

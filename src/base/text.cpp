@@ -22,6 +22,12 @@ std::string size_text(double bytes) {
   return join(std::fixed, std::setprecision(unit == 0 ? 0 : 2), bytes, " ", kUnits[unit]);
 }
 
+std::string shape_text(std::span<const std::int64_t> shape) {
+  std::string text = "(";
+  for (const std::int64_t length : shape) text += join(text.size() > 1 ? ", " : "", length);
+  return text + (shape.size() == 1 ? ",)" : ")");
+}
+
 std::size_t choose_by_name(std::string_view name, std::span<const std::string_view> names,
                            std::string_view kind) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };

@@ -31,14 +31,15 @@ Totals reduce(const Elements& input, Pass pass, int threads) {
     accumulate(input, 0, pass, totals);
     return totals;
   }
-  const std::int64_t share = input.count * size / (8 * std::int64_t{threads}) / kLeastTaskBytes * kLeastTaskBytes;
+  const std::int64_t share =
+      input.count * size / (8 * std::int64_t{threads}) / kLeastTaskBytes * kLeastTaskBytes;
   const std::int64_t step = std::clamp(share, kLeastTaskBytes, kGreatestTaskBytes) / size;
   const std::int64_t tasks = detail::divide_up(input.count, step);
   std::vector<Totals> parts(std::min<std::int64_t>(tasks, threads), totals);
   parallel_for(tasks, threads, [&](int worker, std::int64_t task) {
     const std::int64_t first = task * step;
-    const Elements run{static_cast<const char*>(input.data) + (first * size), std::min(step, input.count - first),
-                       input.type};
+    const Elements run{static_cast<const char*>(input.data) + (first * size),
+                       std::min(step, input.count - first), input.type};
     accumulate(run, first, pass, parts[worker]);
     parts[worker].sums.values.carry();
     parts[worker].sums.squares.carry();

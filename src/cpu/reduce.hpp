@@ -12,6 +12,7 @@ detail::Totals reduce(const detail::Elements& input, detail::Pass pass, int thre
 // One thread's part: adds a run of at most 2^28 elements, the first of them at `position`, to `totals`.
 // The caller sets the default floating-point mode before, and carries the sums after.
 template <Target kTarget>
-void accumulate_with(const detail::Elements& run, std::int64_t position, detail::Pass pass, detail::Totals& totals);
+void accumulate_with(const detail::Elements& run, std::int64_t position, detail::Pass pass,
+                     detail::Totals& totals);
 
 }  // namespace onefold::cpu

@@ -13,7 +13,8 @@ namespace {
 constexpr std::array<std::string_view, 3> kNames = {"scalar", "avx2", "avx512"};
 
 Target supported(Target target) {
-  if (!is_supported(target)) throw ArgumentError(detail::join("this CPU cannot run ", name_of(target), " code"));
+  if (!is_supported(target))
+    throw ArgumentError(detail::join("this CPU cannot run ", name_of(target), " code"));
   return target;
 }
 
@@ -37,7 +38,8 @@ std::atomic<Target>& chosen() {
 bool is_supported(Target target) {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   if (target == Target::avx2) return avx2;
   if (target == Target::avx512) {
     return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

@@ -96,7 +96,8 @@ int default_thread_count() {
     int count = 0;
     const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
     if (*end != '\0' || count < 1 || count > kMaxThreads) {
-      throw ArgumentError(detail::join("ONEFOLD_THREADS is '", text, "'; it must be from 1 to ", kMaxThreads));
+      throw ArgumentError(
+          detail::join("ONEFOLD_THREADS is '", text, "'; it must be from 1 to ", kMaxThreads));
     }
     return count;
   }

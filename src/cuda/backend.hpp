@@ -1,4 +1,4 @@
-// What the rest of the library asks of CUDA. A build without it gets no_cuda.cpp instead.
+// What the rest of the library asks of CUDA. A build without it gets no_cuda/ instead.
 #pragma once
 
 #include <functional>

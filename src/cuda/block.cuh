@@ -1,6 +1,7 @@
 // Warp- and block-wide parts. Every lane of a warp calls a warp_ function, and gets the result.
 #pragma once
 
+#include "onefold/detail/long_sum.hpp"
 #include "onefold/detail/order.hpp"
 
 namespace onefold::cuda {
@@ -31,6 +32,19 @@ __device__ inline Best warp_best(Best best) {
     best.offer({__shfl_xor_sync(kAllLanes, best.score, step), __shfl_xor_sync(kAllLanes, best.place, step)});
   }
   return best;
+}
+
+template <class Sum>
+__device__ DigitSpan warp_used_digits(const Sum& sum) {
+  DigitSpan span{Sum::kDigitCount, 0};
+#pragma unroll
+  for (int base = 0; base < Sum::kDigitCount; base += kWarp) {
+    const int digit = base + lane_id();
+    const auto used =
+        static_cast<int>(__ballot_sync(kAllLanes, digit < Sum::kDigitCount && sum.digits[digit] != 0));
+    if (used != 0) span = {lesser(span.first, base + __ffs(used) - 1), base + kWarp - __clz(used)};
+  }
+  return span;
 }
 
 // A 64-bit addition in shared memory as two native 32-bit ones; the built-in is a compare-and-swap loop.

@@ -22,7 +22,8 @@ Residency measure_residency(const void* kernel, const BlockNeeds& needs, int dev
   while (warps > 1 && needs.shared_bytes(warps) > dynamic_limit) --warps;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_limit), kWhat);
   int blocks = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 32 * warps, needs.shared_bytes(warps)), kWhat);
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 32 * warps, needs.shared_bytes(warps)),
+        kWhat);
   return {warps, blocks * multiprocessors};
 }
 
@@ -35,15 +36,17 @@ Residency residency_of(const void* kernel, const BlockNeeds& needs) {
   const Key key{kernel, device, needs.block_bytes};
   const std::scoped_lock lock(known->first);
   auto entry = known->second.find(key);
-  if (entry == known->second.end()) entry = known->second.emplace(key, measure_residency(kernel, needs, device)).first;
+  if (entry == known->second.end())
+    entry = known->second.emplace(key, measure_residency(kernel, needs, device)).first;
   return entry->second;
 }
 
 void launch(const void* kernel, unsigned blocks, int warps, const BlockNeeds& needs, const void* argument,
             cudaStream_t stream) {
   void* arguments[] = {const_cast<void*>(argument)};
-  check(cudaLaunchKernel(kernel, dim3(blocks), dim3(32 * warps), arguments, needs.shared_bytes(warps), stream),
-        "launching a kernel");
+  check(
+      cudaLaunchKernel(kernel, dim3(blocks), dim3(32 * warps), arguments, needs.shared_bytes(warps), stream),
+      "launching a kernel");
 }
 
 }  // namespace onefold::cuda

@@ -29,12 +29,12 @@ void* allocate_on_device(size_t count, size_t element_bytes) {
 void FreeOnDevice::operator()(void* pointer) const noexcept { cudaFree(pointer); }
 
 void copy_to_device(void* to, const void* from, size_t bytes, Stream stream) {
-  const cuda::DeviceScope scope(cuda::device_of(to, bytes, "copying to the GPU", "the target"));
+  const cuda::DeviceScope scope(cuda::device_of(to, bytes, stream, "copying to the GPU", "the target"));
   copy_and_wait(to, from, bytes, stream, "copying to the GPU");
 }
 
 void copy_to_host(void* to, const void* from, size_t bytes, Stream stream) {
-  const cuda::DeviceScope scope(cuda::device_of(from, bytes, "to_host", "the array"));
+  const cuda::DeviceScope scope(cuda::device_of(from, bytes, stream, "to_host", "the array"));
   copy_and_wait(to, from, bytes, stream, "to_host");
 }
 

@@ -16,6 +16,26 @@ int gpu_count() {
   return 0;
 }
 
+// Until a graph first runs, CUDA takes the memory that it will allocate for host memory.
+bool allocates(cudaGraph_t graph, const void* pointer, std::size_t bytes) {
+  constexpr std::string_view kWhat = "reading the graph";
+  std::size_t count = 0;
+  cuda::check(cudaGraphGetNodes(graph, nullptr, &count), kWhat);
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) cuda::check(cudaGraphGetNodes(graph, nodes.data(), &count), kWhat);
+  for (cudaGraphNode_t node : nodes) {
+    cudaGraphNodeType type{};
+    cuda::check(cudaGraphNodeGetType(node, &type), kWhat);
+    if (type != cudaGraphNodeTypeMemAlloc) continue;
+    cudaMemAllocNodeParams memory{};
+    cuda::check(cudaGraphMemAllocNodeGetParams(node, &memory), kWhat);
+    const auto offset =
+        reinterpret_cast<std::uintptr_t>(pointer) - reinterpret_cast<std::uintptr_t>(memory.dptr);
+    if (offset < memory.bytesize && bytes <= memory.bytesize - offset) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 namespace cuda {
@@ -44,24 +64,35 @@ bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+cudaGraph_t captured_graph(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "joining the graph");
+  if (status != cudaStreamCaptureStatusActive) check(cudaErrorStreamCaptureInvalidated, "joining the graph");
+  return graph;
+}
+
 void refuse_capture(std::string_view operation, cudaStream_t stream) {
   if (is_capturing(stream)) {
     throw ArgumentError(join(operation, ": this call waits for the GPU, so a graph cannot capture it"));
   }
 }
 
-int device_of(const void* pointer, std::size_t bytes, std::string_view operation, std::string_view role) {
+int device_of(const void* pointer, std::size_t bytes, cudaStream_t stream, std::string_view operation,
+              std::string_view role) {
   if (bytes == 0) return current_device();
   cudaPointerAttributes first{};
   check(cudaPointerGetAttributes(&first, pointer), operation);
   if (first.type == cudaMemoryTypeUnregistered) {
+    if (is_capturing(stream) && allocates(captured_graph(stream), pointer, bytes)) return current_device();
     throw ArgumentError(join(operation, ": ", role, " (", pointer,
                              ") is not GPU memory; a host pointer cannot be passed as a device pointer"));
   }
   cudaPointerAttributes last{};
   check(cudaPointerGetAttributes(&last, static_cast<const char*>(pointer) + (bytes - 1)), operation);
   if (last.type != first.type) {
-    throw ArgumentError(join(operation, ": ", role, " (", bytes, " bytes) runs past the end of its GPU memory"));
+    throw ArgumentError(
+        join(operation, ": ", role, " (", bytes, " bytes) runs past the end of its GPU memory"));
   }
   return first.type == cudaMemoryTypeDevice ? first.device : current_device();
 }

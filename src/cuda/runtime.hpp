@@ -18,11 +18,16 @@ void require_gpu();
 int current_device();
 bool is_capturing(cudaStream_t stream);
 
+// The graph that the stream is capturing into.
+cudaGraph_t captured_graph(cudaStream_t stream);
+
 // Throws ArgumentError during graph capture. For calls that wait.
 void refuse_capture(std::string_view operation, cudaStream_t stream);
 
-// The GPU that can reach `bytes` at `pointer`. Throws ArgumentError for plain host memory.
-int device_of(const void* pointer, std::size_t bytes, std::string_view operation, std::string_view role);
+// The GPU that can reach `bytes` at `pointer`, for work on `stream`. Throws ArgumentError for plain host
+// memory.
+int device_of(const void* pointer, std::size_t bytes, cudaStream_t stream, std::string_view operation,
+              std::string_view role);
 
 using Event = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
 Event make_event(unsigned flags);

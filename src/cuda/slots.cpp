@@ -48,7 +48,8 @@ class SlotPool {
       const SetUpScope set_up;
       void* slab = nullptr;
       check(allocate_(&slab, slot_bytes_ * slots_in_slab_), "allocating room for a result");
-      for (std::size_t k = 0; k < slots_in_slab_; ++k) list.push_back(static_cast<char*>(slab) + (k * slot_bytes_));
+      for (std::size_t k = 0; k < slots_in_slab_; ++k)
+        list.push_back(static_cast<char*>(slab) + (k * slot_bytes_));
     }
     void* slot = list.back();
     list.pop_back();
@@ -81,14 +82,12 @@ DevicePools& pools() {
 // A slot that the graph being captured owns too. Allocation nodes would do, but a graph that has them
 // cannot be cloned, nested or, while a result outlives it, launched twice.
 std::shared_ptr<void> graph_slot(SlotPool& pool, cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "joining the graph");
-  if (status != cudaStreamCaptureStatusActive) check(cudaErrorStreamCaptureInvalidated, "joining the graph");
+  cudaGraph_t graph = captured_graph(stream);
   std::shared_ptr<void> slot = pool.take(kNoStream);
   const auto release = [](void* share) { delete static_cast<std::shared_ptr<void>*>(share); };
   cudaUserObject_t owner = nullptr;
-  check(cudaUserObjectCreate(&owner, new std::shared_ptr<void>(slot), release, 1, cudaUserObjectNoDestructorSync),
+  check(cudaUserObjectCreate(&owner, new std::shared_ptr<void>(slot), release, 1,
+                             cudaUserObjectNoDestructorSync),
         "joining the graph");
   check(cudaGraphRetainUserObject(graph, owner, 1, cudaGraphUserObjectMove), "joining the graph");
   return slot;

@@ -30,13 +30,15 @@ ArrayFile::ArrayFile(const std::string& path, std::optional<DType> raw_type) : f
   if (size == 0) file_.fail("the file is empty");
   const std::string start = file_.read_text(0, std::min<std::size_t>(size, kNpyMagic.size()));
   if (raw_type) {
-    if (start == kNpyMagic) file_.fail("it is a .npy file, whose header would be read as numbers; leave out --raw");
+    if (start == kNpyMagic)
+      file_.fail("it is a .npy file, whose header would be read as numbers; leave out --raw");
     if (size % size_of(*raw_type) != 0) {
       file_.fail(join("its ", size, " bytes are not a whole number of ", name_of(*raw_type), " values"));
     }
     layout_ = {*raw_type, {size / size_of(*raw_type)}};
   } else {
-    if (start.starts_with("PK\3\4")) file_.fail("it is a zip archive, such as .npz; unzip it and name a .npy file");
+    if (start.starts_with("PK\3\4"))
+      file_.fail("it is a zip archive, such as .npz; unzip it and name a .npy file");
     if (!kNpyMagic.starts_with(start)) file_.fail("it is not a .npy file; for raw binary, give --raw TYPE");
     read_npy_header();
   }
@@ -50,9 +52,11 @@ void ArrayFile::read_npy_header() {
     return file_.read_text(data_offset_ - length, length);
   };
   const int version = static_cast<unsigned char>(take(8)[6]);
-  if (version < 1 || version > 3) file_.fail(join("it has .npy version ", version, "; versions 1 to 3 are known"));
+  if (version < 1 || version > 3)
+    file_.fail(join("it has .npy version ", version, "; versions 1 to 3 are known"));
   const std::string length_bytes = take(version == 1 ? 2 : 4) + std::string(2, '\0');
-  const std::int64_t length = detail::ByteReader{std::as_bytes(std::span(length_bytes))}.take<std::uint32_t>();
+  const std::int64_t length =
+      detail::ByteReader{std::as_bytes(std::span(length_bytes))}.take<std::uint32_t>();
   if (length > kMostHeaderBytes) {
     file_.fail(join("its header claims ", length, " bytes; the limit is ", kMostHeaderBytes));
   }
@@ -69,16 +73,18 @@ void ArrayFile::count_elements() {
   if (std::ranges::count(layout_.shape, 0) > 0) return;
   count_ = 1;
   bool overflows = false;
-  for (const std::int64_t length : layout_.shape) overflows |= __builtin_mul_overflow(count_, length, &count_);
+  for (const std::int64_t length : layout_.shape)
+    overflows |= __builtin_mul_overflow(count_, length, &count_);
   if (overflows || count_ > held) {
-    file_.fail(join("it is truncated: its header claims shape ", shape_text(layout_.shape), " of ",
+    file_.fail(join("it is truncated: its header claims shape ", detail::shape_text(layout_.shape), " of ",
                     name_of(layout_.type), ", and it holds only ", held, " values"));
   }
 }
 
 void ArrayFile::read(std::int64_t first, std::int64_t count, void* to) const {
   const int size = size_of(layout_.type);
-  file_.read(data_offset_ + (first * size), {static_cast<std::byte*>(to), static_cast<std::size_t>(count * size)});
+  file_.read(data_offset_ + (first * size),
+             {static_cast<std::byte*>(to), static_cast<std::size_t>(count * size)});
   if (!layout_.swap_bytes) return;
   if (size == 2) swap_words<std::uint16_t>(to, count);
   if (size == 4) swap_words<std::uint32_t>(to, count);

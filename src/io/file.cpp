@@ -17,7 +17,7 @@ namespace onefold::io {
 File::File(std::string path, int flags) : File(std::move(path)) {
   // O_NONBLOCK, or opening a pipe would wait for its other end.
   descriptor_ = ::open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
-  struct stat status {};
+  struct stat status{};
   if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_with_errno("open it");
   if (S_ISDIR(status.st_mode)) fail("it is a directory");
   if (!S_ISREG(status.st_mode)) fail("it is a pipe or a device, and only a regular file will do");
@@ -31,7 +31,7 @@ File::~File() {
 }
 
 std::int64_t File::size() const {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(descriptor_, &status) != 0) fail_with_errno("read its size");
   return status.st_size;
 }

@@ -22,8 +22,8 @@ class FortranOrder {
 
  private:
   template <class T>
-  void search_chunk(const T* values, std::int64_t count, std::int64_t position, int search, std::int64_t score,
-                    detail::Best& best) const;
+  void search_chunk(const T* values, std::int64_t count, std::int64_t position, int search,
+                    std::int64_t score, detail::Best& best) const;
   std::int64_t c_index(std::int64_t position) const;
 
   std::vector<std::int64_t> shape_;

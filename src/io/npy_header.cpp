@@ -29,8 +29,9 @@ std::string_view kind_of(std::string_view code) {
     case 'O': return "Python objects";
     case 'M':
     case 'm': return "dates or durations; save them as int64";
-    case 'V': return code == "V2" ? "opaque bytes, as NumPy saves bfloat16; use tofile() and --raw bfloat16"
-                                  : "opaque bytes";
+    case 'V':
+      return code == "V2" ? "opaque bytes, as NumPy saves bfloat16; use tofile() and --raw bfloat16"
+                          : "opaque bytes";
     default: return "an unknown type";
   }
 }
@@ -60,7 +61,8 @@ class DictParser {
       if (missing.erase(key) == 0) fail("'descr', 'fortran_order' or 'shape', once each");
       expect(":");
       if (key == "descr") {
-        if (accept("[")) throw FileError("it holds records, not a plain numeric array; save one field at a time");
+        if (accept("["))
+          throw FileError("it holds records, not a plain numeric array; save one field at a time");
         set_type(quoted(), layout);
       } else if (key == "shape") {
         layout.shape = shape();
@@ -127,11 +129,5 @@ class DictParser {
 }  // namespace
 
 ArrayLayout parse_npy_dict(std::string_view text) { return DictParser(text).parse(); }
-
-std::string shape_text(const std::vector<std::int64_t>& shape) {
-  std::string text = "(";
-  for (const std::int64_t length : shape) text += join(text.size() > 1 ? ", " : "", length);
-  return text + (shape.size() == 1 ? ",)" : ")");
-}
 
 }  // namespace onefold::io

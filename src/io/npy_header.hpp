@@ -22,7 +22,4 @@ struct ArrayLayout {
 // Throws FileError with the cause, but not the file's name.
 ArrayLayout parse_npy_dict(std::string_view text);
 
-// "(3, 4)", "(3,)" or "()".
-std::string shape_text(const std::vector<std::int64_t>& shape);
-
 }  // namespace onefold::io

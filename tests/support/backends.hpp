@@ -14,8 +14,8 @@ class BackendTest : public ::testing::TestWithParam<const char*> {
   static bool on_gpu() { return std::string_view(GetParam()) == "cuda"; }
 };
 
-#define ON_EVERY_BACKEND(Suite)                                                          \
-  class Suite : public BackendTest {};                                                   \
+#define ON_EVERY_BACKEND(Suite)                                                            \
+  class Suite : public BackendTest {};                                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("scalar", "avx2", "avx512", "cuda"), \
                            [](const auto& backend) { return std::string(backend.param); })
 

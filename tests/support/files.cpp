@@ -35,14 +35,15 @@ std::string read_file(const fs::path& path) {
   return content.str();
 }
 
-std::string npy_bytes(const std::string& descr, const std::string& shape, std::string_view data, bool fortran_order,
-                      int version) {
+std::string npy_bytes(const std::string& descr, const std::string& shape, std::string_view data,
+                      bool fortran_order, int version) {
   std::string dict = "{'descr': '" + descr + "', 'fortran_order': " + (fortran_order ? "True" : "False") +
                      ", 'shape': (" + shape + "), }";
   const std::size_t prefix = version == 1 ? 10 : 12;
   dict.append(63 - ((prefix + dict.size()) % 64), ' ').push_back('\n');
   std::string bytes = "\x93NUMPY";
-  bytes += {static_cast<char>(version), 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
+  bytes +=
+      {static_cast<char>(version), 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
   bytes.resize(prefix);
   return bytes.append(dict).append(data);
 }

@@ -70,6 +70,8 @@ class Process {
 
 std::string program_path(const std::string& program);
 
-inline Outcome run_cli(std::vector<std::string> arguments) { return Process("onefold", std::move(arguments)).wait(); }
+inline Outcome run_cli(std::vector<std::string> arguments) {
+  return Process("onefold", std::move(arguments)).wait();
+}
 
 }  // namespace onefold::testing

@@ -36,7 +36,8 @@ class Real {
 };
 
 uint64_t bits_of(double value, int bytes) {
-  return bytes == 8 ? std::bit_cast<uint64_t>(value) : std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  return bytes == 8 ? std::bit_cast<uint64_t>(value)
+                    : std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
 
 // numerator / denominator / 2^scale, or its root.
@@ -48,7 +49,8 @@ uint64_t rounded(const mpz_class& numerator, const mpz_class& denominator, int s
   Real result(100);
   result.round_to_odd(root ? mpfr_sqrt(result.get(), quotient.get(), MPFR_RNDZ)
                            : mpfr_set(result.get(), quotient.get(), MPFR_RNDZ));
-  return bits_of(bytes == 8 ? mpfr_get_d(result.get(), MPFR_RNDN) : mpfr_get_flt(result.get(), MPFR_RNDN), bytes);
+  return bits_of(bytes == 8 ? mpfr_get_d(result.get(), MPFR_RNDN) : mpfr_get_flt(result.get(), MPFR_RNDN),
+                 bytes);
 }
 
 mpz_class scaled(double finite) {
@@ -99,9 +101,9 @@ double value_of(DType type, uint64_t bits) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Answers& a) {
-  return out << "count " << a.count << " missing " << a.missing << " sum " << a.sum << std::hex << " mean " << a.mean
-             << " var " << a.var << " std " << a.std << " min " << a.min << " max " << a.max << std::dec
-             << " argmin " << a.argmin << " argmax " << a.argmax;
+  return out << "count " << a.count << " missing " << a.missing << " sum " << a.sum << std::hex << " mean "
+             << a.mean << " var " << a.var << " std " << a.std << " min " << a.min << " max " << a.max
+             << std::dec << " argmin " << a.argmin << " argmax " << a.argmax;
 }
 
 void Oracle::add_extremes(const mpz_class& order, uint64_t bits) {
@@ -130,7 +132,8 @@ void Oracle::add(uint64_t bits, int64_t times) {
 }
 
 void Oracle::answer_moments(Ask ask, Answers& answers) const {
-  const int bytes = ask.rounded_bytes != 0 ? ask.rounded_bytes : (is_float(type_) && size_of(type_) < 8 ? 4 : 8);
+  const int bytes =
+      ask.rounded_bytes != 0 ? ask.rounded_bytes : (is_float(type_) && size_of(type_) < 8 ? 4 : 8);
   const int scale = is_float(type_) ? kScale : 0;
   const mpz_class n = answers.count;
   answers.mean = answers.var = answers.std = bits_of(kNan, bytes);

@@ -22,7 +22,8 @@ std::pair<Answers, Answers> together_and_apart(const Array& x, const Options& op
 
 }  // namespace
 
-Placed::Placed(const Sample& sample, bool on_gpu) : all_{sample.type, sample.bytes.data(), sample.size(), on_gpu} {
+Placed::Placed(const Sample& sample, bool on_gpu)
+    : all_{sample.type, sample.bytes.data(), sample.size(), on_gpu} {
   if (!on_gpu) return;
   copy_ = DeviceArray(sample.bytes);
   all_.data = copy_.data();
@@ -44,9 +45,9 @@ Oracle oracle_of(const Sample& sample, std::size_t first, std::size_t count) {
     });
   });
   if (together == expected && apart == expected) return ::testing::AssertionSuccess();
-  return ::testing::AssertionFailure() << slice.size << " of " << name_of(slice.type) << ", skip_nan " << ask.skip_nan
-                                       << ", ddof " << ask.ddof << "\n  oracle: " << expected
-                                       << "\ndescribe: " << together << "\n  single: " << apart;
+  return ::testing::AssertionFailure()
+         << slice.size << " of " << name_of(slice.type) << ", skip_nan " << ask.skip_nan << ", ddof "
+         << ask.ddof << "\n  oracle: " << expected << "\ndescribe: " << together << "\n  single: " << apart;
 }
 
 }  // namespace onefold::testing

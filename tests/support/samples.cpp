@@ -27,14 +27,16 @@ class FloatMaker {
       case Kind::wide:
       case Kind::cancelling: return with_field(below(top + 1));
       case Kind::band: return with_field(centre_ - (below(8) == 0 ? width_ : 0));
-      case Kind::drifting: return with_field(std::abs((static_cast<int>(index / 97) % (2 * top)) - top) - below(3));
+      case Kind::drifting:
+        return with_field(std::abs((static_cast<int>(index / 97) % (2 * top)) - top) - below(3));
       case Kind::outliers: return with_field(below(700) == 0 ? below(top + 1) : centre_ - below(4));
       case Kind::tiny: return below(4) == 0 ? sign() : with_field(below(2));
       case Kind::huge: return with_field(top - below(2)) & ~(below(4) == 0 ? 0 : layout_.sign);
       case Kind::repeated: return sign() | (below(50) == 0 && width_ % 2 == 0 ? field_bits(top / 2) : 0);
       case Kind::sparse_nan: return below(900) == 0 ? nan() : with_field(centre_ - below(4));
       case Kind::specials:
-        if (below(3) == 0) return width_ % 2 == 0 ? nan() : field_bits(top + 1) | (width_ % 3 == 0 ? sign() : 0);
+        if (below(3) == 0)
+          return width_ % 2 == 0 ? nan() : field_bits(top + 1) | (width_ % 3 == 0 ? sign() : 0);
         return with_field(centre_ - below(4));
       default: return with_field(centre_ - below(6));
     }

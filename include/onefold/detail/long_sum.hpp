@@ -9,7 +9,7 @@ struct PlainAdd {
   ONEFOLD_INLINE void operator()(int64_t& digit, int64_t part) const { digit += part; }
 };
 
-// The digits [first, end) hold all of a magnitude; the last of them is not 0.
+// The digits [first, end). From take_magnitude(), the last of them is not 0.
 struct DigitSpan {
   int first = 0;
   int end = 0;
@@ -23,7 +23,6 @@ struct LongSum {
   static constexpr int kLowestExponent = kLowest;
   static constexpr int kDigitCount = kDigits;
   static constexpr int64_t kMask = 0xffffffff;
-  static constexpr int kGroup = 4;
 
   int64_t digits[kDigits];
 
@@ -44,42 +43,37 @@ struct LongSum {
     carry();
   }
 
-  // Brings digits [first, last) into [0, 2^32); digit `last` takes the rest, and the sign.
-  ONEFOLD_INLINE void carry(int first = 0, int last = kDigits - 1) {
-    int64_t carried = 0;
-    ONEFOLD_ROLLED
-    for (int k = first; k < last; ++k) {
-      carried += digits[k];
-      digits[k] = carried & kMask;
-      carried >>= 32;
-    }
-    digits[last] += carried;
+  // Brings every digit into [0, 2^32) but the last, which takes the sign.
+  ONEFOLD_INLINE void carry() {
+    const int64_t beyond = carry_through({0, kDigits}, 0);
+    digits[kDigits - 1] += beyond << 32;
   }
 
-  // Replaces the number by its magnitude. In place, because a kernel has no stack for a copy.
-  ONEFOLD_COLD DigitSpan take_magnitude() {
-    int first = kDigits;
-    int last = 0;
-    // In groups, so that a GPU thread has several loads in flight.
-    static_assert(kDigits % kGroup == 0);
+  // Replaces the number by its magnitude; the digits outside `within` are 0. In place, because a kernel has
+  // no stack for a copy.
+  ONEFOLD_COLD DigitSpan take_magnitude(DigitSpan within) {
+    if (within.first >= within.end) return {};
+    // Whole groups, and one digit more for the last carry.
+    DigitSpan span{within.first / kGroup * kGroup, lesser(((within.end / kGroup) + 1) * kGroup, kDigits)};
+    span.negative = carry_through(span, 0) < 0;
+    if (span.negative) carry_through(span, -1);
+    while (span.end > span.first && digits[span.end - 1] == 0) --span.end;
+    span.first = lesser(within.first, span.end);
+    return span;
+  }
+
+  ONEFOLD_HD DigitSpan take_magnitude() { return take_magnitude(used()); }
+
+  // A span that holds every digit that is not 0.
+  ONEFOLD_COLD DigitSpan used() const {
+    DigitSpan span{kDigits, 0};
     ONEFOLD_ROLLED
     for (int group = 0; group < kDigits; group += kGroup) {
       int64_t any = 0;
       for (int k = 0; k < kGroup; ++k) any |= digits[group + k];
-      if (any == 0) continue;
-      first = lesser(first, group);
-      last = lesser(group + kGroup, kDigits - 1);
+      if (any != 0) span = {lesser(span.first, group), group + kGroup};
     }
-    if (first == kDigits) return {};
-    carry(first, last);
-    const bool negative = digits[last] < 0;
-    if (negative) {
-      ONEFOLD_ROLLED
-      for (int k = first; k <= last; ++k) digits[k] = -digits[k];
-      carry(first, last);
-    }
-    while (last >= first && digits[last] == 0) --last;
-    return {first, last + 1, negative};
+    return span;
   }
 
   // `span` is from take_magnitude().
@@ -91,10 +85,31 @@ struct LongSum {
       result.digits[k] = at >= span.first ? static_cast<uint32_t>(digits[at]) : 0;
     }
     ONEFOLD_ROLLED
-    for (int k = span.first; k < lowest; ++k) result.sticky |= digits[k] != 0;
+    for (int k = span.first; k < lowest && !result.sticky; ++k) result.sticky = digits[k] != 0;
     result.exponent = kLowest + (32 * lowest);
     result.negative = span.negative;
     return result;
+  }
+
+ private:
+  // A GPU thread that works alone is bound by latency, so it loads several digits at once.
+  static constexpr int kGroup = 4;
+  static_assert(kDigits % kGroup == 0);
+
+  // Negates first if `flip` is -1. Returns the carry out of the span.
+  ONEFOLD_INLINE int64_t carry_through(DigitSpan span, int64_t flip) {
+    int64_t carried = 0;
+    ONEFOLD_ROLLED
+    for (int group = span.first; group < span.end; group += kGroup) {
+      int64_t loaded[kGroup];
+      for (int k = 0; k < kGroup; ++k) loaded[k] = (digits[group + k] ^ flip) - flip;
+      for (int k = 0; k < kGroup; ++k) {
+        carried += loaded[k];
+        digits[group + k] = carried & kMask;
+        carried >>= 32;
+      }
+    }
+    return carried;
   }
 };
 

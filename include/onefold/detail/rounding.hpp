@@ -33,7 +33,8 @@ ONEFOLD_COLD uint64_t round_to(FloatFormat format, const Unrounded& value) {
   const uint128 half = uint128{1} << 127;
   const bool up = rest > half || (rest == half && (value.sticky || (kept & 1) != 0));
   // The hidden bit, and a carry out of the fraction, step the exponent field: up to infinity.
-  return sign | ((static_cast<uint64_t>(binade - least_binade) << format.fraction_bits) + kept + (up ? 1 : 0));
+  return sign |
+         ((static_cast<uint64_t>(binade - least_binade) << format.fraction_bits) + kept + (up ? 1 : 0));
 }
 
 // 64 bits of the root. Truncating first loses nothing, since floor(sqrt(floor(x))) = floor(sqrt(x)).
@@ -74,7 +75,8 @@ struct LeadingDigits {
     for (uint32_t& digit : quotient.digits) {
       const uint128 part = (uint128{remainder} << 32) | digit;
       // A 128-bit division is a long routine on a GPU.
-      digit = static_cast<uint32_t>(remainder >> 32 == 0 ? static_cast<uint64_t>(part) / divisor : part / divisor);
+      digit = static_cast<uint32_t>(remainder >> 32 == 0 ? static_cast<uint64_t>(part) / divisor
+                                                         : part / divisor);
       remainder = static_cast<uint64_t>(part) - (digit * divisor);
     }
     quotient.sticky |= remainder != 0;
@@ -82,17 +84,17 @@ struct LeadingDigits {
   }
 
   ONEFOLD_COLD Unrounded unrounded() const {
-    Unrounded value{0, exponent + (32 * kCount), sticky, negative};
-    ONEFOLD_ROLLED
-    for (const uint32_t digit : digits) {
-      const auto top = static_cast<uint32_t>(value.significand >> 96);
-      const int room = top == 0 ? 32 : leading_zeros(top) - 32;
-      const uint64_t shifted = uint64_t{digit} << room;
-      value.significand = (value.significand << room) | (shifted >> 32);
-      value.sticky |= static_cast<uint32_t>(shifted) != 0;
-      value.exponent -= room;
-    }
-    return value;
+    int first = 0;
+    while (first < kCount - 5 && digits[first] == 0) ++first;
+    if (digits[first] == 0) return {};
+    uint128 top = 0;
+    for (int k = 0; k < 4; ++k) top = (top << 32) | digits[first + k];
+    const int room = leading_zeros(digits[first]) - 32;
+    const uint64_t fifth = uint64_t{digits[first + 4]} << room;
+    auto rest = static_cast<uint32_t>(fifth);
+    for (int k = 5; k < kCount; ++k) rest |= k > first + 4 ? digits[k] : 0;
+    return {(top << room) | (fifth >> 32), exponent + (32 * (kCount - 4 - first)) - room, sticky || rest != 0,
+            negative};
   }
 };
 

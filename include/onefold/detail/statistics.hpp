@@ -40,7 +40,8 @@ ONEFOLD_HD inline LeadingDigits take_spread(Sums& sums, DigitSpan span, int64_t 
   for (int k = 2 * span.first; k < (2 * span.end) - 1; ++k) {
     uint128 column = 0;
     for (int i = greater(span.first, k - span.end + 1); i < lesser(span.end, k - span.first + 1); ++i) {
-      column += static_cast<uint64_t>(sums.values.digits[i]) * static_cast<uint64_t>(sums.values.digits[k - i]);
+      column +=
+          static_cast<uint64_t>(sums.values.digits[i]) * static_cast<uint64_t>(sums.values.digits[k - i]);
     }
     add(k, column, -1);
   }
@@ -75,7 +76,7 @@ class ResultWriter {
 };
 
 template <bool kSquares>
-ONEFOLD_HD void write_moments(Totals& totals, const Query& query, const ResultWriter& out) {
+ONEFOLD_HD void write_moments(Totals& totals, DigitSpan used, const Query& query, const ResultWriter& out) {
   Sums& sums = totals.sums;
   const int64_t missing = query.skip_nan ? sums.nans : 0;
   const int64_t count = totals.count - missing;
@@ -90,14 +91,15 @@ ONEFOLD_HD void write_moments(Totals& totals, const Query& query, const ResultWr
   uint64_t variance = format.nan();
   uint64_t deviation = format.nan();
 
-  const DigitSpan span = sums.values.take_magnitude();
+  const DigitSpan span = sums.values.take_magnitude(used);
   if (finite) {
     const LeadingDigits total = sums.values.leading(span);
     if (query.wants(kSum)) sum = round_to(format, total.unrounded());
     if (query.wants(kMean) && count > 0) mean = round_to(format, total.divided_by(count).unrounded());
     if (kSquares && (query.wants(kVar) || query.wants(kStd)) && count > 0 && count > query.ddof) {
       const uint64_t freedom = static_cast<uint64_t>(count) - static_cast<uint64_t>(query.ddof);
-      const Unrounded exact = take_spread(sums, span, count).divided_by(count).divided_by(freedom).unrounded();
+      const Unrounded exact =
+          take_spread(sums, span, count).divided_by(count).divided_by(freedom).unrounded();
       variance = round_to(format, exact);
       if (query.wants(kStd)) deviation = round_to(format, square_root(exact));
     }
@@ -127,7 +129,8 @@ ONEFOLD_HD inline void write_extreme(const Extremes& extremes, DType type, Searc
   const Best& nan = extremes.best[kFirstNan];
   uint64_t bits = best.found() ? bits_of_rank(type, best.score ^ flip) : extreme_of_nothing(type, search);
   int64_t index = best.found() ? best.place : -1;
-  if (query.has_initial && best.loses_to({rank_of_bits(type, query.initial) ^ flip, -1})) bits = query.initial;
+  if (query.has_initial && best.loses_to({rank_of_bits(type, query.initial) ^ flip, -1}))
+    bits = query.initial;
   if (nan.found() && !query.skip_nan) {
     bits = format_of(type).nan();
     index = nan.place;
@@ -136,17 +139,23 @@ ONEFOLD_HD inline void write_extreme(const Extremes& extremes, DType type, Searc
   out.put(search == kLeast ? kArgmin : kArgmax, index);
 }
 
-// Uses up `totals`. A kernel names its pass, to leave out the code for the others.
-template <Pass kPass = Pass::everything>
-ONEFOLD_HD void write_statistics(Totals& totals, DType type, const Query& query, void* result) {
+// Uses up `totals`. A kernel names its pass, to leave out the code for the others, and finds the `used`
+// digits of the sum of values with a whole warp.
+template <Pass kPass>
+ONEFOLD_HD void write_statistics(Totals& totals, DigitSpan used, DType type, const Query& query,
+                                 void* result) {
   const ResultWriter out(query, result);
   if constexpr (kPass == Pass::sum || kPass == Pass::everything) {
-    write_moments<kPass == Pass::everything>(totals, query, out);
+    write_moments<kPass == Pass::everything>(totals, used, query, out);
   }
   if constexpr (kPass != Pass::sum) {
     write_extreme(totals.extremes, type, kLeast, query, out);
     write_extreme(totals.extremes, type, kGreatest, query, out);
   }
+}
+
+inline void write_statistics(Totals& totals, DType type, const Query& query, void* result) {
+  write_statistics<Pass::everything>(totals, totals.sums.values.used(), type, query, result);
 }
 
 }  // namespace onefold::detail

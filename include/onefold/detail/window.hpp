@@ -35,9 +35,7 @@ struct OneLane {
   ONEFOLD_INLINE static double product_error(double a, double b, double product) {
     return __builtin_fma(a, b, -product);
   }
-  ONEFOLD_INLINE static int64_t total_of_bits_above(double sum, int64_t bias) {
-    return bit_cast<int64_t>(sum) - bias;
-  }
+  ONEFOLD_INLINE static int64_t bits_above(double sum, int64_t bias) { return bit_cast<int64_t>(sum) - bias; }
 };
 
 // A sum of terms of at most 2^top that starts from 1.5 * 2^(top + 8). It never leaves that binade, so it
@@ -59,7 +57,7 @@ class BiasedSum {
 
   template <class Sink>
   ONEFOLD_INLINE void drain(int top, Sink sink) const {
-    sink(Lanes::total_of_bits_above(sum_, bias_bits(top)), top - kSpan);
+    sink(Lanes::bits_above(sum_, bias_bits(top)), top - kSpan);
   }
 
  private:

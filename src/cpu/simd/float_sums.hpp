@@ -17,11 +17,32 @@ struct VectorLanes {
     return lane_fma(a, b, -product);
   }
 
-  ONEFOLD_INLINE static int64_t total_of_bits_above(Doubles sum, int64_t bias) {
-    const Vector<int64_t> units = bit_cast<Vector<int64_t>>(sum) - bias;
-    int64_t total = 0;
-    for (int lane = 0; lane < kLanes<double>; ++lane) total += units[lane];
-    return total;
+  ONEFOLD_INLINE static Vector<int64_t> bits_above(Doubles sum, int64_t bias) {
+    return bit_cast<Vector<int64_t>>(sum) - bias;
+  }
+};
+
+// Adds the same part of each chain together, so that the lanes are summed only once.
+struct ChainParts {
+  Vector<int64_t> units[4] = {};
+  int exponents[4] = {};
+  int count = 0;
+
+  ONEFOLD_INLINE auto next_chain() {
+    count = 0;
+    return [this](Vector<int64_t> part, int exponent) {
+      units[count] += part;
+      exponents[count++] = exponent;
+    };
+  }
+
+  template <class Sum>
+  ONEFOLD_INLINE void add_to(Sum& sum) const {
+    for (int k = 0; k < count; ++k) {
+      int64_t total = 0;
+      for (int lane = 0; lane < kLanes<double>; ++lane) total += units[k][lane];
+      sum.add(total, exponents[k]);
+    }
   }
 };
 
@@ -58,11 +79,6 @@ class FloatSums {
       window_ = moved;
       attempt = add_in_window(block, whole);
     }
-    for (const auto& chain : attempt.chains) {
-      chain.drain(
-          window_.top(), [&](int64_t value, int exponent) { sums_.values.add(value, exponent); },
-          [&](int64_t value, int exponent) { sums_.squares.add(value, exponent); });
-    }
     return whole == count ? attempt.bounds : Bounds{};
   }
 
@@ -72,15 +88,15 @@ class FloatSums {
 
  private:
   using Bins = ExponentBins<T>;
-  static constexpr int kBinCopies = 4;  // so that neighbours seldom wait for each other's cell
+  static constexpr int kBinCopies = 8;  // so that neighbours seldom wait for each other's cell
 
   struct Attempt {
-    WindowSums<T, kSquares, VectorLanes> chains[kChains];
     MagnitudeRange range;
     Bounds bounds;
   };
 
-  Attempt add_in_window(const T* block, int count) const {
+  // Adds the block only if the window turns out to hold it.
+  Attempt add_in_window(const T* block, int count) {
     using Words = Vector<uint32_t>;
     WindowSums<T, kSquares, VectorLanes> chains[kChains];
     for (auto& chain : chains) chain.start(window_.top());
@@ -103,7 +119,6 @@ class FloatSums {
       for (int c = 0; c < kChains; ++c) chains[c].add(load_doubles(at + (c * kLanes<double>)));
     }
     Attempt attempt;
-    for (int c = 0; c < kChains; ++c) attempt.chains[c] = chains[c];
     constexpr int kLowBits = (8 * sizeof(T)) - 32;
     const auto tops = bit_cast<Vector<BitsOf<T>>>(largest) >> kLowBits;
     const auto bottoms = bit_cast<Vector<BitsOf<T>>>(smallest) >> kLowBits;
@@ -115,6 +130,13 @@ class FloatSums {
         attempt.bounds.least = lesser<T>(attempt.bounds.least, least[lane]);
         attempt.bounds.greatest = greater<T>(attempt.bounds.greatest, greatest[lane]);
       }
+    }
+    if (window_.holds(attempt.range)) {
+      ChainParts values;
+      ChainParts squares;
+      for (const auto& chain : chains) chain.drain(window_.top(), values.next_chain(), squares.next_chain());
+      values.add_to(sums_.values);
+      squares.add_to(sums_.squares);
     }
     return attempt;
   }
@@ -129,9 +151,22 @@ class FloatSums {
       if (binned_ + count > kBinCopies * Bins::kCapacity) drain_bins();
       if (binned_ == 0) __builtin_memset(bins_, 0, sizeof bins_);
       binned_ += count;
-      for (int k = 0; k < count; k += kBinCopies) {
-        prefetch_ahead<1>(block + count + k);
-        for (int c = 0; c < kBinCopies; ++c) Bins::template add<1>(bins_[c], block[k + c]);
+      // Splitting vectorises; only the additions to the table are left to scalar code.
+      constexpr int kBatch = 256;
+      for (int first = 0; first < count; first += kBatch) {
+        const int size = lesser(kBatch, count - first);
+        BitsOf<T> bin[kBatch];
+        typename Bins::Cell parts[Bins::kParts][kBatch];
+        for (int k = 0; k < size; ++k) {
+          const auto split = Bins::split(block[first + k]);
+          bin[k] = split.bin;
+          for (int part = 0; part < Bins::kParts; ++part) parts[part][k] = split.parts[part];
+        }
+        for (int k = 0; k < size; k += kBinCopies) {
+          for (int c = 0; c < kBinCopies; ++c) {
+            for (int part = 0; part < Bins::kParts; ++part) bins_[c][bin[k + c] + part] += parts[part][k + c];
+          }
+        }
       }
     }
   }

@@ -42,7 +42,8 @@ void add_floats(const T* run, int64_t count, Sums& sums, RunExtremes<T>& extreme
       blocks.add_block(widened, size);
     } else {
       const auto bounds = blocks.add_block(run + first, size);
-      if (bounds.least != 0 && bounds.greatest != 0) return extremes.add_range(bounds.least, bounds.greatest, first);
+      if (bounds.least != 0 && bounds.greatest != 0)
+        return extremes.add_range(bounds.least, bounds.greatest, first);
     }
     if constexpr (kEverything) extremes.add_block(first, size);
   });
@@ -71,7 +72,8 @@ void accumulate_with<kThisTarget>(const Elements& run, int64_t position, Pass pa
     } else if (pass == Pass::everything) {
       add_sums<true>(values, run.count, totals.sums, extremes);
     } else {
-      for_each_block(run.count, kBlockElements<T>, [&](int64_t first, int size) { extremes.add_block(first, size); });
+      for_each_block(run.count, kBlockElements<T>,
+                     [&](int64_t first, int size) { extremes.add_block(first, size); });
     }
     extremes.finish(position, pass != Pass::extremes, totals.extremes);
   });

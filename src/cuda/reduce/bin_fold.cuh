@@ -69,7 +69,11 @@ class BinFold {
     }
     if (!range.is_finite<Wide>()) take_non_finite<kCount>(values, sums_);
 #pragma unroll
-    for (const Wide& value : values) Bins::template add<kWarp>(mine_, value);
+    for (const Wide& value : values) {
+      const auto split = Bins::split(value);
+#pragma unroll
+      for (int part = 0; part < Bins::kParts; ++part) mine_[(split.bin + part) * kWarp] += split.parts[part];
+    }
   }
 
   Sums& sums_;

@@ -42,21 +42,21 @@ void enqueue(const Elements& input, const detail::Query* query, void* result, St
 
   const Residency full = residency_of(kernel.function, kernel.needs);
   const auto warps = static_cast<int>(std::clamp<std::int64_t>(job.tiles, kLeastWarps, full.warps));
-  const auto blocks = static_cast<unsigned>(std::clamp<std::int64_t>(detail::divide_up<std::int64_t>(job.tiles, warps), 1,
-                                                                     std::min(full.blocks, Meeting::kMostBlocks)));
+  const auto blocks = static_cast<unsigned>(std::clamp<std::int64_t>(
+      detail::divide_up<std::int64_t>(job.tiles, warps), 1, std::min(full.blocks, Meeting::kMostBlocks)));
   if (blocks == 1) return launch(kernel.function, 1, warps, kernel.needs, &job, stream);
   const Workspace workspace(stream);
   job.meeting = static_cast<Meeting*>(workspace.data());
   launch(kernel.function, blocks, warps, kernel.needs, &job, stream);
 }
 
-int device_of_input(const char* operation, const Elements& input) {
-  return device_of(input.data, input.count * size_of(input.type), operation, "the input");
+int device_of_input(const char* operation, const Elements& input, Stream stream) {
+  return device_of(input.data, input.count * size_of(input.type), stream, operation, "the input");
 }
 
 void enqueue_and_wait(const char* operation, const Elements& input, const detail::Query* query, void* result,
                       std::size_t bytes, Stream stream) {
-  const DeviceScope scope(device_of_input(operation, input));
+  const DeviceScope scope(device_of_input(operation, input, stream));
   refuse_capture(operation, stream);
   const std::shared_ptr<void> pinned = host_slot();
   enqueue(input, query, pinned.get(), stream);
@@ -66,7 +66,7 @@ void enqueue_and_wait(const char* operation, const Elements& input, const detail
 }
 
 // The host's address of a __device__ variable is only a name for it.
-void* resolve_target(const Reduction& reduction, void* target, std::size_t bytes) {
+void* resolve_target(const Reduction& reduction, void* target, std::size_t bytes, Stream stream) {
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, target), reduction.name);
   if (attributes.type == cudaMemoryTypeUnregistered && target != nullptr) {
@@ -75,7 +75,7 @@ void* resolve_target(const Reduction& reduction, void* target, std::size_t bytes
     if (cudaGetSymbolAddress(&variable, target) == cudaSuccess) return variable;
     cudaGetLastError();
   }
-  const int device = device_of(target, bytes, reduction.name, "the target of into()");
+  const int device = device_of(target, bytes, stream, reduction.name, "the target of into()");
   if (device != current_device()) {
     throw ArgumentError(detail::join(reduction.name, ": the input is on cuda:", current_device(),
                                      " and the target of into() on cuda:", device));
@@ -99,15 +99,16 @@ detail::Totals totals_of(const char* operation, const Elements& input, Stream st
 }
 
 std::shared_ptr<void> reduce_to_scalar(const Reduction& reduction, Stream stream) {
-  const DeviceScope scope(device_of_input(reduction.name, reduction.input));
+  const DeviceScope scope(device_of_input(reduction.name, reduction.input, stream));
   std::shared_ptr<void> slot = result_slot(stream);
   enqueue(reduction.input, &reduction.query, slot.get(), stream);
   return slot;
 }
 
 void reduce_into(const Reduction& reduction, void* result, Stream stream) {
-  const DeviceScope scope(device_of_input(reduction.name, reduction.input));
-  enqueue(reduction.input, &reduction.query, resolve_target(reduction, result, reduction.result_bytes), stream);
+  const DeviceScope scope(device_of_input(reduction.name, reduction.input, stream));
+  enqueue(reduction.input, &reduction.query,
+          resolve_target(reduction, result, reduction.result_bytes, stream), stream);
 }
 
 }  // namespace onefold::cuda
@@ -115,8 +116,8 @@ void reduce_into(const Reduction& reduction, void* result, Stream stream) {
 namespace onefold::detail {
 
 void copy_into(const Reduction& reduction, void* result, const void* value, size_t bytes, Stream stream) {
-  const cuda::DeviceScope scope(cuda::device_of_input(reduction.name, reduction.input));
-  copy_to_device(cuda::resolve_target(reduction, result, bytes), value, bytes, stream);
+  const cuda::DeviceScope scope(cuda::device_of_input(reduction.name, reduction.input, stream));
+  copy_to_device(cuda::resolve_target(reduction, result, bytes, stream), value, bytes, stream);
 }
 
 }  // namespace onefold::detail

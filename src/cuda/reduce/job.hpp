@@ -26,8 +26,8 @@ struct ReduceJob {
   std::int64_t tiles;
   int head;
   DType type;
-  bool locate;     // turn places into indices
-  bool keep_raw;   // the result is the Totals, and `query` is not used
+  bool locate;    // turn places into indices
+  bool keep_raw;  // the result is the Totals, and `query` is not used
   detail::Query query;
   void* result;
   Meeting* meeting;  // null for a single block

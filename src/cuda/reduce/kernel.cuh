@@ -15,7 +15,8 @@
 namespace onefold::cuda {
 
 // A block has `kWarps` warps, `kBlocks` of them share a multiprocessor, and a thread has `kLoads` 16-byte
-// loads in flight while it works on as many.
+// loads in flight while it works on as many. Each kernel's is the best of a sweep on an H100, where 32 KiB
+// in flight for each multiprocessor reaches the memory's speed.
 template <int kWarps, int kBlocks, int kLoads>
 struct Tuning {
   static constexpr int kMostWarps = kWarps;
@@ -81,7 +82,8 @@ __device__ inline void gather_extremes(const Extremes& mine, Extremes& result) {
   }
   __syncthreads();
   if (const int search = warp_id(); search < kSearchCount) {
-    const Best best = warp_best(lane_id() < warps_in_block() ? of_warp[lane_id()].best[search] : Best::none());
+    const Best best =
+        warp_best(lane_id() < warps_in_block() ? of_warp[lane_id()].best[search] : Best::none());
     if (lane_id() == 0) result.best[search] = best;
   }
   __syncthreads();
@@ -144,18 +146,13 @@ __device__ void locate(const ReduceJob& job, int search, Best& shared_best) {
   if (lane_id() == 0) shared_best = mine;
 }
 
-// Not inlined, so that its registers and code are kept apart from the main loop's.
-template <Pass kPass>
-__device__ __noinline__ void deliver(const ReduceJob& job, Totals& totals) {
-  write_statistics<kPass>(totals, job.type, job.query, job.result);
-}
-
 template <class T, class Fold, Pass kPass, class Tune>
-__global__ void __launch_bounds__(kWarp* Tune::kMostWarps, lesser(Tune::kBlocksPerSm, 32 / Tune::kMostWarps))
+__global__ void __launch_bounds__(kWarp* Tune::kMostWarps, Tune::kBlocksPerSm)
     reduce_kernel(const __grid_constant__ ReduceJob job) {
   constexpr bool kExtremes = kPass != Pass::sum;
   constexpr int kTileElements = Tune::kTileBytes / sizeof(T);
-  constexpr int kWords = kPass == Pass::extremes ? 0 : (kExtremes ? sizeof(Sums) : offsetof(Sums, squares)) / 8;
+  constexpr int kWords =
+      kPass == Pass::extremes ? 0 : (kExtremes ? sizeof(Sums) : offsetof(Sums, squares)) / 8;
   struct Loads {
     uint4 words[Tune::kLoadCount];
   };
@@ -210,8 +207,10 @@ __global__ void __launch_bounds__(kWarp* Tune::kMostWarps, lesser(Tune::kBlocksP
     for (int k = threadIdx.x; k < sizeof(Totals) / 8; k += blockDim.x) {
       static_cast<int64_t*>(job.result)[k] = reinterpret_cast<const int64_t*>(&totals)[k];
     }
-  } else if (threadIdx.x == 0) {
-    deliver<kPass>(job, totals);
+  } else if (warp_id() == 0) {
+    const DigitSpan used = kWords > 0 ? warp_used_digits(totals.sums.values) : DigitSpan{};
+    __syncwarp();
+    if (lane_id() == 0) write_statistics<kPass>(totals, used, job.type, job.query, job.result);
   }
 }
 

@@ -27,7 +27,8 @@ class LaneDigits {
     int* cell = cells_ + (position / 16 * kWarp) + lane_id();
     const uint64_t low = static_cast<uint64_t>(value) << shift;
 #pragma unroll
-    for (int k = 0; k < kPieces - 1; ++k) atomicAdd(cell + (k * kWarp), static_cast<uint16_t>(low >> (16 * k)));
+    for (int k = 0; k < kPieces - 1; ++k)
+      atomicAdd(cell + (k * kWarp), static_cast<uint16_t>(low >> (16 * k)));
     atomicAdd(cell + ((kPieces - 1) * kWarp), static_cast<int>(value >> (16 * (kPieces - 1) - shift)));
   }
 
@@ -37,7 +38,8 @@ class LaneDigits {
     for (int digit = first; digit < kDigits; digit += step) {
       int64_t total = 0;
 #pragma unroll 8
-      for (int k = 0; k < kWarp; ++k) total += atomicExch(cells_ + (digit * kWarp) + ((digit + k) % kWarp), 0);
+      for (int k = 0; k < kWarp; ++k)
+        total += atomicExch(cells_ + (digit * kWarp) + ((digit + k) % kWarp), 0);
       if (total != 0) sum.add(total, kLowest + (16 * digit), SharedAdd{});
     }
   }

@@ -6,7 +6,7 @@ namespace onefold::cuda {
 ReduceKernel sum_kernel(DType type) {
   return visit(type, []<class T>() {
     if constexpr (std::is_same_v<T, double>) {
-      return kernel_of<T, BinFold<T>, Pass::sum, Tuning<10, 2, 8>>();
+      return kernel_of<T, BinFold<T>, Pass::sum, Tuning<16, 1, 4>>();
     } else if constexpr (Floating<T>) {
       return kernel_of<T, BinFold<T>, Pass::sum, Tuning<16, 2, sizeof(T)>>();
     } else {

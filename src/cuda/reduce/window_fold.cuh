@@ -26,7 +26,8 @@ class WindowFold {
   static constexpr int kWarpBytes = 0;
 
   __device__ explicit WindowFold(Sums& sums) : sums_(sums) {
-    for (int k = threadIdx.x; k < kBlockBytes / sizeof(uint4); k += blockDim.x) dynamic_shared<uint4>()[k] = {};
+    for (int k = threadIdx.x; k < kBlockBytes / sizeof(uint4); k += blockDim.x)
+      dynamic_shared<uint4>()[k] = {};
     mine_.start(window_.top());
   }
 
@@ -103,8 +104,9 @@ class WindowFold {
   __device__ static void add_finite(Wide value) {
     const Decoded<Wide> decoded(value);
     value_digits().template add<kBits>(decoded.significand(), decoded.exponent);
-    decoded.square(
-        [](int64_t part, int exponent) { square_digits().template add<lesser(2 * kBits, 53)>(part, exponent); });
+    decoded.square([](int64_t part, int exponent) {
+      square_digits().template add<lesser(2 * kBits, 53)>(part, exponent);
+    });
   }
 
   // A cell is shared by one thread of each warp, and each warp drains them all before its thread's share

@@ -24,9 +24,11 @@ class Repeated {
     for (std::size_t at = 0; at < kPatternBytes; at += pattern.bytes.size()) {
       EXPECT_EQ(write(file, pattern.bytes.data(), pattern.bytes.size()), std::ssize(pattern.bytes));
     }
-    data_ = static_cast<char*>(mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    data_ = static_cast<char*>(
+        mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
     for (std::size_t at = 0; at < bytes; at += kPatternBytes) {
-      EXPECT_NE(mmap(data_ + at, kPatternBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0), MAP_FAILED);
+      EXPECT_NE(mmap(data_ + at, kPatternBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0),
+                MAP_FAILED);
     }
     close(file);
   }
@@ -52,7 +54,8 @@ void check_repeated(bool on_gpu, std::size_t count, T even, T odd, T marked) {
 
   DeviceArray<char> device;
   if (on_gpu) {
-    if (gpus().front().memory_bytes < static_cast<std::int64_t>(bytes) + (2LL << 30)) GTEST_SKIP() << "a small GPU";
+    if (gpus().front().memory_bytes < static_cast<std::int64_t>(bytes) + (2LL << 30))
+      GTEST_SKIP() << "a small GPU";
     device = DeviceArray<char>(bytes);
     detail::copy_to_device(device.data(), host.data(), kPatternBytes, nullptr);
     for (std::size_t full = kPatternBytes; full < bytes; full *= 2) {
@@ -71,12 +74,15 @@ void check_repeated(bool on_gpu, std::size_t count, T even, T odd, T marked) {
   oracle.add(bits_of(marked));
   for (std::size_t k = mark + 1; k < count; ++k) oracle.add(bits_of(k % 2 == 0 ? even : odd));
   const Ask ask{.rounded_bytes = is_float(dtype_of<T>) ? 8 : 0};
-  EXPECT_TRUE(agrees({dtype_of<T>, on_gpu ? device.data() : host.data(), count, on_gpu}, ask, oracle.answers(ask)));
+  EXPECT_TRUE(
+      agrees({dtype_of<T>, on_gpu ? device.data() : host.data(), count, on_gpu}, ask, oracle.answers(ask)));
 }
 
 constexpr std::size_t kPast32Bits = (std::size_t{1} << 32) + 1029;
 
-TEST_P(Large, ArgmaxPast2To31) { check_repeated<std::uint8_t>(on_gpu(), (std::size_t{1} << 31) + 16, 0, 0, 7); }
+TEST_P(Large, ArgmaxPast2To31) {
+  check_repeated<std::uint8_t>(on_gpu(), (std::size_t{1} << 31) + 16, 0, 0, 7);
+}
 
 // A GPU spreads its input over 10^5 threads, so it takes tens of gigabytes to fill one's accumulator.
 TEST_P(Large, IntegersFillTheirAccumulators) {

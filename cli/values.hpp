@@ -1,0 +1,28 @@
+// The values of options. Each parser throws ArgumentError, quoting the text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onefold/device.hpp"
+
+namespace onefold::cli {
+
+// Decimal only: 010 is ten.
+std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
+
+double parse_real(std::string_view text);
+
+// Separated by commas.
+std::vector<double> parse_reals(std::string_view text);
+
+// None for "auto".
+std::optional<Device> parse_device(const std::string& given);
+
+// K, KB and KiB all mean 1024, and so on.
+std::int64_t parse_size(const std::string& text);
+
+}  // namespace onefold::cli
