@@ -8,8 +8,8 @@
 //   finish()                  called by the whole block: moves all that it holds into the Sums
 #pragma once
 
-#include "cuda/block.cuh"
 #include "cuda/reduce/job.hpp"
+#include "onefold/detail/block.cuh"
 #include "onefold/detail/statistics.hpp"
 
 namespace onefold::cuda {

@@ -1,7 +1,7 @@
 // A long accumulator that a whole block adds to at once, for values of any magnitude.
 #pragma once
 
-#include "cuda/block.cuh"
+#include "onefold/detail/block.cuh"
 
 namespace onefold::cuda {
 

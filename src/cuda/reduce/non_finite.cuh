@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/block.cuh"
+#include "onefold/detail/block.cuh"
 #include "onefold/detail/totals.hpp"
 #include "onefold/detail/window.hpp"
 
