@@ -1,0 +1,15 @@
+// The result of a histogram.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace onefold {
+
+/// Bin k is [edges[k], edges[k + 1]); the last bin also holds its upper edge.
+struct Histogram {
+  std::vector<std::int64_t> counts;
+  std::vector<double> edges;
+};
+
+}  // namespace onefold
