@@ -6,6 +6,8 @@
 #include "onefold/dtype.hpp"
 #include "onefold/error.hpp"
 #include "onefold/int128.hpp"
+#include "onefold/math.hpp"
+#include "onefold/pairs.hpp"
 #include "onefold/reduce.hpp"
 #include "onefold/summary.hpp"
 #include "onefold/view.hpp"

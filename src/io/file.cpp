@@ -53,6 +53,24 @@ std::string File::read_text(std::int64_t offset, std::size_t length) const {
   return text;
 }
 
+void File::write(std::int64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t put = ::pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (put < 0 && errno == EINTR) continue;
+    if (put < 0) fail_with_errno("write it");
+    offset += put;
+    bytes = bytes.subspan(put);
+  }
+}
+
+void File::resize(std::int64_t size) const {
+  if (::ftruncate(descriptor_, size) != 0) fail_with_errno("resize it");
+}
+
+void File::sync() const {
+  if (::fdatasync(descriptor_) != 0) fail_with_errno("sync it");
+}
+
 void File::fail(std::string_view cause) const { throw FileError(detail::join(path_, ": ", cause)); }
 
 void File::fail_with_errno(std::string_view action) const {

@@ -25,6 +25,12 @@ class File {
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   std::string read_text(std::int64_t offset, std::size_t length) const;
 
+  void write(std::int64_t offset, std::span<const std::byte> bytes) const;
+  void resize(std::int64_t size) const;
+
+  // Returns when the data is on the disk.
+  void sync() const;
+
   [[noreturn]] void fail(std::string_view cause) const;
   [[noreturn]] void fail_with_errno(std::string_view action) const;
 

@@ -22,4 +22,7 @@ struct ArrayLayout {
 // Throws FileError with the cause, but not the file's name.
 ArrayLayout parse_npy_dict(std::string_view text);
 
+// All that comes before the elements of an array in C order. Throws ArgumentError for bfloat16.
+std::string npy_header(DType type, const std::vector<std::int64_t>& shape);
+
 }  // namespace onefold::io

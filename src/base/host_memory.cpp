@@ -1,0 +1,40 @@
+#include "base/host_memory.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <new>
+
+#include "base/text.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::detail {
+namespace {
+
+double available_bytes() {
+  double available = 0x1p62;
+  std::ifstream system("/proc/meminfo");
+  for (std::string word; system >> word;) {
+    if (double kib = 0; word == "MemAvailable:" && system >> kib) available = kib * 1024;
+  }
+  double container = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(available, container) : available;
+}
+
+}  // namespace
+
+void require_host_memory(double bytes, std::string_view what) {
+  if (bytes < (64 << 20)) return;  // asking would take longer than a small job
+  if (const double available = available_bytes(); bytes > available) {
+    throw OutOfMemory(
+        join(what, " needs ", size_text(bytes), " of memory, and ", size_text(available), " are available"));
+  }
+}
+
+std::shared_ptr<void> allocate_on_host(double bytes, std::string_view what) {
+  constexpr std::align_val_t kAlignment{64};
+  require_host_memory(bytes, what);
+  return {::operator new(static_cast<std::size_t>(bytes), kAlignment),
+          [](void* memory) { ::operator delete(memory, kAlignment); }};
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,63 @@
+// ScalarLanes' operations on this target's vectors.
+#pragma once
+
+#include "cpu/simd/vector.hpp"
+#include "onefold/detail/lanes.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+template <class R>
+struct SimdLanes {
+  using Scalar = R;
+  using Real = Vector<R>;
+  using Bits = Vector<BitsOf<R>>;
+
+  // Subtracting zero keeps the sign of a zero, so the compiler makes this a plain broadcast.
+  ONEFOLD_INLINE static Real all(R value) { return value - Real{}; }
+  ONEFOLD_INLINE static Real abs(Real x) {
+    return bit_cast<Real>(bit_cast<Bits>(x) & (FloatLayout<R>::kSign - 1));
+  }
+  ONEFOLD_INLINE static Real fma(Real a, Real b, Real c) { return lane_fma(a, b, c); }
+
+#if defined(ONEFOLD_TARGET_AVX512)
+  ONEFOLD_INLINE static Vector<float> sqrt(Vector<float> x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
+  ONEFOLD_INLINE static Vector<double> sqrt(Vector<double> x) { return _mm512_maskz_sqrt_pd(0xff, x); }
+  ONEFOLD_INLINE static Vector<float> rint(Vector<float> x) {
+    return _mm512_maskz_roundscale_ps(0xffff, x, 0);
+  }
+  ONEFOLD_INLINE static Vector<double> rint(Vector<double> x) {
+    return _mm512_maskz_roundscale_pd(0xff, x, 0);
+  }
+#elif defined(ONEFOLD_TARGET_AVX2)
+  ONEFOLD_INLINE static Vector<float> sqrt(Vector<float> x) { return _mm256_sqrt_ps(x); }
+  ONEFOLD_INLINE static Vector<double> sqrt(Vector<double> x) { return _mm256_sqrt_pd(x); }
+  ONEFOLD_INLINE static Vector<float> rint(Vector<float> x) { return _mm256_round_ps(x, 0); }
+  ONEFOLD_INLINE static Vector<double> rint(Vector<double> x) { return _mm256_round_pd(x, 0); }
+#else
+  ONEFOLD_INLINE static Real sqrt(Real x) {
+    for (int k = 0; k < kLanes<R>; ++k) x[k] = ScalarLanes<R>::sqrt(x[k]);
+    return x;
+  }
+  ONEFOLD_INLINE static Real rint(Real x) {
+    for (int k = 0; k < kLanes<R>; ++k) x[k] = ScalarLanes<R>::rint(x[k]);
+    return x;
+  }
+#endif
+};
+
+// Of the result of a comparison.
+template <class Mask>
+ONEFOLD_INLINE bool any_lane(Mask mask) {
+#if defined(ONEFOLD_TARGET_AVX512)
+  return _mm512_test_epi32_mask(bit_cast<__m512i>(mask), bit_cast<__m512i>(mask)) != 0;
+#elif defined(ONEFOLD_TARGET_AVX2)
+  return _mm256_movemask_ps(bit_cast<__m256>(mask)) != 0;
+#else
+  const auto halves = bit_cast<Vector<uint64_t>>(mask);
+  return (halves[0] | halves[1]) != 0;
+#endif
+}
+
+}  // namespace
+}  // namespace onefold::cpu

@@ -1,0 +1,50 @@
+// The distances from a few rows to a few vectors of columns, all coordinates in order.
+#pragma once
+
+#include "cpu/pairs.hpp"
+#include "cpu/simd/lanes.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+// At most eight sums: they hide the latency of an fma, and fit AVX2's sixteen registers beside the operands.
+template <class F, int kRows, int kVectors>
+struct RegisterTile {
+  using R = typename F::R;
+  using Real = Vector<R>;
+
+  Real values[kRows][kVectors];
+
+  ONEFOLD_INLINE RegisterTile(const MetricParameters<R>& parameters, const R* const (&rows)[kRows],
+                              const R* columns, int dimensions) {
+    typename F::State states[kRows][kVectors] = {};
+    for (int pass = 0; pass < F::kPasses; ++pass) {
+      int k = 0;
+      do {
+        const int64_t at = int64_t{k} << kLogPackWidth;
+#pragma GCC unroll 8
+        for (int n = 0; n < kRows * kVectors; ++n) {
+          const int r = n / kVectors;
+          const int v = n % kVectors;
+          F::step(parameters, states[r][v], pass, k, SimdLanes<R>::all(rows[r][at]),
+                  load<Real>(columns + at + (v * kLanes<R>)));
+        }
+      } while (++k < dimensions);
+    }
+#pragma GCC unroll 8
+    for (int n = 0; n < kRows * kVectors; ++n) {
+      values[n / kVectors][n % kVectors] = F::finish(parameters, states[n / kVectors][n % kVectors]);
+    }
+  }
+
+  // Distances are not negative, so only a NaN makes their sum one.
+  ONEFOLD_INLINE bool needs_care() const {
+    Real total = {};
+#pragma GCC unroll 8
+    for (int n = 0; n < kRows * kVectors; ++n) total += values[n / kVectors][n % kVectors];
+    return any_lane(total != total);
+  }
+};
+
+}  // namespace
+}  // namespace onefold::cpu

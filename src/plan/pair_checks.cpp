@@ -1,0 +1,106 @@
+#include "plan/pair_checks.hpp"
+
+#include "base/text.hpp"
+#include "onefold/int128.hpp"
+
+namespace onefold::detail {
+namespace {
+
+struct Range {
+  int128 least;
+  int128 greatest;
+};
+
+Range range_of(DType type) {
+  const int bits = type == DType::boolean ? 1 : 8 * size_of(type);
+  const int128 least = is_signed_integer(type) ? -(int128{1} << (bits - 1)) : 0;
+  return {least, least + (int128{1} << bits) - 1};
+}
+
+int128 integer_at(const Rows& rows, int64_t row, int coordinate = 0) {
+  const auto value = element_as<int64_t>(rows, row, coordinate);
+  return rows.type == DType::uint64 ? int128{static_cast<uint64_t>(value)} : value;
+}
+
+std::string text_of(int128 value) { return Int128::from_native(value).to_string(); }
+
+bool fits(Op op, int128 a, int128 b, Range range) {
+  int128 result = 0;
+  switch (op) {
+    case Op::add: result = a + b; break;
+    case Op::subtract: result = a - b; break;
+    case Op::absdiff: result = a < b ? b - a : a - b; break;
+    case Op::min: result = lesser(a, b); break;
+    case Op::max: result = greater(a, b); break;
+    default: {
+      // Only two uint64 can pass 2^127, and no type holds that.
+      const auto product = static_cast<int128>(static_cast<uint128>(a) * static_cast<uint128>(b));
+      result = a > 0 && b > 0 && product < 0 ? range.greatest + 1 : product;
+    }
+  }
+  return result >= range.least && result <= range.greatest;
+}
+
+bool may_overflow(const PairPlan& plan) {
+  if (!plan.op || is_float(plan.result)) return false;
+  const Range input = range_of(plan.a.type);
+  for (const int128 a : {input.least, input.greatest}) {
+    for (const int128 b : {input.least, input.greatest}) {
+      if (!fits(*plan.op, a, b, range_of(plan.result))) return true;
+    }
+  }
+  return false;
+}
+
+bool may_round(const PairPlan& plan) {
+  return plan.functor == nullptr && plan.work_type() == DType::float64 && !is_float(plan.a.type) &&
+         size_of(plan.a.type) == 8;
+}
+
+// Along a row every operation is at its extremes where b is, so only those two pairs are tried. Going up
+// from the last row, each has the columns of the one below and perhaps one more.
+void check_overflow(const PairPlan& plan) {
+  int64_t seen = plan.b.count;
+  int64_t extremes[2] = {seen - 1, seen - 1};
+  for (int64_t i = plan.row_end - 1; i >= plan.row_first; --i) {
+    while (seen > plan.order.first_column(i)) {
+      const int128 value = integer_at(plan.b, --seen);
+      if (value < integer_at(plan.b, extremes[0])) extremes[0] = seen;
+      if (value > integer_at(plan.b, extremes[1])) extremes[1] = seen;
+    }
+    if (seen == plan.b.count) continue;
+    for (const int64_t j : extremes) {
+      const int128 a = integer_at(plan.a, i);
+      const int128 b = integer_at(plan.b, j);
+      if (fits(*plan.op, a, b, range_of(plan.result))) continue;
+      throw OverflowError(join("pairs: ", name_of(*plan.op), " of ", text_of(a), " and ", text_of(b),
+                               ", the pair (", i, ", ", j, "), overflows ", name_of(plan.result),
+                               "; ask for a wider result type"));
+    }
+  }
+}
+
+void check_exact_in_float64(const Rows& rows, std::string_view name) {
+  for (int64_t row = 0; row < rows.count; ++row) {
+    for (int k = 0; k < rows.dimensions; ++k) {
+      const int128 value = integer_at(rows, row, k);
+      const auto magnitude = static_cast<uint64_t>(value < 0 ? -value : value);
+      if (magnitude >> 53 == 0 || leading_zeros(magnitude) + __builtin_ctzll(magnitude) >= 11) continue;
+      throw ArgumentError(join("pairs: row ", row, " of ", name, " has ", text_of(value),
+                               ", which float64 cannot hold; subtract an offset first"));
+    }
+  }
+}
+
+}  // namespace
+
+bool needs_data_checks(const PairPlan& plan) { return may_overflow(plan) || may_round(plan); }
+
+void check_data(const PairPlan& plan) {
+  if (may_overflow(plan)) check_overflow(plan);
+  if (!may_round(plan)) return;
+  check_exact_in_float64(plan.a, plan.one_input ? "the input" : "the first input");
+  if (!plan.one_input) check_exact_in_float64(plan.b, "the second input");
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,15 @@
+// The checks of an all-pairs job that read its data. They take O(N D), on the host, before any output.
+#pragma once
+
+#include "plan/pair_plan.hpp"
+
+namespace onefold::detail {
+
+// False where the types alone show that all is well.
+bool needs_data_checks(const PairPlan& plan);
+
+// Throws for an integer result that would overflow, and for an integer that float64 cannot hold where it
+// has to. The plan's inputs are on the host.
+void check_data(const PairPlan& plan);
+
+}  // namespace onefold::detail
