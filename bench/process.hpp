@@ -14,8 +14,7 @@
 
 namespace onefold::bench {
 
-// Returns its peak resident memory in MiB.
-inline double run_onefold(std::vector<std::string> arguments) {
+inline pid_t start_onefold(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(),
                    std::filesystem::read_symlink("/proc/self/exe").replace_filename("onefold"));
   std::vector<char*> pointers(arguments.size() + 1);
@@ -24,11 +23,18 @@ inline double run_onefold(std::vector<std::string> arguments) {
   posix_spawn_file_actions_init(&quiet);
   posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t child = 0;
-  int status = posix_spawn(&child, pointers[0], &quiet, nullptr, pointers.data(), environ);
+  const int error = posix_spawn(&child, pointers[0], &quiet, nullptr, pointers.data(), environ);
   posix_spawn_file_actions_destroy(&quiet);
+  if (error != 0) throw std::runtime_error("cannot start " + arguments[0]);
+  return child;
+}
+
+// Returns its peak resident memory in MiB.
+inline double run_onefold(const std::vector<std::string>& arguments) {
+  int status = 0;
   rusage usage{};
-  if (status == 0) wait4(child, &status, 0, &usage);
-  if (status != 0) throw std::runtime_error(arguments[0] + " " + arguments[1] + " failed");
+  wait4(start_onefold(arguments), &status, 0, &usage);
+  if (status != 0) throw std::runtime_error("onefold " + arguments[0] + " failed");
   return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 

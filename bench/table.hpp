@@ -24,7 +24,7 @@ inline double host_seconds(const Contender& run) {
 
 // Each one's median after a warm-up. They take turns, so that a drifting clock or neighbour hits all alike.
 inline std::vector<double> race(const std::vector<Contender>& contenders, int rounds,
-                                double (*seconds_of)(const Contender&) = host_seconds) {
+                                const std::function<double(const Contender&)>& seconds_of = host_seconds) {
   std::vector<std::vector<double>> times(contenders.size());
   for (const Contender& run : contenders) seconds_of(run);
   for (int round = 0; round < rounds; ++round) {

@@ -45,6 +45,7 @@ struct Command {
 };
 
 Command stats_command();
+Command pairs_command();
 Command devices_command();
 
 }  // namespace onefold::cli

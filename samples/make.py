@@ -11,3 +11,6 @@ random = np.random.default_rng(1)
 day = np.linspace(0, 2 * np.pi, 8640)
 kelvin = 288 - 5 * np.cos(day) + random.normal(0, 0.2, day.size)
 np.save(HERE / "temperatures.npy", kelvin.astype(np.float32))
+
+# Points in the unit cube.
+np.save(HERE / "points.npy", random.random((200, 3), np.float32))

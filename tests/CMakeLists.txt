@@ -29,8 +29,11 @@ add_dependencies(unit_tests onefold_cli onefold_examples)
 
 # These need gigabytes.
 file(GLOB large_sources CONFIGURE_DEPENDS large/*_test.cpp)
-onefold_add_tests(large_tests large ${large_sources})
-add_dependencies(large_tests onefold_cli)
+if(ONEFOLD_HAS_CUDA)
+  file(GLOB large_device_sources CONFIGURE_DEPENDS large/*_test.cu)
+endif()
+onefold_add_tests(large_tests large ${large_sources} ${large_device_sources})
+add_dependencies(large_tests onefold_cli onefold_examples)
 
 if(ONEFOLD_HAS_CUDA)
   file(GLOB device_sources CONFIGURE_DEPENDS *_test.cu)

@@ -17,6 +17,12 @@ TEST(Examples, SumOfSeries) {
       "N = 1024: 358437376\nN = 1025: 359488000\nN = 2000: 2668665000\nN = 5000000: 41666679166662500000\n");
 }
 
+TEST(Examples, AllPairsToDisk) {
+  const TempDir dir;
+  EXPECT_EQ(output_of("all_pairs_to_disk", {"10", dir.path("c.npy")}),
+            "N = 10: 45 values, sum 120\nevery count is right\n");
+}
+
 TEST(Examples, MaxThenScale) {
   EXPECT_EQ(output_of("max_then_scale"), "B + A / max(A) = 10.125 21 30.25 40.5\n");
 }

@@ -9,6 +9,7 @@
 
 #include "support/backends.hpp"
 #include "support/files.hpp"
+#include "support/streams.cuh"
 
 namespace onefold::testing {
 namespace {
@@ -21,21 +22,6 @@ __global__ void fill(float* values, int count, float value) {
   for (unsigned k = threadIdx.x; k < count; k += blockDim.x) values[k] = value;
 }
 
-// Gives up after some seconds, so that a call which wrongly waits fails the test instead of hanging it.
-__global__ void hold(const volatile int* released) {
-  for (int k = 0; k < 5'000'000 && *released == 0; ++k) __nanosleep(1000);
-}
-
-struct OwnStream {
-  cudaStream_t handle = nullptr;
-
-  OwnStream() { check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking)); }
-  ~OwnStream() { cudaStreamDestroy(handle); }
-  OwnStream(const OwnStream&) = delete;
-  OwnStream& operator=(const OwnStream&) = delete;
-  operator cudaStream_t() const { return handle; }
-};
-
 // Enough for many blocks.
 constexpr int kCount = 1 << 20;
 
@@ -46,15 +32,6 @@ class Streams : public ::testing::Test {
   }
 
   static DeviceArray<float> constant(float value) { return DeviceArray(std::vector<float>(kCount, value)); }
-
-  template <class Work>
-  static cudaGraph_t capture(cudaStream_t stream, Work work) {
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    work();
-    check(cudaStreamEndCapture(stream, &graph));
-    return graph;
-  }
 };
 
 // First in this file, so that the capture is the process's first call of the library's kernels.

@@ -55,7 +55,17 @@ Device choose_device(const PairJob& job, const PairPlan& plan, const Elements& o
 }
 
 void check_data_anywhere(const PairPlan& plan, Stream stream) {
-  if (needs_data_checks(plan)) check_data(PlacedPlan(plan, false, stream).plan());
+  if (!needs_data_checks(plan)) return;
+  // Two reductions nearly always settle it. The full check of 50,000 values takes as long as all their pairs.
+  if (plan.on_device && may_overflow(plan) && plan.size() > 0 && plan.a.row_stride == 1 &&
+      plan.b.row_stride == 1) {
+    const auto extremes_of = [&](const Rows& rows) {
+      return cuda::totals_of("pairs", {rows.data, rows.count, rows.type, true}, stream).extremes;
+    };
+    const Extremes of_a = extremes_of(plan.a);
+    if (!may_overflow(plan, of_a, plan.one_input ? of_a : extremes_of(plan.b))) return;
+  }
+  check_data(PlacedPlan(plan, false, stream).plan());
 }
 
 void run_on(Device device, const std::function<void()>& work) {

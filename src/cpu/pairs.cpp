@@ -13,7 +13,8 @@ using namespace detail;
 namespace {
 
 // In units of PairPlan::cost(), each about a tenth of a nanosecond.
-constexpr int64_t kTaskCost = 1 << 21;
+constexpr int64_t kLeastTaskCost = 1 << 18;
+constexpr int64_t kMostTaskCost = 1 << 21;
 constexpr int64_t kStepCost = 1 << 29;
 
 // Rows that share one trip of the columns through the cache.
@@ -89,7 +90,10 @@ void PairEngine::fill(const PairRun& run, void* out) const {
   const PairBlock& block = run.block;
   const int64_t first_column = block.first_column(block.row_first);
   const int64_t columns = block.column_end - first_column;
-  const int64_t pairs_in_task = std::max<int64_t>(kTaskCost / plan_.cost(), 1);
+  // Several tasks for each thread, even in one chunk of a stream.
+  const int64_t pairs_in_task =
+      std::clamp(run.count / (4 * threads_), divide_up(kLeastTaskCost, plan_.cost()),
+                 divide_up(kMostTaskCost, plan_.cost()));
   const int64_t task_rows =
       std::min(std::max(pairs_in_task / columns, kTaskRows), block.row_end - block.row_first);
   const int64_t task_columns = divide_up(pairs_in_task, task_rows << kLogPackWidth) << kLogPackWidth;

@@ -61,7 +61,7 @@ ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint f
     if (static_cast<double>(written_) > total_bytes) refuse_to_resume("its record is damaged");
   }
   // The record first: it must never claim more than the partial file holds.
-  record_.emplace(record_path_, O_RDWR | O_CREAT);
+  record_.emplace(record_path_, O_RDWR | O_CREAT | O_NOFOLLOW);
   record_progress();
   record_->resize(ResumeRecord::kBytes);
   partial_->resize(written_);

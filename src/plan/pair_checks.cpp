@@ -41,15 +41,14 @@ bool fits(Op op, int128 a, int128 b, Range range) {
   return result >= range.least && result <= range.greatest;
 }
 
-bool may_overflow(const PairPlan& plan) {
-  if (!plan.op || is_float(plan.result)) return false;
-  const Range input = range_of(plan.a.type);
-  for (const int128 a : {input.least, input.greatest}) {
-    for (const int128 b : {input.least, input.greatest}) {
-      if (!fits(*plan.op, a, b, range_of(plan.result))) return true;
+// Every operation is at its extremes at the corners of its arguments' ranges.
+bool corners_fit(const PairPlan& plan, Range of_a, Range of_b) {
+  for (const int128 a : {of_a.least, of_a.greatest}) {
+    for (const int128 b : {of_b.least, of_b.greatest}) {
+      if (!fits(*plan.op, a, b, range_of(plan.result))) return false;
     }
   }
-  return false;
+  return true;
 }
 
 bool may_round(const PairPlan& plan) {
@@ -93,6 +92,19 @@ void check_exact_in_float64(const Rows& rows, std::string_view name) {
 }
 
 }  // namespace
+
+bool may_overflow(const PairPlan& plan) {
+  return plan.op && !is_float(plan.result) &&
+         !corners_fit(plan, range_of(plan.a.type), range_of(plan.b.type));
+}
+
+bool may_overflow(const PairPlan& plan, const Extremes& a, const Extremes& b) {
+  const int128 offset = plan.a.type == DType::uint64 ? -int128{INT64_MIN} : 0;
+  const auto range = [&](const Extremes& found) {
+    return Range{~found.best[kLeast].score + offset, found.best[kGreatest].score + offset};
+  };
+  return !corners_fit(plan, range(a), range(b));
+}
 
 bool needs_data_checks(const PairPlan& plan) { return may_overflow(plan) || may_round(plan); }
 

@@ -58,6 +58,20 @@ struct SquaresBase : FormulaBase<L> {
                                                                                  : L::all(quiet_nan<R>());
   }
 
+  ONEFOLD_INLINE static Real root_if_plain(Real squares) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(R) == 4) {
+      // sqrt's own steps for the plain range, without its branch for the rest, which would keep a tile's
+      // roots from overlapping. A test compares the two for every float.
+      float inverse;
+      asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(squares));
+      const float root = squares * inverse;
+      return if_plain(squares, L::fma(L::fma(-root, root, squares), inverse * 0.5F, root));
+    }
+#endif
+    return if_plain(squares, L::sqrt(squares));
+  }
+
   // The root, or else `factor` times the sum, of the squares of `difference(k)`.
   template <class Difference>
   ONEFOLD_INLINE static R rescaled(int count, Difference difference, bool root, R factor = 1) {
@@ -82,7 +96,8 @@ struct SquaredDifferences : SquaresBase<L> {
     sum = L::fma(a - b, a - b, sum);
   }
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>& parameters, Real sum) {
-    return SquaresBase<L>::if_plain(sum, kRoot ? L::sqrt(sum) : sum * parameters.factor);
+    return kRoot ? SquaresBase<L>::root_if_plain(sum)
+                 : SquaresBase<L>::if_plain(sum, sum * parameters.factor);
   }
   ONEFOLD_INLINE static R careful(const MetricParameters<R>& parameters, Point<R> a, Point<R> b) {
     return SquaresBase<L>::rescaled(a.size(), [&](int k) { return a[k] - b[k]; }, kRoot, parameters.factor);
@@ -204,7 +219,7 @@ struct Orthorhombic : SquaresBase<L> {
     sum = L::fma(difference, difference, sum);
   }
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>&, Real sum) {
-    return SquaresBase<L>::if_plain(sum, L::sqrt(sum));
+    return SquaresBase<L>::root_if_plain(sum);
   }
   ONEFOLD_INLINE static R careful(const MetricParameters<R>& parameters, Point<R> a, Point<R> b) {
     return SquaresBase<L>::rescaled(a.size(), [&](int k) { return wrap(parameters, k, a[k] - b[k]); }, true);
@@ -238,7 +253,7 @@ struct Triclinic : SquaresBase<L> {
       least = other < least ? other : least;
     }
     least = own <= parameters.inner_square ? own : least;
-    return SquaresBase<L>::if_plain(least, L::sqrt(least));
+    return SquaresBase<L>::root_if_plain(least);
   }
 
   // The box's size is limited, so only a tiny or a non-finite difference comes here.

@@ -50,7 +50,8 @@ struct TileGrid {
 };
 
 inline constexpr int kFillColumns = 16 * kWarp;
-using FillGrid = TileGrid<4 * kPairWarps, kFillColumns>;
+inline constexpr int kFillRows = 4 * kPairWarps;
+using FillGrid = TileGrid<kFillRows, kFillColumns>;
 
 inline FillGrid fill_grid(const PairBlock& block) { return FillGrid(block, kWarp - 1); }
 
@@ -61,7 +62,7 @@ __device__ void fill_tile(const FillGrid& grid, Out* out, const Function& functi
   const PairBlock& block = grid.block;
   Pair corner{};
   if (!grid.find(corner)) return;
-  const int64_t row_end = lesser(corner.i + (4 * kPairWarps), block.row_end);
+  const int64_t row_end = lesser(corner.i + kFillRows, block.row_end);
   ONEFOLD_ROLLED
   for (int64_t i = greater(corner.i, block.row_first) + warp_id(); i < row_end; i += kPairWarps) {
     Out* row = out + block.offset(i);

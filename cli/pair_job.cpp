@@ -1,0 +1,105 @@
+#include "pair_job.hpp"
+
+#include "base/text.hpp"
+#include "progress.hpp"
+#include "values.hpp"
+
+namespace onefold::cli {
+namespace {
+
+// Pairs times dimensions. Below this the CPU ends in about the second that starting CUDA takes.
+constexpr double kLeastGpuWork = 1e10;
+
+void check_combination(const PairArguments& arguments) {
+  if (arguments.files.size() > 2) {
+    throw UsageError(detail::join("pairs takes one file or two, not ", arguments.files.size()));
+  }
+  if (arguments.op && (arguments.metric || arguments.p || !arguments.box.empty())) {
+    throw UsageError("--op goes with none of --metric, --p and --box");
+  }
+  if (arguments.p && arguments.metric != MetricKind::minkowski) {
+    throw UsageError("--p needs --metric minkowski");
+  }
+  if (!arguments.box.empty() && arguments.metric.value_or(MetricKind::euclidean) != MetricKind::euclidean) {
+    throw UsageError("--box needs the euclidean metric");
+  }
+}
+
+// The points' dimensions tell four lengths from two vectors, and nine from three.
+Box box_of(const std::vector<double>& numbers, int dimensions) {
+  if (numbers.empty()) return {};
+  if (std::ssize(numbers) != std::int64_t{dimensions} * dimensions || dimensions == 1) return Box(numbers);
+  std::vector<std::vector<double>> vectors;
+  for (auto first = numbers.begin(); first != numbers.end(); first += dimensions) {
+    vectors.emplace_back(first, first + dimensions);
+  }
+  return Box::from_vectors(vectors);
+}
+
+Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
+  Metric metric(arguments.metric.value_or(MetricKind::euclidean));
+  metric.p = arguments.p.value_or(metric.p);
+  metric.box = box_of(arguments.box, detail::rows_of(points, arguments.files[0]).dimensions);
+  return metric;
+}
+
+Device automatic_device(const detail::PairPlan& plan) {
+  const bool large = static_cast<double>(plan.size()) * plan.a.dimensions >= kLeastGpuWork;
+  return large && has_gpu() ? Device::cuda() : Device::cpu();
+}
+
+}  // namespace
+
+std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
+  return {
+      {"FILE", "", "One file for its pairs i < j, or two for each row of the first with each of the second",
+       [=](const Words& words) { given->files = words; }},
+      {"--metric", "NAME",
+       "euclidean (the default), sqeuclidean, cityblock, chebyshev, minkowski, cosine, correlation, hamming "
+       "or jaccard",
+       [=](const Words& words) { given->metric = parse_metric(words[0]); }},
+      {"--p", "P", "The order of minkowski (default: 2)",
+       [=](const Words& words) { given->p = parse_real(words[0]); }},
+      {"--box", "X,Y,Z", "A periodic box: a length for each dimension, or the lattice vectors in a row",
+       [=](const Words& words) { given->box = parse_reals(words[0]); }},
+      {"--op", "NAME", "Of values instead of points: add, subtract, multiply, absdiff, min or max",
+       [=](const Words& words) { given->op = parse_op(words[0]); }},
+      {"--upper", "", "Of two files, only the pairs with i < j", [=](const Words&) { given->upper = true; }},
+      {"--rows", "FROM TO", "Only the pairs with FROM <= i < TO",
+       [=](const Words& words) {
+         given->rows = Pair{parse_integer(words[0], 0, INT64_MAX), parse_integer(words[1], 0, INT64_MAX)};
+       }},
+      {"--dtype", "TYPE", "The type of the results",
+       [=](const Words& words) { given->dtype = parse_dtype(words[0]); }},
+      {"--dims", "D", "Read raw or flat files as points of D coordinates",
+       [=](const Words& words) { given->dimensions = parse_integer(words[0], 1, INT32_MAX); }}};
+}
+
+LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments) {
+  check_combination(arguments);
+  LoadedJob loaded;
+  for (const std::string& path : arguments.files)
+    loaded.inputs.emplace_back(path, common.raw, arguments.dimensions);
+
+  detail::PairJob& job = loaded.job;
+  job.a = loaded.inputs[0].view();
+  if (loaded.inputs.size() == 2) job.b = loaded.inputs[1].view();
+  if (arguments.op) {
+    job.function = *arguments.op;
+  } else {
+    job.function = metric_of(arguments, job.a);
+  }
+  job.result = arguments.dtype.value_or(detail::default_result(job.function, job.a.type));
+  job.upper = arguments.upper;
+  job.rows = arguments.rows;
+  job.threads = common.threads;
+  job.memory = common.memory.value_or(job.memory);
+  job.progress = progress_meter();
+  loaded.plan = detail::plan_pairs(job);
+  job.device = common.device ? *common.device : automatic_device(loaded.plan);
+
+  for (const PairInput& input : loaded.inputs) input.read();
+  return loaded;
+}
+
+}  // namespace onefold::cli

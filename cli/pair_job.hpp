@@ -1,0 +1,34 @@
+// From the options that say which pairs, and what of each, to a job.
+#pragma once
+
+#include "commands.hpp"
+#include "pair_input.hpp"
+#include "plan/pair_plan.hpp"
+
+namespace onefold::cli {
+
+struct PairArguments {
+  Words files;
+  std::optional<MetricKind> metric;
+  std::optional<Op> op;
+  std::optional<double> p;
+  std::vector<double> box;
+  bool upper = false;
+  std::optional<DType> dtype;
+  std::optional<Pair> rows;
+  std::optional<std::int64_t> dimensions;
+};
+
+// They store into `given`.
+std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given);
+
+// A checked job, with its device chosen and its progress meter set, and the inputs that it points to.
+struct LoadedJob {
+  std::vector<PairInput> inputs;
+  detail::PairJob job;
+  detail::PairPlan plan;
+};
+
+LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments);
+
+}  // namespace onefold::cli
