@@ -36,13 +36,15 @@ TEST_P(AllPairs, OneOfEach) {
   for (const auto& [input, result] : {std::pair{DType::float32, DType::float32},
                                       {DType::float64, DType::float64},
                                       {DType::float64, DType::float32}}) {
-    const Sample a = uniform_sample(input, 3 * 19, random);
-    const Sample b = uniform_sample(input, 3 * 530, random);
-    for (const Metric& metric : all_metrics(3)) {
-      PairJob job = job_of(as_points(a, 3), as_points(b, 3), metric);
-      job.result = result;
-      job.upper = true;
-      EXPECT_TRUE(agrees(job, on_gpu()));
+    for (const int dimensions : {3, 35}) {
+      const Sample a = uniform_sample(input, dimensions * 11, random);
+      const Sample b = uniform_sample(input, dimensions * 530, random);
+      for (const Metric& metric : all_metrics(dimensions)) {
+        PairJob job = job_of(as_points(a, dimensions), as_points(b, dimensions), metric);
+        job.result = result;
+        job.upper = true;
+        EXPECT_TRUE(agrees(job, on_gpu()));
+      }
     }
   }
   for (const DType type : all_types()) {
@@ -117,6 +119,21 @@ TEST_P(AllPairs, EveryMetricOnEveryKindOfFloat) {
         if (type == DType::float64 && random() % 4 == 0) job.result = DType::float32;
         EXPECT_TRUE(agrees(job, on_gpu())) << "kind " << static_cast<int>(kind) << ", p " << metric.p;
       }
+    }
+  }
+}
+
+// Long points have tiles of their own on a GPU. Here half the pairs are equal, and so take the careful path.
+TEST_P(AllPairs, LongPointsThatRepeat) {
+  Random random(14);
+  for (const DType type : {DType::float32, DType::float64}) {
+    const Sample two = uniform_sample(type, 2 * 32, random);
+    Sample points{type, {}};
+    for (int k = 0; k < 32 * 270; ++k) points.push(two.bits(k % 64));
+    for (const MetricKind kind : {metric::euclidean, metric::cosine}) {
+      PairJob job = job_of(as_points(points, 32), as_points(points, 32), kind);
+      job.rows = {50, 75};
+      EXPECT_TRUE(agrees(job, on_gpu()));
     }
   }
 }

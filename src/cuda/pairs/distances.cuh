@@ -1,33 +1,44 @@
-// Distances by register tiles. A warp takes a few rows against 32 columns for each of its registers, and
-// reads the packed points through the first-level cache: no shared memory and no barrier, at any dimension.
+// Distances by register tiles. A warp takes a few rows against 32 columns for each of its registers. The
+// block's points pass through shared memory a few coordinates at a time, while the next ones arrive.
 #pragma once
+
+#include <cuda_pipeline_primitives.h>
 
 #include "cuda/launch.hpp"
 #include "cuda/pairs/kernels.hpp"
 #include "onefold/detail/pair_tiles.cuh"
 
-#ifndef TUNE_SHIFT
-#define TUNE_SHIFT 1
-#endif
-#ifndef TUNE_ROWS
-#define TUNE_ROWS 8
-#endif
-#ifndef TUNE_BLOCKS
-#define TUNE_BLOCKS 2
-#endif
-#ifndef TUNE_UNROLL
-#define TUNE_UNROLL 2
-#endif
-
 namespace onefold::cuda {
 
-template <template <class> class Formula, class R>
+// Some coordinates of kPoints consecutive packed points.
+template <class R, int kPoints>
+struct alignas(16) Slice {
+  static constexpr int kDepth = 64 / sizeof(R);
+
+  R of[kDepth][kPoints];
+
+  // Called by the whole block. Starts copying `depth` coordinates.
+  __device__ void fetch(const R* first, int depth) {
+    constexpr int kEach = 16 / sizeof(R);
+    constexpr int kCopies = kDepth * kPoints / kEach;
+#pragma unroll
+    for (int base = 0; base < kCopies; base += kPairWarps * kWarp) {
+      const int k = (base + threadIdx.x) / (kPoints / kEach);
+      const int point = (base + threadIdx.x) % (kPoints / kEach) * kEach;
+      if (k < depth) __pipeline_memcpy_async(&of[k][point], first + (k << kLogPackWidth) + point, 16);
+    }
+  }
+};
+
+// A thread's states take 32 registers, or fewer where a pair is much work. A `kLarge` tile's take 64: on an
+// H100 it is 12% faster for Euclidean distances of 128 dimensions, and 5% slower for 3 or 16.
+template <template <class> class Formula, class R, bool kLarge>
 struct DistanceTile {
   using F = Formula<ScalarLanes<R>>;
-  static constexpr int kWidth = 1 << kLogPackWidth;
 
-  // A thread's states take 64 registers, or fewer where a pair is much work.
-  static constexpr int kRows = F::kHeavy ? 1 : TUNE_ROWS * 4 / sizeof(typename F::State);
+  static constexpr int kBlocks = kLarge ? 2 : 4;        // on a multiprocessor
+  static constexpr int kStateBytes = kLarge ? 32 : 16;  // for each column
+  static constexpr int kRows = F::kHeavy ? 1 : kStateBytes / sizeof(typename F::State);
   static constexpr int kColumns = F::kHeavy ? 4 : 8;
   using Grid = TileGrid<kRows * kPairWarps, kColumns * kWarp>;
 
@@ -40,26 +51,53 @@ struct DistanceTile {
     MetricParameters<R> parameters;
   };
 
+  struct Stage {
+    Slice<R, kRows * kPairWarps> rows;
+    Slice<R, kColumns * kWarp> columns;
+  };
+
   R values[kRows][kColumns];
 
-  __device__ DistanceTile(const Arguments& arguments, Pair corner) {
-    struct alignas(lesser<size_t>(16, kRows * sizeof(R))) RowCoordinates {
-      R of[kRows];
+  // Called by the whole block, with its corner. A warp that is `idle` only helps to copy.
+  __device__ DistanceTile(const Arguments& arguments, Pair corner, bool idle) {
+    constexpr int kDepth = Slice<R, kWarp>::kDepth;
+    constexpr int kUnroll = F::kHeavy ? 1 : 4;
+    __shared__ Stage stages[2];
+    const int dimensions = arguments.a.dimensions;
+    const R* rows = arguments.a.template at<R>(corner.i);
+    const R* columns = arguments.b.template at<R>(corner.j);
+    const auto fetch = [&](int first, Stage& stage) {
+      const int depth = lesser(dimensions - first, kDepth);
+      stage.rows.fetch(rows + (int64_t{first} << kLogPackWidth), depth);
+      stage.columns.fetch(columns + (int64_t{first} << kLogPackWidth), depth);
+      __pipeline_commit();
     };
+
     typename F::State states[kRows][kColumns] = {};
+    int turn = 0;
 #pragma unroll
     for (int pass = 0; pass < F::kPasses; ++pass) {
-      const R* rows = arguments.a.template at<R>(corner.i);
-      const R* columns = arguments.b.template at<R>(corner.j) + lane_id();
-      constexpr int kUnroll = F::kHeavy ? 1 : TUNE_UNROLL;
+      fetch(0, stages[turn]);
+      ONEFOLD_ROLLED
+      for (int first = 0; first < dimensions; first += kDepth, turn ^= 1) {
+        __pipeline_wait_prior(0);
+        __syncthreads();  // this stage has arrived, and all have left the other
+        if (first + kDepth < dimensions) fetch(first + kDepth, stages[turn ^ 1]);
+        const Stage& stage = stages[turn];
+        const int depth = idle ? 0 : lesser(dimensions - first, kDepth);
 #pragma unroll kUnroll
-      for (int k = 0; k < arguments.a.dimensions; ++k, rows += kWidth, columns += kWidth) {
-        const RowCoordinates a = *reinterpret_cast<const RowCoordinates*>(rows);
+        for (int k = 0; k < depth; ++k) {
+          struct alignas(lesser<size_t>(16, kRows * sizeof(R))) Coordinates {
+            R of[kRows];
+          };
+          const Coordinates a = reinterpret_cast<const Coordinates*>(stage.rows.of[k])[warp_id()];
 #pragma unroll
-        for (int c = 0; c < kColumns; ++c) {
-          const R b = __ldg(columns + (c * kWarp));
+          for (int c = 0; c < kColumns; ++c) {
+            const R b = stage.columns.of[k][(c * kWarp) + lane_id()];
 #pragma unroll
-          for (int r = 0; r < kRows; ++r) F::step(arguments.parameters, states[r][c], pass, k, a.of[r], b);
+            for (int r = 0; r < kRows; ++r)
+              F::step(arguments.parameters, states[r][c], pass, first + k, a.of[r], b);
+          }
         }
       }
     }
@@ -67,62 +105,6 @@ struct DistanceTile {
     for (int r = 0; r < kRows; ++r) {
 #pragma unroll
       for (int c = 0; c < kColumns; ++c) values[r][c] = F::finish(arguments.parameters, states[r][c]);
-    }
-  }
-
-  // The whole tile lies inside the block.
-  template <class Out>
-  __device__ void store_whole(const PairBlock& block, Pair corner, Out* out) const {
-    Out* row = out + block.offset(corner.i) + corner.j;
-    int64_t step = block.order.columns - (block.order.upper ? corner.i + 2 : 0);
-#pragma unroll
-    for (int r = 0; r < kRows; ++r, row += step, step -= block.order.upper ? 1 : 0) {
-#if TUNE_SHIFT
-      // Rows start anywhere, so values move between lanes until the stores are aligned.
-      const int shift = static_cast<int>(reinterpret_cast<uintptr_t>(row) / sizeof(Out) % kWarp);
-      Out* mine = row + (lane_id() - shift);
-      const bool wrapped = lane_id() < shift;
-      Out before = 0;
-#pragma unroll
-      for (int c = 0; c < kColumns; ++c) {
-        const Out moved = __shfl_sync(kAllLanes, static_cast<Out>(values[r][c]), lane_id() - shift);
-        if (c > 0 || !wrapped) mine[c * kWarp] = wrapped ? before : moved;
-        before = moved;
-      }
-      if (wrapped) mine[kColumns * kWarp] = before;
-#else
-#pragma unroll
-      for (int c = 0; c < kColumns; ++c) row[lane_id() + (c * kWarp)] = static_cast<Out>(values[r][c]);
-#endif
-    }
-  }
-
-  // For the edges of the block, and for pairs that the formula left to its careful path. From a copy on
-  // the stack, so that the loop stays short.
-  __device__ void store_with_care(const Arguments& arguments, Pair corner) const {
-    const PairBlock& block = arguments.grid.block;
-    const DistanceTile copy = *this;
-    ONEFOLD_ROLLED
-    for (int r = 0; r < kRows; ++r) {
-      const int64_t i = corner.i + r;
-      if (i < block.row_first || i >= block.row_end) continue;
-      const int64_t offset = block.offset(i);
-      ONEFOLD_ROLLED
-      for (int c = 0; c < kColumns; ++c) {
-        const int64_t j = corner.j + (c * kWarp) + lane_id();
-        if (j < block.first_column(i) || j >= block.column_end) continue;
-        R value = copy.values[r][c];
-        if (is_nan(value)) {
-          value = F::careful(arguments.parameters, arguments.a.template point<R>(i),
-                             arguments.b.template point<R>(j));
-        }
-        if (arguments.narrow) {
-          static_cast<float*>(arguments.out)[offset + j] =
-              is_nan(value) ? quiet_nan<float>() : static_cast<float>(value);
-        } else {
-          static_cast<R*>(arguments.out)[offset + j] = value;
-        }
-      }
     }
   }
 
@@ -136,34 +118,84 @@ struct DistanceTile {
     }
     return __any_sync(kAllLanes, is_nan(total)) != 0;
   }
+
+  // Results are not read again, so they leave the cache before the points do.
+  template <class Out>
+  __device__ static void put(Out* to, R value) {
+    __stcs(to, static_cast<Out>(value));
+  }
+
+  // From the warp's corner.
+  template <class Out>
+  __device__ void store(const Arguments& arguments, Pair corner) const {
+    const PairBlock& block = arguments.grid.block;
+    const bool whole = corner.i >= block.row_first && corner.i + kRows <= block.row_end &&
+                       corner.j >= block.first_column(corner.i + kRows - 1) &&
+                       corner.j + (kColumns * kWarp) <= block.column_end;
+    Out* const out = static_cast<Out*>(arguments.out);
+    if (!whole || needs_care()) return store_with_care(arguments, {corner.i, corner.j + lane_id()}, out);
+    Out* row = out + block.offset(corner.i) + corner.j + lane_id();
+    int64_t step = block.order.columns - (block.order.upper ? corner.i + 2 : 0);
+#pragma unroll
+    for (int r = 0; r < kRows; ++r, row += step, step -= block.order.upper ? 1 : 0) {
+#pragma unroll
+      for (int c = 0; c < kColumns; ++c) put(row + (c * kWarp), values[r][c]);
+    }
+  }
+
+  // For the edges of the block, and for pairs that the formula left to its careful path. `mine` is the
+  // thread's first pair.
+  template <class Out>
+  __device__ void store_with_care(const Arguments& arguments, Pair mine, Out* out) const {
+    static_assert(kRows * kColumns <= 64);
+    const PairBlock& block = arguments.grid.block;
+    const auto within_tile = [&](int64_t column) {
+      return static_cast<int>(lesser<int64_t>(greater<int64_t>(column - mine.j, 0), kColumns * kWarp));
+    };
+    const int end = within_tile(block.column_end);
+    uint64_t left_over = 0;
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const int64_t i = mine.i + r;
+      if (i < block.row_first || i >= block.row_end) continue;
+      const int first = within_tile(block.first_column(i));
+      Out* const row = out + block.offset(i) + mine.j;
+#pragma unroll
+      for (int c = 0; c < kColumns; ++c) {
+        if (c * kWarp < first || c * kWarp >= end) continue;
+        put(row + (c * kWarp), values[r][c]);
+        if (is_nan(values[r][c])) left_over |= uint64_t{1} << ((r * kColumns) + c);
+      }
+    }
+    for (; left_over != 0; left_over &= left_over - 1) {
+      const int place = __ffsll(static_cast<long long>(left_over)) - 1;
+      const int64_t i = mine.i + (place / kColumns);
+      const int64_t j = mine.j + (place % kColumns * kWarp);
+      const R value = F::careful(arguments.parameters, arguments.a.template point<R>(i),
+                                 arguments.b.template point<R>(j));
+      out[block.offset(i) + j] = is_nan(value) ? quiet_nan<Out>() : static_cast<Out>(value);
+    }
+  }
 };
 
 template <class Tile>
-__global__ void __launch_bounds__(kPairWarps* kWarp, TUNE_BLOCKS)
+__global__ void __launch_bounds__(kPairWarps* kWarp, Tile::kBlocks)
     distance_kernel(const __grid_constant__ typename Tile::Arguments arguments) {
   using R = typename Tile::F::R;
   const PairBlock& block = arguments.grid.block;
   Pair corner{};
   if (!arguments.grid.find(corner)) return;
-  corner.i += warp_id() * Tile::kRows;
-  const Pair end{corner.i + Tile::kRows, corner.j + (Tile::kColumns * kWarp)};
-  if (end.i <= block.row_first || corner.i >= block.row_end || end.j <= block.first_column(corner.i)) return;
-
-  const Tile tile(arguments, corner);
-  const bool whole = corner.i >= block.row_first && end.i <= block.row_end &&
-                     corner.j >= block.first_column(end.i - 1) && end.j <= block.column_end;
-  if (!whole || tile.needs_care()) {
-    tile.store_with_care(arguments, corner);
-  } else if (sizeof(R) == 8 && arguments.narrow) {
-    tile.store_whole(block, corner, static_cast<float*>(arguments.out));
-  } else {
-    tile.store_whole(block, corner, static_cast<R*>(arguments.out));
-  }
+  const Pair of_warp{corner.i + (warp_id() * Tile::kRows), corner.j};
+  const bool idle = of_warp.i + Tile::kRows <= block.row_first || of_warp.i >= block.row_end;
+  const Tile tile(arguments, corner, idle);
+  if (idle) return;
+  if (sizeof(R) == 8 && arguments.narrow) return tile.template store<float>(arguments, of_warp);
+  tile.template store<R>(arguments, of_warp);
 }
 
-template <template <class> class Formula, class R>
-void launch_formula(const MetricPlan& metric, bool narrow, const FillJob& job, cudaStream_t stream) {
-  using Tile = DistanceTile<Formula, R>;
+template <class Tile>
+void launch_tiles(const MetricPlan& metric, bool narrow, const FillJob& job, cudaStream_t stream) {
+  using R = typename Tile::F::R;
   const typename Tile::Arguments arguments{typename Tile::Grid(job.block), job.a, job.b, job.out, narrow,
                                            metric.parameters<R>()};
   launch(reinterpret_cast<const void*>(distance_kernel<Tile>), arguments.grid.blocks(), kPairWarps,
@@ -179,7 +211,13 @@ struct FormulaLauncher {
 
   template <template <class> class Formula>
   void operator()() const {
-    launch_formula<Formula, R>(metric, narrow, job, stream);
+    using L = ScalarLanes<R>;
+    // Only the common metrics are compiled twice.
+    if constexpr (OneOf<Formula<L>, Euclidean<L>, SquaredEuclidean<L>>) {
+      if (job.a.dimensions >= 32)
+        return launch_tiles<DistanceTile<Formula, R, true>>(metric, narrow, job, stream);
+    }
+    launch_tiles<DistanceTile<Formula, R, false>>(metric, narrow, job, stream);
   }
 };
 
