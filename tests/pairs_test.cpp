@@ -101,6 +101,8 @@ TEST_P(AllPairs, ManyTasksAndBands) {
     job.threads = 3;
     EXPECT_TRUE(agrees(job, on_gpu()));
   }
+  const Sample plane = uniform_sample(DType::float64, 2 * 800, random);
+  EXPECT_TRUE(agrees(job_of(as_points(plane, 2), std::nullopt, metric::euclidean), on_gpu()));
 }
 
 // Subnormals, the largest values, NaN and infinities, equal points, zero points and constant points.
@@ -136,6 +138,16 @@ TEST_P(AllPairs, LongPointsThatRepeat) {
       EXPECT_TRUE(agrees(job, on_gpu()));
     }
   }
+}
+
+// Sums of squares a few units from 1, whose roots lie all but halfway between two doubles.
+TEST_P(AllPairs, RootsNearATie) {
+  vector<double> near_one;
+  for (int k = 0; k < 61 * 61; ++k)
+    near_one.insert(near_one.end(), {1 - std::ldexp(k % 61, -53), std::ldexp(k / 61, -27)});
+  const Sample origins = Sample::of(vector<double>(2 * 4));
+  const Sample points = Sample::of(near_one);
+  EXPECT_TRUE(agrees(job_of(as_points(origins, 2), as_points(points, 2), metric::euclidean), on_gpu()));
 }
 
 TEST_P(AllPairs, PointsOfEveryType) {

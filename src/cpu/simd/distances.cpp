@@ -11,7 +11,8 @@ class DistanceTiles {
   using F = Formula<L>;
   using Real = Vector<R>;
   static constexpr int kRows = F::kHeavy ? 1 : 4;
-  static constexpr int kVectors = sizeof(typename F::State) > sizeof(Real) ? 1 : 2;
+  static constexpr int kMostVectors = kThisTarget == Target::avx512 ? (1 << kLogPackWidth) / kLanes<R> : 2;
+  static constexpr int kVectors = sizeof(typename F::State) > sizeof(Real) ? 1 : kMostVectors;
   static constexpr int kColumns = kVectors * kLanes<R>;
 
  public:
@@ -24,7 +25,10 @@ class DistanceTiles {
   }
 
  private:
-  using Tile = RegisterTile<F, kRows, kVectors>;
+  // Short points wait for the square-root unit. Taking half the roots elsewhere made a Xeon 1.6 times as
+  // fast.
+  using Other = std::conditional_t<std::is_same_v<F, Euclidean<L>>, Euclidean<NewtonLanes<R>>, F>;
+  using Tile = RegisterTile<F, kRows, kVectors, Other>;
 
   void fill_band(int64_t first_row) const {
     // A short last band repeats its last row, which stores the same values twice.
@@ -48,7 +52,7 @@ class DistanceTiles {
         store_with_care(tile, row, j);
         continue;
       }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int n = 0; n < kRows * kVectors; ++n) {
         const Real values = tile.values[n / kVectors][n % kVectors];
         const int64_t at = offset[n / kVectors] + j + ((n % kVectors) * kLanes<R>);

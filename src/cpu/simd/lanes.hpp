@@ -46,6 +46,34 @@ struct SimdLanes {
 #endif
 };
 
+// The same results, but where it can it leaves the square-root unit free for other vectors.
+template <class R>
+struct NewtonLanes : SimdLanes<R> {};
+
+#if defined(ONEFOLD_TARGET_AVX512)
+template <>
+struct NewtonLanes<double> : SimdLanes<double> {
+  // The last step's factor is off by under 2^-26. Where a larger error either way rounds alike, that is the
+  // IEEE root.
+  ONEFOLD_INLINE static Real sqrt(Real x) {
+    const Real inverse = _mm512_maskz_rsqrt14_pd(0xff, x);
+    Real root = x * inverse;
+    Real factor = inverse * 0.5;
+    const Real error = fma(-root, factor, all(0.5));
+    root = fma(root, error, root);
+    factor = fma(factor, error, factor);
+    root = fma(fma(-root, root, x), factor, root);
+    const Real rest = fma(-root, root, x);
+    const Real low = fma(rest, factor * (1 - 0x1p-24), root);
+    const Real high = fma(rest, factor * (1 + 0x1p-24), root);
+    const __mmask8 no_underflow = _mm512_cmp_pd_mask(x, all(0x1p-960), _CMP_GE_OQ);
+    if (_mm512_mask_cmp_pd_mask(no_underflow, low, high, _CMP_EQ_OQ) == 0xff) [[likely]]
+      return low;
+    return SimdLanes::sqrt(x);
+  }
+};
+#endif
+
 // Of the result of a comparison.
 template <class Mask>
 ONEFOLD_INLINE bool any_lane(Mask mask) {

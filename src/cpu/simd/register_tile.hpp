@@ -7,8 +7,9 @@
 namespace onefold::cpu {
 namespace {
 
-// At most eight sums: they hide the latency of an fma, and fit AVX2's sixteen registers beside the operands.
-template <class F, int kRows, int kVectors>
+// Eight sums hide the latency of an fma, and fit AVX2's sixteen registers beside the operands; AVX-512 has
+// room for twice as many. Every second one is finished by `Other`, which gives the same bits as F.
+template <class F, int kRows, int kVectors, class Other = F>
 struct RegisterTile {
   using R = typename F::R;
   using Real = Vector<R>;
@@ -22,7 +23,7 @@ struct RegisterTile {
       int k = 0;
       do {
         const int64_t at = int64_t{k} << kLogPackWidth;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int n = 0; n < kRows * kVectors; ++n) {
           const int r = n / kVectors;
           const int v = n % kVectors;
@@ -31,16 +32,18 @@ struct RegisterTile {
         }
       } while (++k < dimensions);
     }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int n = 0; n < kRows * kVectors; ++n) {
-      values[n / kVectors][n % kVectors] = F::finish(parameters, states[n / kVectors][n % kVectors]);
+      const auto& state = states[n / kVectors][n % kVectors];
+      values[n / kVectors][n % kVectors] =
+          n % 2 == 1 ? Other::finish(parameters, state) : F::finish(parameters, state);
     }
   }
 
   // Distances are not negative, so only a NaN makes their sum one.
   ONEFOLD_INLINE bool needs_care() const {
     Real total = {};
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int n = 0; n < kRows * kVectors; ++n) total += values[n / kVectors][n % kVectors];
     return any_lane(total != total);
   }
