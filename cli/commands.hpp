@@ -46,6 +46,7 @@ struct Command {
 
 Command stats_command();
 Command pairs_command();
+Command hist_command();
 Command devices_command();
 
 }  // namespace onefold::cli

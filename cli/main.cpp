@@ -59,7 +59,7 @@ void run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   CommonArguments common;
   add_options(app, common_options(common));
-  const std::vector<Command> commands = {stats_command(), pairs_command(), devices_command()};
+  const std::vector<Command> commands = {stats_command(), hist_command(), pairs_command(), devices_command()};
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.help);
     add_options(parser, command.options);

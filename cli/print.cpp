@@ -55,14 +55,19 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-void print_json(const std::vector<Record>& records) {
-  std::vector<std::string> objects;
-  for (const Record& record : records) {
+void print_json(std::int64_t count, const std::function<Record(std::int64_t)>& record_at) {
+  fmt::print("[\n");
+  for (std::int64_t k = 0; k < count; ++k) {
     std::vector<std::string> fields;
-    for (const auto& [name, value] : record) fields.push_back(fmt::format("\"{}\": {}", name, value.json));
-    objects.push_back(fmt::format("  {{{}}}", fmt::join(fields, ", ")));
+    for (const auto& [name, value] : record_at(k))
+      fields.push_back(fmt::format("\"{}\": {}", name, value.json));
+    fmt::print("  {{{}}}{}\n", fmt::join(fields, ", "), k + 1 < count ? "," : "");
   }
-  fmt::print("[\n{}\n]\n", fmt::join(objects, ",\n"));
+  fmt::print("]\n");
+}
+
+void print_json(const std::vector<Record>& records) {
+  print_json(std::ssize(records), [&](std::int64_t k) { return records[k]; });
 }
 
 void print_message(std::string_view text) {

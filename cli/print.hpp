@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,6 +32,9 @@ Value element_value(DType type, const void* element);
 std::string printable(std::string_view text);
 
 void print_json(const std::vector<Record>& records);
+
+// For lists too long to hold.
+void print_json(std::int64_t count, const std::function<Record(std::int64_t)>& record_at);
 
 // To standard error.
 void print_message(std::string_view text);

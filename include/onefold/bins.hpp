@@ -12,4 +12,10 @@ struct Histogram {
   std::vector<double> edges;
 };
 
+/// The same bins, each with the exact sum of its weights, rounded once.
+struct WeightedHistogram {
+  std::vector<double> sums;
+  std::vector<double> edges;
+};
+
 }  // namespace onefold

@@ -31,7 +31,7 @@ void copy_into(const Reduction& reduction, void* result, const void* value, size
 // One statistic of elements T: its result type, and how to ask for it.
 template <Statistic kStatistic>
 struct Single {
-  static constexpr bool kRounds = kStatistic <= kStd;
+  static constexpr bool kRounds = kStatistic <= kNorm;
 
   template <class T, class Rounded>
   using Result = std::conditional_t<
@@ -131,6 +131,9 @@ ONEFOLD_REDUCTION(mean, detail::Single<detail::kMean>)
 ONEFOLD_REDUCTION(var, detail::Single<detail::kVar>)
 ONEFOLD_REDUCTION(std, detail::Single<detail::kStd>)
 
+/// The root of the sum of squares. No square overflows or underflows.
+ONEFOLD_REDUCTION(norm, detail::Single<detail::kNorm>)
+
 /// NaN wins unless skipped, and -0 is below +0. An empty input throws ArgumentError, unless `initial` is set.
 ONEFOLD_REDUCTION(min, detail::Single<detail::kMin>)
 ONEFOLD_REDUCTION(max, detail::Single<detail::kMax>)
@@ -139,7 +142,7 @@ ONEFOLD_REDUCTION(max, detail::Single<detail::kMax>)
 ONEFOLD_REDUCTION(argmin, detail::Single<detail::kArgmin>)
 ONEFOLD_REDUCTION(argmax, detail::Single<detail::kArgmax>)
 
-/// All of the above in one pass, as a Description. An empty input is no error.
+/// All of the above but the norm in one pass, as a Description. An empty input is no error.
 ONEFOLD_REDUCTION(describe, detail::Everything)
 
 #undef ONEFOLD_REDUCTION

@@ -59,6 +59,14 @@ void check_elements(const char* operation, const Elements& input) {
   }
 }
 
+void check_quantiles(const char* operation, std::span<const double> q) {
+  for (const double each : q) {
+    if (!(each >= 0 && each <= 1)) {
+      throw ArgumentError(join(operation, ": the quantile ", number_text(each), " is outside [0, 1]"));
+    }
+  }
+}
+
 Query with_options(const char* operation, Query query, DType type, const Options& options) {
   query.skip_nan = options.skip_nan;
   query.ddof = options.ddof;

@@ -30,10 +30,10 @@ Residency measure_residency(const void* kernel, const BlockNeeds& needs, int dev
 }  // namespace
 
 Residency residency_of(const void* kernel, const BlockNeeds& needs) {
-  using Key = std::tuple<const void*, int, int>;
+  using Key = std::tuple<const void*, int, int, int>;
   static auto* const known = new std::pair<std::mutex, std::map<Key, Residency>>;
   const int device = current_device();
-  const Key key{kernel, device, needs.block_bytes};
+  const Key key{kernel, device, needs.block_bytes, needs.most_warps};
   const std::scoped_lock lock(known->first);
   auto entry = known->second.find(key);
   if (entry == known->second.end())

@@ -100,6 +100,15 @@ double value_of(DType type, uint64_t bits) {
   return (bits & layout.sign) != 0 ? -magnitude : magnitude;
 }
 
+mpz_class exact_of(DType type, uint64_t bits) {
+  static_assert(kExactScale == kScale);
+  return is_float(type) ? scaled(value_of(type, bits)) : mpz_class(integer_of(type, bits) << kScale);
+}
+
+uint64_t nearest(const mpz_class& value, int scale, bool root, int bytes) {
+  return rounded(value, 1, scale, root, bytes);
+}
+
 std::ostream& operator<<(std::ostream& out, const Answers& a) {
   return out << "count " << a.count << " missing " << a.missing << " sum " << a.sum << std::hex << " mean "
              << a.mean << " var " << a.var << " std " << a.std << " min " << a.min << " max " << a.max

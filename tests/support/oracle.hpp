@@ -21,6 +21,13 @@ FloatFields layout_of(DType type);
 // Any float element, exactly.
 double value_of(DType type, std::uint64_t bits);
 
+// A finite element, in units of 2^-kExactScale.
+inline constexpr int kExactScale = 1074;
+mpz_class exact_of(DType type, std::uint64_t bits);
+
+// The bits of the float of `bytes` that is nearest to value / 2^scale, or to its root.
+std::uint64_t nearest(const mpz_class& value, int scale, bool root, int bytes);
+
 struct Ask {
   bool skip_nan = false;
   std::int64_t ddof = 0;

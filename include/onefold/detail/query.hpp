@@ -20,6 +20,7 @@ enum Statistic : uint8_t {
   kMean,
   kVar,
   kStd,
+  kNorm,
   kMin,
   kMax,
   kArgmin,

@@ -11,7 +11,8 @@ ONEFOLD_HD inline Pass pass_for(const Query& query) {
   const bool sums = query.wants(kSum) || query.wants(kMean) || query.wants(kCount) || query.wants(kMissing);
   const bool positions = query.wants(kArgmin) || query.wants(kArgmax);
   const bool extremes = positions || query.wants(kMin) || query.wants(kMax);
-  if (query.wants(kVar) || query.wants(kStd) || (sums && extremes)) return Pass::everything;
+  const bool squares = query.wants(kVar) || query.wants(kStd) || query.wants(kNorm);
+  if (squares || (sums && extremes)) return Pass::everything;
   if (sums) return Pass::sum;
   return positions ? Pass::positions : Pass::extremes;
 }
@@ -91,6 +92,13 @@ ONEFOLD_HD void write_moments(Totals& totals, DigitSpan used, const Query& query
   uint64_t variance = format.nan();
   uint64_t deviation = format.nan();
 
+  if (kSquares && query.wants(kNorm)) {
+    uint64_t norm = sums.nans > missing ? format.nan() : format.infinity();
+    if (finite)
+      norm = round_to(format, square_root(sums.squares.leading(sums.squares.take_magnitude()).unrounded()));
+    out.put_bits(kNorm, query.rounded_type, norm);
+  }
+
   const DigitSpan span = sums.values.take_magnitude(used);
   if (finite) {
     const LeadingDigits total = sums.values.leading(span);
@@ -122,8 +130,13 @@ ONEFOLD_HD inline uint64_t extreme_of_nothing(DType type, Search search) {
   return search == kLeast ? largest : largest ^ ones;
 }
 
-ONEFOLD_HD inline void write_extreme(const Extremes& extremes, DType type, Search search, const Query& query,
-                                     const ResultWriter& out) {
+struct Chosen {
+  uint64_t bits;
+  int64_t index;
+};
+
+ONEFOLD_INLINE Chosen choose_extreme(const Extremes& extremes, DType type, Search search,
+                                     const Query& query) {
   const int64_t flip = search == kLeast ? -1 : 0;
   const Best& best = extremes.best[search];
   const Best& nan = extremes.best[kFirstNan];
@@ -135,8 +148,14 @@ ONEFOLD_HD inline void write_extreme(const Extremes& extremes, DType type, Searc
     bits = format_of(type).nan();
     index = nan.place;
   }
-  out.put_bits(search == kLeast ? kMin : kMax, type, bits);
-  out.put(search == kLeast ? kArgmin : kArgmax, index);
+  return {bits, index};
+}
+
+ONEFOLD_HD inline void write_extreme(const Extremes& extremes, DType type, Search search, const Query& query,
+                                     const ResultWriter& out) {
+  const Chosen chosen = choose_extreme(extremes, type, search, query);
+  out.put_bits(search == kLeast ? kMin : kMax, type, chosen.bits);
+  out.put(search == kLeast ? kArgmin : kArgmax, chosen.index);
 }
 
 // Uses up `totals`. A kernel names its pass, to leave out the code for the others, and finds the `used`

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/text.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/reduce/job.hpp"
 #include "cuda/runtime.hpp"
+#include "cuda/target.hpp"
 #include "onefold/detail/statistics.hpp"
 
 namespace onefold::cuda {
@@ -65,27 +65,6 @@ void enqueue_and_wait(const char* operation, const Elements& input, const detail
   std::memcpy(result, pinned.get(), bytes);
 }
 
-// The host's address of a __device__ variable is only a name for it.
-void* resolve_target(const Reduction& reduction, void* target, std::size_t bytes, Stream stream) {
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, target), reduction.name);
-  if (attributes.type == cudaMemoryTypeUnregistered && target != nullptr) {
-    const SetUpScope set_up;
-    void* variable = nullptr;
-    if (cudaGetSymbolAddress(&variable, target) == cudaSuccess) return variable;
-    cudaGetLastError();
-  }
-  const int device = device_of(target, bytes, stream, reduction.name, "the target of into()");
-  if (device != current_device()) {
-    throw ArgumentError(detail::join(reduction.name, ": the input is on cuda:", current_device(),
-                                     " and the target of into() on cuda:", device));
-  }
-  if (reinterpret_cast<std::uintptr_t>(target) % std::min<std::size_t>(bytes, 8) != 0) {
-    throw ArgumentError(detail::join(reduction.name, ": the target of into() (", target, ") is misaligned"));
-  }
-  return target;
-}
-
 }  // namespace
 
 void reduce_to_host(const Reduction& reduction, void* result, Stream stream) {
@@ -108,7 +87,7 @@ std::shared_ptr<void> reduce_to_scalar(const Reduction& reduction, Stream stream
 void reduce_into(const Reduction& reduction, void* result, Stream stream) {
   const DeviceScope scope(device_of_input(reduction.name, reduction.input, stream));
   enqueue(reduction.input, &reduction.query,
-          resolve_target(reduction, result, reduction.result_bytes, stream), stream);
+          resolve_target(reduction.name, result, reduction.result_bytes, stream), stream);
 }
 
 }  // namespace onefold::cuda
@@ -117,7 +96,7 @@ namespace onefold::detail {
 
 void copy_into(const Reduction& reduction, void* result, const void* value, size_t bytes, Stream stream) {
   const cuda::DeviceScope scope(cuda::device_of_input(reduction.name, reduction.input, stream));
-  copy_to_device(cuda::resolve_target(reduction, result, bytes, stream), value, bytes, stream);
+  copy_to_device(cuda::resolve_target(reduction.name, result, bytes, stream), value, bytes, stream);
 }
 
 }  // namespace onefold::detail

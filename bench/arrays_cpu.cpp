@@ -1,0 +1,87 @@
+// Reductions of arrays on one thread beside NumPy, and onefold stats --axis beside a plain read.
+#include <random>
+
+#include "arrays_peers.hpp"
+#include "cpu.hpp"
+#include "io/npy_header.hpp"
+#include "process.hpp"
+
+namespace onefold::bench {
+namespace {
+
+using std::int64_t;
+
+constexpr int64_t kCount = 1 << 25;
+
+void beside_numpy(const std::vector<float>& x) {
+  const Peers peers("cpu", kCount);
+  const Options one{.threads = 1};
+  const Table table("cpu-arrays", cpu_caption(), {"Job", "onefold, GB/s", "NumPy", "Times as fast"});
+  const auto row = [&](const std::string& name, const std::string& job, const Contender& run) {
+    const double ours = race({run}, 3)[0];
+    const double theirs = peers.seconds("numpy", job);
+    table.row({name, ratio(4e-9 * kCount, ours, 2), ratio(4e-9 * kCount, theirs, 2), ratio(theirs, ours, 2)});
+  };
+  const auto matrix = [&](int64_t width) { return view(x, {kCount / width, width}, {width, 1}); };
+  for (const int width : kRowLengths) {
+    for (const int axis : {0, 1}) {
+      row(join("sum, rows of ", width, ", axis ", axis), join("sum-", width, "-", axis),
+          [&] { sum(matrix(width), axes(axis), one); });
+    }
+  }
+  for (const int width : {4, 64, 16384}) {
+    for (const int axis : {0, 1}) {
+      row(join("describe, rows of ", width, ", axis ", axis), join("describe-", width, "-", axis),
+          [&] { describe(matrix(width), axes(axis), one); });
+    }
+  }
+  row("histogram, 256 bins", "histogram", [&] { histogram(x, even_bins(256, -1, 1), one); });
+  row("the same, all in one bin", "one-bin", [&] { histogram(x, even_bins(256, -1, 1023), one); });
+  row("dot of two halves", "dot",
+      [&] { dot(slice(x, 0, 0, kCount / 2), slice(x, 0, kCount / 2, kCount), one); });
+  row("median", "median", [&] { median(x, one); });
+  std::vector<int64_t> labels(kCount);
+  std::mt19937 random(2);
+  for (int64_t& label : labels) label = static_cast<int64_t>(random() % 1000);
+  row("sums by 1000 labels", "groups-1000", [&] { sum(x, groups(labels, 1000), one); });
+}
+
+void on_a_file(const std::vector<float>& x) {
+  constexpr int kCopies = 15;
+  const ScratchFile file("columns.npy");
+  std::ofstream out(file.path, std::ios::binary);
+  out << io::npy_header(DType::float32, {kCopies * kCount / 8, 8});
+  for (int k = 0; k < kCopies; ++k) out.write(reinterpret_cast<const char*>(x.data()), 4 * kCount);
+  out.close();
+  const auto plain_read = [&] {
+    std::vector<char> buffer(256 << 10);
+    for (std::ifstream in(file.path, std::ios::binary); in;) in.read(buffer.data(), std::ssize(buffer));
+  };
+  const Table table("axis-file", cpu_caption(),
+                    {"Command", "Seconds", "Times a plain read", "Peak resident, MiB"});
+  using Words = std::vector<std::string>;
+  for (const Words& words :
+       {Words{"stats", "--axis", "0"}, Words{"stats", "--axis", "0", "--threads", "2"},
+        Words{"stats", "--axis", "0", "--threads", "1"}, Words{"stats", "--quantiles", "0.5,0.99"},
+        Words{"hist", "--bins", "256", "--range", "-1", "1"}}) {
+    std::string name;
+    for (const std::string& word : words) name += (name.empty() ? "" : " ") + word;
+    Words arguments = words;
+    arguments.push_back(file.path);
+    double peak = 0;
+    const std::vector<double> t = race({[&] { peak = run_onefold(arguments); }, plain_read}, 1);
+    table.row({"`" + name + "`", fixed(t[0], 2), ratio(t[0], t[1], 2), fixed(peak, 0)});
+  }
+}
+
+}  // namespace
+}  // namespace onefold::bench
+
+int main() {
+  std::vector<float> x(onefold::bench::kCount);
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  for (float& value : x) value = static_cast<float>(uniform(random));
+  onefold::bench::beside_numpy(x);
+  onefold::bench::on_a_file(x);
+}

@@ -1,0 +1,33 @@
+// Checks of strided arrays, and the step from a call to the back end where its data lives.
+#pragma once
+
+#include "cuda/arrays.hpp"
+#include "onefold/view.hpp"
+
+namespace onefold::detail {
+
+// The number of elements. Throws ArgumentError for an impossible shape.
+int64_t count_of(const char* operation, const Shape& shape);
+
+// The memory that a view spans. Throws ArgumentError for impossible strides, or a null or misaligned pointer.
+cuda::Extent extent_of(const char* operation, const ArrayView& array, const char* role);
+
+// In [0, rank). A negative axis counts from the last.
+size_t checked_axis(const char* operation, int64_t axis, size_t rank);
+
+bool is_c_contiguous(const ArrayView& array);
+
+// `other` with strides for `shape`, by NumPy's rules.
+ArrayView broadcast(const char* operation, const ArrayView& other, const Shape& shape, const char* role);
+
+// An array that a call reads beside its input.
+struct Beside {
+  const ArrayView* array = nullptr;
+  const char* role = "";
+};
+
+// Checks the arrays and the outputs. On a GPU it runs `work` as cuda::deliver() does; else just runs it.
+void deliver(const char* operation, const ArrayView& input, Beside other, std::span<cuda::Output> outputs,
+             Delivery delivery, const std::function<void()>& work);
+
+}  // namespace onefold::detail

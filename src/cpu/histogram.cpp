@@ -1,0 +1,48 @@
+#include "cpu/histogram.hpp"
+
+#include <algorithm>
+
+#include "cpu/gather.hpp"
+
+namespace onefold::cpu {
+
+using namespace detail;
+
+BinCounter::BinCounter(DType type, std::span<const double> edges, int threads)
+    : bins_(std::ssize(edges) - 1), copies_(bins_ <= 1024 ? 4 : 1) {
+  constexpr int64_t kMostCounters = 32 << 20;
+  if (type == DType::float32) {
+    singles_.emplace(edges);
+  } else {
+    doubles_.emplace(edges);
+  }
+  tables_.resize(std::clamp<int64_t>(kMostCounters / bins_, 1, threads));
+}
+
+void BinCounter::add(int worker, const Elements& run) {
+  std::vector<int64_t>& table = tables_[worker];
+  table.resize((bins_ + 2) * copies_);
+  dispatch([&]<Target kTarget>() {
+    if (singles_) return count_slots<kTarget>(run, singles_->binning(), copies_, table.data());
+    count_slots<kTarget>(run, doubles_->binning(), copies_, table.data());
+  });
+}
+
+void BinCounter::add_counts_to(int64_t* counts) const {
+  for (const std::vector<int64_t>& table : tables_) {
+    if (table.empty()) continue;
+    for (int64_t bin = 0; bin < bins_; ++bin) {
+      for (int copy = 0; copy < copies_; ++copy) counts[bin] += table[((bin + 1) * copies_) + copy];
+    }
+  }
+}
+
+void histogram(const Lines& lines, std::span<const double> edges, int64_t* counts, int threads) {
+  BinCounter counter(lines.type, edges, threads);
+  scan_line(lines, lines.line(0), counter.workers(),
+            [&](int worker, Gatherer& /*gatherer*/, const Run& run) { counter.add(worker, run.elements); });
+  std::fill_n(counts, edges.size() - 1, 0);
+  counter.add_counts_to(counts);
+}
+
+}  // namespace onefold::cpu

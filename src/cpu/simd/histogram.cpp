@@ -1,0 +1,63 @@
+// Finds the slots of a batch of values with SIMD; only the increments are left to scalar code.
+#include "cpu/histogram.hpp"
+
+#include "cpu/simd/vector.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+constexpr int kBatch = 256;
+
+template <class Real>
+void count_batch(const Real* values, int count, const Binning<Real> binning, int copies, int64_t* table) {
+  int slots[kBatch];
+  if (binning.even) {
+    for (int k = 0; k < count; ++k) slots[k] = binning.nearest_edge(values[k]);
+    for (int k = 0; k < count; ++k) slots[k] = binning.slot_beside(slots[k], values[k]);
+  } else {
+    for (int k = 0; k < count; ++k) slots[k] = binning.slot_by_search(values[k]);
+  }
+  for (int k = 0; k < count; ++k) slots[k] = (slots[k] * copies) + (k & (copies - 1));
+#pragma GCC unroll 4
+  for (int k = 0; k < count; ++k) ++table[slots[k]];
+}
+
+template <class Real>
+void count_reals(const Elements& run, const Binning<Real>& binning, int copies, int64_t* table) {
+  for (int64_t first = 0; first < run.count; first += kBatch) {
+    const Real* values = static_cast<const Real*>(run.data) + first;
+    prefetch_ahead<kBatch * sizeof(Real)>(values);
+    count_batch(values, static_cast<int>(lesser<int64_t>(kBatch, run.count - first)), binning, copies, table);
+  }
+}
+
+}  // namespace
+
+template <>
+void count_slots<kThisTarget>(const Elements& run, const Binning<float>& binning, int copies,
+                              int64_t* table) {
+  count_reals(run, binning, copies, table);
+}
+
+template <>
+void count_slots<kThisTarget>(const Elements& run, const Binning<double>& binning, int copies,
+                              int64_t* table) {
+  if (run.type == DType::float64) return count_reals(run, binning, copies, table);
+  for (int64_t first = 0; first < run.count; first += kBatch) {
+    const auto count = static_cast<int>(lesser<int64_t>(kBatch, run.count - first));
+    double values[kBatch];
+    visit(run.type, [&]<class T>() {
+      const T* elements = static_cast<const T*>(run.data) + first;
+      for (int k = 0; k < count; ++k) {
+        if constexpr (OneOf<T, int64_t, uint64_t>) {
+          values[k] = binning.stand_in(dtype_of<T>, elements[k]);
+        } else {
+          values[k] = static_cast<Widened<T>>(elements[k]);
+        }
+      }
+    });
+    count_batch(values, count, binning, copies, table);
+  }
+}
+
+}  // namespace onefold::cpu

@@ -1,0 +1,64 @@
+// What reductions of strided arrays ask of CUDA. A build without it gets no_cuda/ instead.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "fold/binning.hpp"
+#include "fold/outputs.hpp"
+#include "fold/quantile.hpp"
+#include "plan/lines.hpp"
+
+namespace onefold::cuda {
+
+// Memory that a call reads, and its name in messages.
+struct Extent {
+  const void* first;
+  std::size_t bytes;
+  const char* role;
+};
+
+struct Output {
+  void* data;
+  int element_bytes;
+  std::int64_t count;
+};
+
+// Checks that one GPU has all the memory, and runs `work` with it as the current device, and with each
+// output's `data` replaced by where kernels are to write. Then copies and waits as `delivery` says.
+void deliver(const char* operation, std::span<const Extent> inputs, std::span<Output> outputs,
+             detail::Delivery delivery, const std::function<void()>& work);
+
+std::shared_ptr<void> allocate_array(const char* operation, const Extent& beside, std::size_t bytes,
+                                     Stream stream);
+
+// All the rest are for the `work` of deliver(), and are like their namesakes in cpu/.
+std::shared_ptr<void> allocate_scalar(Stream stream);
+
+// Waits only if the outputs have `faults`, which are on the host.
+void reduce_lines(const char* operation, const detail::Lines& lines, const detail::Outputs& outputs,
+                  Stream stream);
+
+// Waits. The grouping's table is on the host.
+void reduce_groups(const char* operation, const detail::Lines& lines, const detail::Grouping& grouping,
+                   const detail::Outputs& outputs, Stream stream);
+
+void histogram(const detail::Lines& lines, std::span<const double> edges, std::int64_t* counts,
+               Stream stream);
+void quantiles(const detail::Lines& lines, const detail::QuantileOutputs& outputs, Stream stream);
+
+// One pass of a cpu::Selection over one line. Waits, and adds to `counters`, which are on the host.
+void count_digits(const detail::Lines& lines, detail::Digit digit, std::span<const std::uint64_t> prefixes,
+                  std::int64_t* counters, Stream stream);
+
+// False if an Int128 overflows. Waits only if it might.
+bool dot(const detail::Lines& lines, const detail::Query& query, void* result, Stream stream);
+
+// See functor_core.hpp.
+void sum_terms(std::int64_t count, const detail::Query& query, void* result, Stream stream,
+               const std::function<void(unsigned, detail::Sums*)>& launch);
+void fold_terms(std::int64_t count, std::size_t value_bytes, Stream stream,
+                const std::function<void(unsigned, void*)>& launch);
+
+}  // namespace onefold::cuda

@@ -1,0 +1,184 @@
+// Reductions by label, and weighted histograms. The states are integers, so atomic additions give the same
+// bits in any order. While they fit, a block has its own copies of them in shared memory.
+#include <algorithm>
+#include <bit>
+
+#include "cuda/arrays.hpp"
+#include "cuda/arrays/batch.cuh"
+#include "cuda/arrays/scratch.hpp"
+#include "fold/group_table.hpp"
+
+namespace onefold::cuda {
+namespace {
+
+constexpr int kWarps = 16;
+constexpr int kPutWarps = 4;
+
+struct GroupJob {
+  Lines lines;
+  Line part;
+  Grouping grouping;
+  Outputs outputs;
+  ExponentRange* range;
+  GroupLayout layout;
+  int64_t* table;
+  int copies;  // in shared memory: a power of two, or 0
+};
+
+// An odd number of words, so that states start in every bank.
+__host__ __device__ int shared_pitch(const GroupLayout& layout) { return layout.words() | 1; }
+
+template <bool kShared>
+struct AtomicUpdate {
+  __device__ static void add(int64_t& word, int64_t part) {
+    kShared ? SharedAdd{}(word, part) : add_to_global(word, part);
+  }
+  __device__ static void raise(int64_t& word, uint64_t value) {
+    raise_to(reinterpret_cast<uint64_t&>(word), value);
+  }
+};
+
+template <class T>
+__global__ void __launch_bounds__(kWarps* kWarp, 2) range_kernel(const __grid_constant__ GroupJob job) {
+  ExponentRange range;
+  for_each_batch(job.part, kBatch<T>, blockIdx.x, gridDim.x, [&](int64_t first) {
+    const Batch<T> batch(job.lines, job.part, first, kWarps * kWarp);
+#pragma unroll
+    for (int k = 0; k < kBatch<T>; ++k) range.include(type_of<T>(job.lines.type), batch[k]);
+  });
+  for (int step = kWarp / 2; step > 0; step /= 2) {
+    range.merge(
+        {__shfl_xor_sync(kAllLanes, range.above, step), __shfl_xor_sync(kAllLanes, range.below, step)});
+  }
+  if (lane_id() != 0) return;
+  atomicMax(&job.range->above, range.above);
+  atomicMax(&job.range->below, range.below);
+}
+
+// Calls `use(group, bits, index)` for each of this thread's elements that has a group.
+template <class T, class Use>
+__device__ void for_each_member(const GroupJob& job, Use use) {
+  constexpr int kCount = kBatch<void>;
+  for_each_batch(job.part, kCount, blockIdx.x, gridDim.x, [&](int64_t first) {
+    const Batch<T, kCount> values(job.lines, job.part, first, kWarps * kWarp);
+    const Batch<void, kCount, true> keys(job.lines, job.part, first, kWarps * kWarp);
+    values.for_each([&](int k) {
+      const int64_t group = job.grouping.group_of(job.lines.companion_type, keys[k]);
+      const int64_t index = first + (k * kWarps * kWarp);
+      if (job.grouping.holds(group)) return use(group, values[k], index);
+      if (job.grouping.binning.bins == 0) job.outputs.faults->key.report(index);
+    });
+  });
+}
+
+template <class T>
+__global__ void __launch_bounds__(kWarps* kWarp, 2) add_kernel(const __grid_constant__ GroupJob job) {
+  const GroupLayout& layout = job.layout;
+  const DType type = type_of<T>(job.lines.type);
+  const int words = layout.words();
+  if (job.copies == 0) {
+    return for_each_member<T>(job, [&](int64_t group, uint64_t bits, int64_t /*index*/) {
+      layout.add(job.table + (group * words), type, bits, AtomicUpdate<false>{});
+    });
+  }
+  int64_t* states = dynamic_shared<int64_t>();  // [group][copy][word]
+  const int pitch = shared_pitch(layout);
+  const auto groups = static_cast<int>(job.grouping.count);
+  for (int k = threadIdx.x; k < groups * job.copies * pitch; k += blockDim.x) states[k] = 0;
+  __syncthreads();
+  int64_t* mine = states + (lane_id() % job.copies * pitch);
+  for_each_member<T>(job, [&](int64_t group, uint64_t bits, int64_t /*index*/) {
+    layout.add(mine + (static_cast<int>(group) * job.copies * pitch), type, bits, AtomicUpdate<true>{});
+  });
+  __syncthreads();
+  for (int k = threadIdx.x; k < groups * words; k += blockDim.x) {
+    const int word = k % words;
+    const int64_t* copies = states + (k / words * job.copies * pitch) + word;
+    uint64_t merged = 0;
+    for (int copy = 0; copy < job.copies; ++copy) {
+      const auto value = static_cast<uint64_t>(copies[copy * pitch]);
+      merged = word < layout.added_words() ? merged + value : greater(merged, value);
+    }
+    if (word < layout.added_words()) {
+      AtomicUpdate<false>::add(job.table[k], static_cast<int64_t>(merged));
+    } else {
+      AtomicUpdate<false>::raise(job.table[k], merged);
+    }
+  }
+}
+
+__global__ void __launch_bounds__(kWarps* kWarp) locate_kernel(const __grid_constant__ GroupJob job) {
+  for_each_member<void>(job, [&](int64_t group, uint64_t bits, int64_t index) {
+    job.layout.locate(job.table + (group * job.layout.words()), job.lines.type, bits, index);
+  });
+}
+
+__global__ void carry_kernel(const __grid_constant__ GroupJob job) {
+  for (int64_t group = thread_in_grid(); group < job.grouping.count; group += threads_in_grid()) {
+    job.layout.carry(job.table + (group * job.layout.words()));
+  }
+}
+
+__global__ void __launch_bounds__(kPutWarps* kWarp) put_kernel(const __grid_constant__ GroupJob job) {
+  __shared__ Totals totals[kPutWarps];
+  if (job.outputs.faults->key.inverted != 0) return;
+  for (int64_t group = thread_in_grid(); group - lane_id() < job.grouping.count; group += threads_in_grid()) {
+    const int64_t* state = job.table + (group * job.layout.words());
+    const bool in_doubt = group < job.grouping.count && !job.layout.put(state, job.outputs, group);
+    take_turns(in_doubt, totals[warp_id()],
+               [&] { job.layout.put_exactly(state, job.outputs, group, totals[warp_id()]); });
+  }
+}
+
+void launch_over_elements(void (*function)(GroupJob), const GroupJob& job, int shared_bytes, Stream stream) {
+  const Kernel<GroupJob> kernel(function, kWarps, shared_bytes);
+  kernel.launch(kernel.blocks_for(job.part.length(), 16384), job, stream);
+}
+
+ExponentRange exponents_of(const char* operation, GroupJob job, Stream stream) {
+  const auto found = Scratch<ExponentRange>::zeroed(1, stream);
+  job.range = found.data();
+  launch_over_elements(visit_reader(job.lines, []<class T>() { return &range_kernel<T>; }), job, 0, stream);
+  ExponentRange range;
+  found.copy_to(&range, operation);
+  return range;
+}
+
+}  // namespace
+
+void reduce_groups(const char* operation, const Lines& lines, const Grouping& grouping,
+                   const Outputs& outputs, Stream stream) {
+  refuse_capture(operation, stream);
+  const Line line = lines.line(0);
+  const auto faults = Scratch<Faults>::zeroed(1, stream);
+  const size_t edges = grouping.binning.bins > 0 ? grouping.binning.bins + 1 : 0;
+  const auto starts = Scratch<double>::copy_of(operation, {grouping.binning.starts, edges}, stream);
+  GroupJob job{lines, line, grouping, outputs, nullptr, {}, nullptr, 0};
+  job.grouping.binning.starts = starts.data();
+  job.outputs.faults = faults.data();
+
+  const Pass pass = pass_for(outputs.query);
+  const bool has_digits = is_float(lines.type) && (pass == Pass::sum || pass == Pass::everything);
+  job.layout = GroupLayout(lines.type, outputs.query,
+                           has_digits ? exponents_of(operation, job, stream) : ExponentRange{});
+  const auto table = Scratch<int64_t>::zeroed(grouping.count * job.layout.words(), stream);
+  job.table = table.data();
+  const int64_t copy_bytes =
+      std::max<int64_t>(grouping.count, 1) * shared_pitch(job.layout) * sizeof(int64_t);
+  job.copies = static_cast<int>(std::bit_floor(std::min<uint64_t>(most_shared_bytes() / copy_bytes, kWarp)));
+  while (job.copies > 1 && job.copies * copy_bytes > most_shared_bytes() / 2) job.copies /= 2;
+
+  const int64_t group_warps = divide_up<int64_t>(grouping.count, kWarp);
+  for (int64_t slab = 0; slab * GroupLayout::kCapacity < line.length(); ++slab) {
+    job.part = line.piece(slab, GroupLayout::kCapacity);
+    launch_over_elements(visit_reader(lines, []<class T>() { return &add_kernel<T>; }), job,
+                         static_cast<int>(job.copies * copy_bytes), stream);
+    Kernel<GroupJob>(carry_kernel, kPutWarps).launch_warps(group_warps, job, stream);
+  }
+  job.part = line;
+  if (job.layout.has_places()) launch_over_elements(locate_kernel, job, 0, stream);
+  Kernel<GroupJob>(put_kernel, kPutWarps).launch_warps(group_warps, job, stream);
+  faults.copy_to(outputs.faults, operation);
+}
+
+}  // namespace onefold::cuda

@@ -1,0 +1,24 @@
+#include "cuda/arrays.hpp"
+
+#include "no_cuda/refuse.hpp"
+
+namespace onefold::cuda {
+
+using namespace detail;
+using std::function, std::span;
+
+void deliver(const char*, span<const Extent>, span<Output>, Delivery, const function<void()>&) {
+  refuse_gpu();
+}
+std::shared_ptr<void> allocate_array(const char*, const Extent&, size_t, Stream) { refuse_gpu(); }
+std::shared_ptr<void> allocate_scalar(Stream) { refuse_gpu(); }
+void reduce_lines(const char*, const Lines&, const Outputs&, Stream) { refuse_gpu(); }
+void reduce_groups(const char*, const Lines&, const Grouping&, const Outputs&, Stream) { refuse_gpu(); }
+void histogram(const Lines&, span<const double>, int64_t*, Stream) { refuse_gpu(); }
+void quantiles(const Lines&, const QuantileOutputs&, Stream) { refuse_gpu(); }
+void count_digits(const Lines&, Digit, span<const uint64_t>, int64_t*, Stream) { refuse_gpu(); }
+bool dot(const Lines&, const Query&, void*, Stream) { refuse_gpu(); }
+void sum_terms(int64_t, const Query&, void*, Stream, const function<void(unsigned, Sums*)>&) { refuse_gpu(); }
+void fold_terms(int64_t, size_t, Stream, const function<void(unsigned, void*)>&) { refuse_gpu(); }
+
+}  // namespace onefold::cuda
