@@ -35,6 +35,7 @@ struct Option {
   std::string values;  // one word for each value that it takes: "", "N" or "LO HI"
   std::string help;
   std::function<void(const Words&)> store;  // may throw ArgumentError
+  bool repeats = false;                     // `store` gets the values of all its uses
 };
 
 struct Command {

@@ -48,7 +48,9 @@ void add_options(CLI::App& app, const std::vector<Option>& options) {
       app.add_option(
              option.name, [store](const Words& words) { return store(words), true; }, option.help)
           ->type_size(count)
-          ->type_name(option.values);
+          ->type_name(option.values)
+          ->multi_option_policy(option.repeats ? CLI::MultiOptionPolicy::TakeAll
+                                               : CLI::MultiOptionPolicy::Throw);
     }
   }
 }

@@ -16,14 +16,17 @@ PairInput::PairInput(const std::string& path, std::optional<DType> raw_type,
   Shape shape = layout.shape;
   if (dimensions) {
     if (shape.size() == 1 && shape[0] % *dimensions == 0) shape = {shape[0] / *dimensions, *dimensions};
-    if (shape.size() != 2 || shape[1] != *dimensions) {
+    if (shape.size() < 2 || shape.back() != *dimensions) {
       throw FileError(join(path, ": its shape ", detail::shape_text(shape), " does not make points of ",
                            *dimensions, " dimensions"));
     }
   }
   Shape strides(shape.size(), 1);
-  if (shape.size() == 2) {
-    strides = layout.fortran_order && layout.shape.size() == 2 ? Shape{1, shape[0]} : Shape{shape[1], 1};
+  const bool reversed = layout.fortran_order && layout.shape.size() > 1;
+  for (std::size_t k = 1; k < shape.size() && file_.count() > 0; ++k) {
+    const std::size_t axis = reversed ? k : shape.size() - 1 - k;
+    const std::size_t inner = reversed ? axis - 1 : axis + 1;
+    strides[axis] = strides[inner] * shape[inner];
   }
   view_ = {memory_.get(), layout.type, shape, strides};
 }

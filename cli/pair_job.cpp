@@ -1,6 +1,7 @@
 #include "pair_job.hpp"
 
 #include "base/text.hpp"
+#include "plan/frame_plan.hpp"
 #include "progress.hpp"
 #include "values.hpp"
 
@@ -26,9 +27,9 @@ void check_combination(const PairArguments& arguments) {
 }
 
 // The points' dimensions tell four lengths from two vectors, and nine from three.
-Box box_of(const std::vector<double>& numbers, int dimensions) {
+Box box_of(const std::vector<double>& numbers, std::int64_t dimensions) {
   if (numbers.empty()) return {};
-  if (std::ssize(numbers) != std::int64_t{dimensions} * dimensions || dimensions == 1) return Box(numbers);
+  if (dimensions < 2 || std::ssize(numbers) != detail::int128{dimensions} * dimensions) return Box(numbers);
   std::vector<std::vector<double>> vectors;
   for (auto first = numbers.begin(); first != numbers.end(); first += dimensions) {
     vectors.emplace_back(first, first + dimensions);
@@ -39,12 +40,12 @@ Box box_of(const std::vector<double>& numbers, int dimensions) {
 Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
   Metric metric(arguments.metric.value_or(MetricKind::euclidean));
   metric.p = arguments.p.value_or(metric.p);
-  metric.box = box_of(arguments.box, detail::rows_of(points, arguments.files[0]).dimensions);
+  metric.box = box_of(arguments.box, points.shape.size() < 2 ? 1 : points.shape.back());
   return metric;
 }
 
-Device automatic_device(const detail::PairPlan& plan) {
-  const bool large = static_cast<double>(plan.size()) * plan.a.dimensions >= kLeastGpuWork;
+Device automatic_device(const LoadedJob& loaded) {
+  const bool large = static_cast<double>(loaded.pairs) * loaded.plan.a.dimensions >= kLeastGpuWork;
   return large && has_gpu() ? Device::cuda() : Device::cpu();
 }
 
@@ -75,7 +76,7 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
        [=](const Words& words) { given->dimensions = parse_integer(words[0], 1, INT32_MAX); }}};
 }
 
-LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments) {
+LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames) {
   check_combination(arguments);
   LoadedJob loaded;
   for (const std::string& path : arguments.files)
@@ -95,8 +96,11 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   job.threads = common.threads;
   job.memory = common.memory.value_or(job.memory);
   job.progress = progress_meter();
-  loaded.plan = detail::plan_pairs(job);
-  job.device = common.device ? *common.device : automatic_device(loaded.plan);
+  const detail::FramePlan framed =
+      takes_frames ? detail::plan_frames(job) : detail::FramePlan{detail::plan_pairs(job)};
+  loaded.plan = framed.plan;
+  loaded.pairs = framed.size();
+  job.device = common.device ? *common.device : automatic_device(loaded);
 
   for (const PairInput& input : loaded.inputs) input.read();
   return loaded;

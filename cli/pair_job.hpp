@@ -26,9 +26,10 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given);
 struct LoadedJob {
   std::vector<PairInput> inputs;
   detail::PairJob job;
-  detail::PairPlan plan;
+  detail::PairPlan plan;   // of one frame
+  std::int64_t pairs = 0;  // in all frames
 };
 
-LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments);
+LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames);
 
 }  // namespace onefold::cli

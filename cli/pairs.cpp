@@ -6,20 +6,13 @@
 
 #include "base/text.hpp"
 #include "io/resumable_file.hpp"
-#include "pair_job.hpp"
-#include "print.hpp"
+#include "pair_output.hpp"
 #include "progress.hpp"
-#include "values.hpp"
 
 namespace onefold::cli {
 namespace {
 
 constexpr std::int64_t kMostPrinted = 100'000;
-
-struct OutputArguments {
-  std::optional<std::string> out;
-  SaveOptions save;
-};
 
 void refuse_output_over_input(const std::string& out, const Words& inputs) {
   const std::string target = io::resolve_output(out);
@@ -46,17 +39,8 @@ void print_json_result(const detail::PairPlan& plan, std::string_view name, std:
 void save(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output) {
   print_message(
       fmt::format("{}, to {} on {}", size_of_result(loaded.plan), *output.out, loaded.job.device->name()));
-  // The file survives any end, so a signal needs no cleaning up.
-  on_interrupt_say("onefold: interrupted; the same command with --resume finishes it\n");
-  std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write then fails with a cause
   detail::save_pairs(loaded.job, *output.out, output.save);
   if (common.json) print_json_result(loaded.plan, "file", text_value(*output.out).json);
-}
-
-// A float32 gets the fewest digits that read back as that float32.
-Value result_value(DType type, const void* element) {
-  if (type != DType::float32) return element_value(type, element);
-  return real_value(parse_real(fmt::format("{}", *static_cast<const float*>(element))));
 }
 
 void print(const CommonArguments& common, const LoadedJob& loaded) {
@@ -78,18 +62,44 @@ void print(const CommonArguments& common, const LoadedJob& loaded) {
   fmt::print("{}", fmt::join(printed, ""));
 }
 
-void run_pairs(const CommonArguments& common, const PairArguments& arguments, const OutputArguments& output) {
+// Null for the pairs themselves.
+const PairForm* chosen_form(const std::vector<PairForm>& forms, const OutputArguments& output) {
+  const PairForm* chosen = nullptr;
+  Words names;
+  for (const PairForm& form : forms) {
+    for (const std::string& name : form.chosen_by()) {
+      names.push_back(name);
+      chosen = &form;
+    }
+  }
+  if (names.size() > 1) throw UsageError(fmt::format("{} and {} do not go together", names[0], names[1]));
+  if (chosen != nullptr && output.out && !chosen->saves()) {
+    throw UsageError(fmt::format("{} prints its result, and takes no --out", names[0]));
+  }
+  return chosen;
+}
+
+void run_pairs(const CommonArguments& common, const PairArguments& arguments, const OutputArguments& output,
+               const PairForm* form) {
   const Stopwatch stopwatch;
   if (!output.out && (output.save.resume || output.save.force))
     throw UsageError("--resume and --force need --out");
   if (output.out) refuse_output_over_input(*output.out, arguments.files);
-  const LoadedJob loaded = load_job(common, arguments);
-  if (output.out) {
+  const LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames());
+  // A file survives any end, so a signal needs no cleaning up.
+  on_interrupt_say(output.out ? "onefold: interrupted; the same command with --resume finishes it\n"
+                              : "onefold: interrupted\n");
+  std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write then fails with a cause
+  if (form != nullptr) {
+    form->run(common, loaded, output);
+    if (output.out && common.json) print_json_object({{"file", text_value(*output.out).json}});
+  } else if (output.out) {
     save(common, loaded, output);
   } else {
     print(common, loaded);
   }
-  if (common.time) stopwatch.report(static_cast<std::int64_t>(loaded.plan.bytes()), *loaded.job.device);
+  // The bytes are those that the pairs would take if they were stored.
+  if (common.time) stopwatch.report(loaded.pairs * size_of(loaded.plan.result), *loaded.job.device);
 }
 
 }  // namespace
@@ -104,8 +114,12 @@ Command pairs_command() {
                                   [=](const Words&) { output->save.resume = true; }},
                                  {"--force", "", "Replace an existing file",
                                   [=](const Words&) { output->save.force = true; }}});
-  return {"pairs", "A distance or an operation for every pair", options,
-          [=](const CommonArguments& common) { run_pairs(common, *given, *output); }};
+  const std::vector<PairForm> forms = {histogram_form(), search_form(), sum_form()};
+  for (const PairForm& form : forms) options.insert(options.end(), form.options.begin(), form.options.end());
+  return {"pairs", "All pairs: stored, counted in bins, searched or summed", options,
+          [=](const CommonArguments& common) {
+            run_pairs(common, *given, *output, chosen_form(forms, *output));
+          }};
 }
 
 }  // namespace onefold::cli

@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "onefold/description.hpp"
+#include "onefold/detail/fused_calls.hpp"
 #include "onefold/detail/pair_functor.hpp"
+#include "onefold/reduce.hpp"
 
 namespace onefold {
 
@@ -103,7 +105,118 @@ class Pairs {
     detail::save_pairs(job_, path.string(), options);
   }
 
+  // The outputs below store no pairs, and decide by each pair's float64 distance. All wait.
+
+  /// Bin k is [edges[k], edges[k + 1]), and the last is closed. An input of three axes is a stack of frames.
+  PairHistogram histogram(std::vector<double> edges, const PairHistogramOptions& options = {}) const {
+    return detail::pair_histogram(job_, std::move(edges), options);
+  }
+
+  /// g(r), for a metric with a periodic box.
+  Rdf rdf(std::vector<double> edges, const PerPoint& labels = {}) const {
+    return detail::pair_rdf(job_, std::move(edges), labels);
+  }
+
+  Variogram variogram(const PerPoint& values, std::vector<double> edges) const {
+    return detail::pair_variogram(job_, values, std::move(edges));
+  }
+
+  /// Ties go to the lower index. Of one input, a point is not its own neighbour.
+  Neighbours<R> nearest(std::int64_t k = 1) const {
+    const std::int64_t count = detail::nearest_size(job_, k, true);
+    Neighbours<R> found{std::vector<R>(count), std::vector<std::int64_t>(count)};
+    nearest_into(k, found.distances, found.indices);
+    return found;
+  }
+
+  /// Into k elements for each row, on the host or on the GPU.
+  template <class Distances, class Indices>
+  void nearest_into(std::int64_t k, Distances&& distances, Indices&& indices) const {
+    detail::nearest_into(job_, k, writable(distances), writable<std::int64_t>(indices));
+  }
+
+  /// The first in the order, of those that tie.
+  Hit<R> closest() const { return rounded(detail::closest_pair(job_)); }
+
+  /// The pairs at a distance of at most `radius`.
+  Hits<R> within(double radius) const {
+    Hits<R> found;
+    const auto expect = [&](std::int64_t count) {
+      found.i.reserve(count);
+      found.j.reserve(count);
+      found.distances.reserve(count);
+    };
+    each_within(radius, true, expect, [&](const Hit<R>& hit) {
+      found.i.push_back(hit.i);
+      found.j.push_back(hit.j);
+      found.distances.push_back(hit.distance);
+    });
+    return found;
+  }
+
+  /// Calls `callback(Hit<R>)` for each of them, in order, in bounded memory.
+  template <class Callback>
+  void for_each_within(double radius, Callback&& callback) const {
+    each_within(radius, false, [](std::int64_t) {}, callback);
+  }
+
+  /// Writes them as a .npy file of records (i, j, distance), in the way of save().
+  void save_within(double radius, const std::filesystem::path& path, SaveOptions options = {}) const {
+    detail::save_within(job_, radius, path.string(), options);
+  }
+
+  std::int64_t count_within(double radius) const { return detail::count_within(job_, radius); }
+
+  /// What onefold::sum and onefold::mean would give for the stored values.
+  template <class Rounded = void>
+  SumOf<R, Rounded> sum() const {
+    return statistic<detail::kSum, Rounded>();
+  }
+
+  template <class Rounded = void>
+  RoundedOf<R, Rounded> mean() const {
+    return statistic<detail::kMean, Rounded>();
+  }
+
+  /// The same for each row; of one input, over all the other points. Integer sums have 64 bits.
+  template <class Rounded = void>
+  auto row_sums() const {
+    using Whole =
+        std::conditional_t<std::is_unsigned_v<R> && !std::is_same_v<R, bool>, std::uint64_t, std::int64_t>;
+    return of_rows<detail::kSum, Rounded,
+                   std::conditional_t<std::is_same_v<SumOf<R, Rounded>, Int128>, Whole, SumOf<R, Rounded>>>();
+  }
+
+  template <class Rounded = void>
+  auto row_means() const {
+    return of_rows<detail::kMean, Rounded, RoundedOf<R, Rounded>>();
+  }
+
  private:
+  static Hit<R> rounded(const Hit<double>& hit) { return {hit.i, hit.j, static_cast<R>(hit.distance)}; }
+
+  template <class Expect, class Callback>
+  void each_within(double radius, bool held, const Expect& expect, Callback&& callback) const {
+    detail::list_within(job_, radius, held, expect, [&](std::int64_t, std::span<const Hit<double>> hits) {
+      for (const Hit<double>& hit : hits) callback(rounded(hit));
+    });
+  }
+
+  template <detail::Statistic kStatistic, class Rounded>
+  auto statistic() const {
+    typename detail::Single<kStatistic>::template Result<R, Rounded> result{};
+    detail::pairs_statistic(job_, detail::Single<kStatistic>::template query<R, Rounded>(), &result);
+    return result;
+  }
+
+  template <detail::Statistic kStatistic, class Rounded, class Result>
+  std::vector<Result> of_rows() const {
+    std::vector<Result> results(detail::pairs_row_count(job_));
+    detail::row_statistics(job_, detail::Single<kStatistic>::template query<R, Rounded>(),
+                           detail::elements_of(results));
+    return results;
+  }
+
   template <class Field, class Value>
   Pairs with(Field detail::PairJob::* field, Value value) const {
     Pairs changed = *this;
@@ -111,9 +224,9 @@ class Pairs {
     return changed;
   }
 
-  template <class Array>
+  template <class T = R, class Array>
   static detail::Elements writable(Array& out) {
-    static_assert(dtype_of<ElementOf<Array>> == dtype_of<R>, "the output has another type; see as<T>()");
+    static_assert(dtype_of<ElementOf<Array>> == dtype_of<T>, "the output has another type; see as<T>()");
     if constexpr (requires { *out.data(); }) {
       static_assert(!std::is_const_v<std::remove_reference_t<decltype(*out.data())>>, "the output is const");
     }

@@ -130,16 +130,36 @@ class DictParser {
 
 ArrayLayout parse_npy_dict(std::string_view text) { return DictParser(text).parse(); }
 
-std::string npy_header(DType type, const std::vector<std::int64_t>& shape) {
+namespace {
+
+std::string descr_of(DType type) {
   if (type == DType::bfloat16)
     throw ArgumentError("a .npy file cannot hold bfloat16; ask for float32 results");
   const char order = size_of(type) == 1 ? '|' : (std::endian::native == std::endian::little ? '<' : '>');
-  std::string dict = join("{'descr': '", order, kTypeCodes.at(static_cast<std::size_t>(type)),
-                          "', 'fortran_order': False, 'shape': ", detail::shape_text(shape), ", }");
+  return join('\'', order, kTypeCodes.at(static_cast<std::size_t>(type)), '\'');
+}
+
+std::string header_with(std::string_view descr, const std::vector<std::int64_t>& shape) {
+  std::string dict =
+      join("{'descr': ", descr, ", 'fortran_order': False, 'shape': ", detail::shape_text(shape), ", }");
   // The elements start at a multiple of 64 bytes.
   dict.append(63 - ((10 + dict.size()) % 64), ' ').push_back('\n');
   return join(kNpyMagic, '\1', '\0', static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8),
               dict);
+}
+
+}  // namespace
+
+std::string npy_header(DType type, const std::vector<std::int64_t>& shape) {
+  return header_with(descr_of(type), shape);
+}
+
+std::string npy_header(const std::vector<std::pair<std::string_view, DType>>& fields,
+                       const std::vector<std::int64_t>& shape) {
+  std::string list;
+  for (const auto& [name, type] : fields)
+    list += join(list.empty() ? "[('" : ", ('", name, "', ", descr_of(type), ")");
+  return header_with(list + "]", shape);
 }
 
 }  // namespace onefold::io

@@ -25,4 +25,8 @@ ArrayLayout parse_npy_dict(std::string_view text);
 // All that comes before the elements of an array in C order. Throws ArgumentError for bfloat16.
 std::string npy_header(DType type, const std::vector<std::int64_t>& shape);
 
+// The same for records of named fields, with no padding between them.
+std::string npy_header(const std::vector<std::pair<std::string_view, DType>>& fields,
+                       const std::vector<std::int64_t>& shape);
+
 }  // namespace onefold::io

@@ -42,6 +42,10 @@ std::string resolve_output(const std::string& path) {
   return fs::is_symlink(path) ? fs::canonical(path).string() : path;
 }
 
+void refuse_existing(const std::string& path, SaveOptions options) {
+  if (!options.force && is_there(path)) throw FileError(join(path, ": it exists; --force replaces it"));
+}
+
 ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint fingerprint,
                              SaveOptions options)
     : path_(std::move(path)),
@@ -49,7 +53,7 @@ ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint f
       record_path_(join(path_, kRecordSuffix)),
       fingerprint_(fingerprint),
       options_(options) {
-  refuse_existing();
+  refuse_existing(path_, options_);
   check_room(total_bytes);
   lock_partial();
   if (partial_->size() > 0) {
@@ -66,10 +70,6 @@ ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint f
   record_->resize(ResumeRecord::kBytes);
   partial_->resize(written_);
   sync_folder();
-}
-
-void ResumableFile::refuse_existing() const {
-  if (!options_.force && is_there(path_)) throw FileError(join(path_, ": it exists; --force replaces it"));
 }
 
 void ResumableFile::check_room(double total_bytes) const {
@@ -156,7 +156,7 @@ void ResumableFile::sync_folder() const {
 
 void ResumableFile::finish() {
   record_progress();
-  refuse_existing();
+  refuse_existing(path_, options_);
   if (::rename(partial_path_.c_str(), path_.c_str()) != 0) partial_->fail_with_errno("rename it");
   ::unlink(record_path_.c_str());
   sync_folder();

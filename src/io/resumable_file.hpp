@@ -18,6 +18,9 @@ inline constexpr std::string_view kRecordSuffix = ".resume";
 // The file that `path` names, through any links.
 std::string resolve_output(const std::string& path);
 
+// Throws FileError if the file is there and `options` do not replace it.
+void refuse_existing(const std::string& path, SaveOptions options);
+
 class ResumableFile {
  public:
   // Refuses, changing nothing, if `options` do not allow what it finds or if the disk lacks room.
@@ -34,7 +37,6 @@ class ResumableFile {
   [[noreturn]] void refuse_to_resume(std::string_view cause) const;
 
  private:
-  void refuse_existing() const;
   void check_room(double total_bytes) const;
   void lock_partial();
   std::int64_t recorded_progress() const;

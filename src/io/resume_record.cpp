@@ -37,7 +37,7 @@ struct Hash {
 
 }  // namespace
 
-Fingerprint fingerprint_of(const PairJob& job, const PairPlan& plan) {
+Fingerprint fingerprint_of(const PairJob& job, const PairPlan& plan, std::initializer_list<uint64_t> output) {
   Hash inputs;
   inputs.add_rows(plan.a);
   if (!plan.one_input) inputs.add_rows(plan.b);
@@ -56,6 +56,7 @@ Fingerprint fingerprint_of(const PairJob& job, const PairPlan& plan) {
   } else {
     options.add(plan.op ? 256 + static_cast<uint64_t>(*plan.op) : 512);
   }
+  for (const uint64_t word : output) options.add(word);
   return {inputs.state, options.state};
 }
 

@@ -15,8 +15,9 @@ struct Fingerprint {
   std::uint64_t options = 0;
 };
 
-// The plan's inputs are on the host.
-Fingerprint fingerprint_of(const detail::PairJob& job, const detail::PairPlan& plan);
+// The plan's inputs are on the host. `output` is empty for stored pairs.
+Fingerprint fingerprint_of(const detail::PairJob& job, const detail::PairPlan& plan,
+                           std::initializer_list<std::uint64_t> output = {});
 
 struct ResumeRecord {
   static constexpr std::size_t kBytes = 44;

@@ -1,93 +1,114 @@
-// All pairs into a .npy file.
-#include <fcntl.h>
+// The outputs of an all-pairs job into .npy files.
+#include "io/save_pairs.hpp"
 
 #include <cstring>
-#include <filesystem>
 
 #include "api/pair_chunks.hpp"
+#include "api/pair_hits.hpp"
 #include "api/placed_pairs.hpp"
-#include "base/text.hpp"
 #include "io/npy_header.hpp"
 #include "io/resumable_file.hpp"
-#include "onefold/error.hpp"
-#include "plan/pair_checks.hpp"
+#include "io/save_records.hpp"
 
-namespace onefold::detail {
+namespace onefold {
+
+using namespace detail;
+
 namespace {
 
-// Recomputed on resuming. The fingerprint cannot see into a functor, nor damage to the partial file's end.
-constexpr int64_t kRecheckedPairs = 4096;
+// Part of the resume record's format.
+enum SavedOutput : uint8_t { kWithin = 1, kNearest = 2, kRowSums = 3, kRowMeans = 4 };
 
-struct Saving {
-  const PairJob& job;
-  PairPlan plan;
-  Device device;
-  std::string header;
+constexpr int64_t kRecordsInChunk = 1 << 18;
 
-  int size() const { return size_of(plan.result); }
-  double file_bytes() const { return static_cast<double>(header.size()) + plan.bytes(); }
-  int64_t offset_of(int64_t pair) const { return std::ssize(header) + ((pair - plan.first()) * size()); }
-
-  // Whether `file` has the header, and the pairs [first, end).
-  bool matches(const io::File& file, int64_t first, int64_t end, const Progress& progress) const {
-    struct Differs {};
-    if (file.size() < offset_of(end) || file.read_text(0, header.size()) != header) return false;
-    PairJob comparing = job;
-    comparing.progress = progress;
-    try {
-      stream_pairs(comparing, plan, device, first, end, [&](int64_t at, const void* values, int64_t count) {
-        const std::string stored = file.read_text(offset_of(at), count * size());
-        if (std::memcmp(stored.data(), values, stored.size()) != 0) throw Differs{};
-      });
-    } catch (const Differs&) {
-      return false;
-    }
-    return true;
+// Calls `put(record, bytes)` for each record of [first, end), and hands them on in chunks.
+template <class Put>
+void stream_packed(int64_t first, int64_t end, int size, const ChunkSink& sink, Put put) {
+  std::vector<char> bytes(lesser(end - first, kRecordsInChunk) * size);
+  for (; first < end; first += kRecordsInChunk) {
+    const int64_t count = lesser(end - first, kRecordsInChunk);
+    for (int64_t k = 0; k < count; ++k) put(first + k, &bytes[k * size]);
+    sink(first, bytes.data(), count);
   }
-
-  // A run that was killed just after naming its file leaves nothing else to go by, so all is compared.
-  bool is_finished(const std::string& path) const {
-    if (!std::filesystem::exists(path) || std::filesystem::exists(join(path, io::kPartialSuffix)))
-      return false;
-    const io::File file(path, O_RDONLY);
-    if (static_cast<double>(file.size()) != file_bytes() ||
-        !matches(file, plan.first(), plan.end(), job.progress)) {
-      return false;
-    }
-    std::filesystem::remove(join(path, io::kRecordSuffix));
-    return true;
-  }
-};
+}
 
 }  // namespace
 
-void save_pairs(const PairJob& job, const std::string& given_path, SaveOptions options) {
+void detail::save_pairs(const PairJob& job, const std::string& given_path, SaveOptions options) {
   const PairPlan plan = plan_pairs(job);
-  const Saving saving{job, plan, choose_device(job, plan), io::npy_header(plan.result, plan.shape())};
+  const Device device = choose_device(job, plan);
+  const std::string header = io::npy_header(plan.result, plan.shape());
   const std::string path = io::resolve_output(given_path);
-  const io::Fingerprint fingerprint = [&] {
-    const PlacedPlan on_host(plan, false);
-    check_data(on_host.plan());
-    return io::fingerprint_of(job, on_host.plan());
-  }();
-
-  run_on(saving.device, [&] {
-    if (options.resume && saving.is_finished(path)) return;
-    io::ResumableFile file(path, saving.file_bytes(), fingerprint, options);
-    if (file.written() == 0) file.append(std::as_bytes(std::span(saving.header)));
-    const int64_t next = plan.first() + ((file.written() - std::ssize(saving.header)) / saving.size());
-    if (next < plan.first() || saving.offset_of(next) != file.written() ||
-        !saving.matches(file.partial(), greater(plan.first(), next - kRecheckedPairs), next, nullptr)) {
-      file.refuse_to_resume("what was saved is not what this job gives");
-    }
-    if (job.progress) job.progress(next - plan.first(), plan.size());
+  check_data_anywhere(plan);
+  const auto stream = [&](int64_t first, int64_t end, bool report, const ChunkSink& sink) {
+    PairJob part = job;
+    if (!report) part.progress = nullptr;
+    if (part.progress) part.progress(first, plan.size());
     stream_pairs(
-        job, plan, saving.device, next, plan.end(),
-        [&](int64_t /*first*/, const void* values, int64_t count) {
-          file.append({static_cast<const std::byte*>(values), static_cast<size_t>(count * saving.size())});
-        });
-    file.finish();
+        part, plan, device, plan.first() + first, plan.first() + end,
+        [&](int64_t at, const void* values, int64_t count) { sink(at - plan.first(), values, count); });
+  };
+  run_on(device, [&] {
+    io::save_records(path, {header, size_of(plan.result), plan.size(), stream},
+                     io::fingerprint_anywhere(job, {}), options);
   });
 }
 
-}  // namespace onefold::detail
+void detail::save_within(const PairJob& job, double radius, const std::string& given_path,
+                         SaveOptions options) {
+  const std::string path = io::resolve_output(given_path);
+  if (!options.resume) io::refuse_existing(path, options);
+  const int size = 16 + size_of(job.result);
+  with_hits(job, radius, [&](const HitList& hits) {
+    const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
+      hits.list(first, end, [&](int64_t at, std::span<const Hit<double>> some) {
+        stream_packed(at, at + std::ssize(some), size, sink, [&](int64_t record, char* bytes) {
+          const Hit<double>& hit = some[record - at];
+          const auto single = static_cast<float>(hit.distance);
+          std::memcpy(bytes, &hit, size);
+          if (job.result == DType::float32) std::memcpy(bytes + 16, &single, sizeof single);
+        });
+      });
+    };
+    const std::string header =
+        io::npy_header({{"i", DType::int64}, {"j", DType::int64}, {"distance", job.result}}, {hits.count});
+    io::save_records(path, {header, size, hits.count, stream},
+                     io::fingerprint_anywhere(job, {kWithin, bit_cast<uint64_t>(radius)}), options);
+  });
+}
+
+void io::save_nearest(const PairJob& job, int64_t k, const std::string& given_path, SaveOptions options) {
+  const std::string path = resolve_output(given_path);
+  if (!options.resume) refuse_existing(path, options);
+  const int64_t count = nearest_size(job, k, true);
+  const int size = size_of(job.result);
+  std::vector<char> distances(count * size);
+  std::vector<int64_t> indices(count);
+  nearest_into(job, k, {distances.data(), count, job.result}, elements_of(indices));
+  const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
+    stream_packed(first, end, 8 + size, sink, [&](int64_t record, char* bytes) {
+      std::memcpy(bytes, &indices[record], 8);
+      std::memcpy(bytes + 8, &distances[record * size], size);
+    });
+  };
+  const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {count / k, k});
+  save_records(path, {header, 8 + size, count, stream},
+               fingerprint_anywhere(job, {kNearest, static_cast<uint64_t>(k)}), options);
+}
+
+void io::save_row_statistics(const PairJob& job, const Query& query, DType result,
+                             const std::string& given_path, SaveOptions options) {
+  const std::string path = resolve_output(given_path);
+  if (!options.resume) refuse_existing(path, options);
+  std::vector<uint64_t> results(pairs_row_count(job));
+  row_statistics(job, query, {results.data(), std::ssize(results), result});
+  const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
+    if (first < end)
+      sink(first, reinterpret_cast<const char*>(results.data()) + (first * size_of(result)), end - first);
+  };
+  save_records(path,
+               {npy_header(result, {std::ssize(results)}), size_of(result), std::ssize(results), stream},
+               fingerprint_anywhere(job, {query.wants(kSum) ? kRowSums : kRowMeans}), options);
+}
+
+}  // namespace onefold

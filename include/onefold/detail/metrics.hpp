@@ -58,7 +58,10 @@ struct SquaresBase : FormulaBase<L> {
                                                                                  : L::all(quiet_nan<R>());
   }
 
-  ONEFOLD_INLINE static Real root_if_plain(Real squares) {
+  ONEFOLD_INLINE static Real root_if_plain(Real squares) { return if_plain(squares, plain_root(squares)); }
+
+  // Right within the plain range only.
+  ONEFOLD_INLINE static Real plain_root(Real squares) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(R) == 4) {
       // sqrt's own steps for the plain range, without its branch for the rest, which would keep a tile's
@@ -66,10 +69,10 @@ struct SquaresBase : FormulaBase<L> {
       float inverse;
       asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(squares));
       const float root = squares * inverse;
-      return if_plain(squares, L::fma(L::fma(-root, root, squares), inverse * 0.5F, root));
+      return L::fma(L::fma(-root, root, squares), inverse * 0.5F, root);
     }
 #endif
-    return if_plain(squares, L::sqrt(squares));
+    return L::sqrt(squares);
   }
 
   // The root, or else `factor` times the sum, of the squares of `difference(k)`.
@@ -295,9 +298,12 @@ enum class FormulaId : uint8_t {
   triclinic
 };
 
-// Calls `function.operator()<Formula>()`.
+// Calls `function.operator()<Formula>()`, which may be for the host or for the device alone.
+#ifdef __NVCC__
+#pragma nv_exec_check_disable
+#endif
 template <class Function>
-decltype(auto) visit(FormulaId id, Function&& function) {
+ONEFOLD_INLINE decltype(auto) visit(FormulaId id, Function&& function) {
   switch (id) {
     case FormulaId::euclidean: return function.template operator()<Euclidean>();
     case FormulaId::squared: return function.template operator()<SquaredEuclidean>();

@@ -1,0 +1,41 @@
+// What the forms of `onefold pairs` share: where a result goes, and how it is printed.
+#pragma once
+
+#include "pair_job.hpp"
+#include "print.hpp"
+
+namespace onefold::cli {
+
+struct OutputArguments {
+  std::optional<std::string> out;
+  SaveOptions save;
+};
+
+// A form of the command, chosen by options of its own.
+struct PairForm {
+  std::vector<Option> options;
+
+  // The options that chose it; none if it is not wanted. Throws UsageError for ones that do not go together.
+  std::function<Words()> chosen_by;
+
+  // Whether it takes inputs of three axes, and whether it can write a file.
+  std::function<bool()> takes_frames;
+  std::function<bool()> saves;
+
+  std::function<void(const CommonArguments&, const LoadedJob&, const OutputArguments&)> run;
+};
+
+PairForm histogram_form();
+PairForm search_form();
+PairForm sum_form();
+
+// A float32 gets the fewest digits that read back as that float32.
+Value result_value(DType type, const void* element);
+
+// `value(k)` for all the elements in C order, as JSON lists within lists.
+std::string json_array(std::span<const std::int64_t> shape, const std::function<Value(std::int64_t)>& value);
+
+// The fields' values are JSON already.
+void print_json_object(const std::vector<std::pair<std::string_view, std::string>>& fields);
+
+}  // namespace onefold::cli

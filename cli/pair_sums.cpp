@@ -1,0 +1,69 @@
+// onefold pairs --sum and --mean
+#include <fmt/format.h>
+
+#include "io/save_pairs.hpp"
+#include "onefold/detail/fused_calls.hpp"
+#include "onefold/int128.hpp"
+#include "pair_output.hpp"
+
+namespace onefold::cli {
+namespace {
+
+struct SumArguments {
+  bool sum = false;
+  bool mean = false;
+  bool per_row = false;
+};
+
+Words chosen_by(const SumArguments& given) {
+  Words names;
+  if (given.sum) names.emplace_back("--sum");
+  if (given.mean) names.emplace_back("--mean");
+  if (given.per_row && names.empty()) throw UsageError("--per-row needs --sum or --mean");
+  return names;
+}
+
+void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output,
+         const SumArguments& given) {
+  const detail::PairJob& job = loaded.job;
+  detail::Query query;
+  query.want(given.sum ? detail::kSum : detail::kMean);
+  query.integer_sum = given.sum && !is_float(job.result);
+  if (!given.per_row) {
+    Int128 result = 0;
+    detail::pairs_statistic(job, query, &result);
+    const Value value = query.integer_sum ? integer_value(result) : element_value(DType::float64, &result);
+    if (!common.json) return fmt::print("{}\n", value.text);
+    return print_json_object(
+        {{"count", integer_value(loaded.pairs).json}, {given.sum ? "sum" : "mean", value.json}});
+  }
+  const DType whole =
+      is_signed_integer(job.result) || job.result == DType::boolean ? DType::int64 : DType::uint64;
+  const DType type = query.integer_sum ? whole : DType::float64;
+  if (output.out) return io::save_row_statistics(job, query, type, *output.out, output.save);
+  std::vector<std::uint64_t> results(detail::pairs_row_count(job));
+  detail::row_statistics(job, query, {results.data(), std::ssize(results), type});
+  const auto value = [&](std::int64_t row) { return element_value(type, &results[row]); };
+  if (common.json)
+    return print_json_object({{given.sum ? "sums" : "means", json_array(Shape{std::ssize(results)}, value)}});
+  for (std::int64_t row = 0; row < std::ssize(results); ++row)
+    fmt::print("{} {}\n", loaded.plan.row_first + row, value(row).text);
+}
+
+}  // namespace
+
+PairForm sum_form() {
+  const auto given = std::make_shared<SumArguments>();
+  return {{{"--sum", "", "The exact sum over the pairs", [=](const Words&) { given->sum = true; }},
+           {"--mean", "", "Their exact mean", [=](const Words&) { given->mean = true; }},
+           {"--per-row", "", "With --sum or --mean, one for each row",
+            [=](const Words&) { given->per_row = true; }}},
+          [=] { return chosen_by(*given); },
+          [] { return false; },
+          [=] { return given->per_row; },
+          [=](const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output) {
+            run(common, loaded, output, *given);
+          }};
+}
+
+}  // namespace onefold::cli

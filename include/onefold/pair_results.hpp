@@ -1,0 +1,81 @@
+// The arguments and the results of the outputs that store no pairs. See docs/pair-summaries.md.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "onefold/view.hpp"
+
+namespace onefold {
+
+/// NumPy's `linspace(low, high, bins + 1)`. Throws ArgumentError unless the edges increase.
+std::vector<double> even_edges(std::int64_t bins, double low, double high);
+
+/// A value for each point: an array for one input, and `{a, b}` for two. On the host or on a GPU.
+struct PerPoint {
+  std::optional<ArrayView> first;
+  std::optional<ArrayView> second;
+
+  PerPoint() = default;
+
+  template <Input Array>
+  PerPoint(const Array& values) : first(view(values, {-1}).untyped()) {}
+
+  template <Input A, Input B>
+  PerPoint(const A& a, const B& b) : first(view(a, {-1}).untyped()), second(view(b, {-1}).untyped()) {}
+};
+
+struct PairHistogramOptions {
+  PerPoint weights = {};  ///< a pair weighs the float64 product of its two
+  PerPoint labels = {};   ///< integers from 0 to 255: there is a histogram for each two of them
+};
+
+/// The arrays are in C order, of shape {bins}, or with labels {labels, labels, bins}. Of one input, [s][t]
+/// and [t][s] both hold the pairs of an s and a t.
+struct PairHistogram {
+  std::vector<std::int64_t> counts;
+  std::vector<double> edges;
+  std::vector<double> sums;  ///< of the weights, exact and rounded once; empty without them
+  Shape shape;
+  std::int64_t outside = 0;  ///< the pairs in no bin
+};
+
+/// The radial distribution function, in the shape of its counts.
+struct Rdf {
+  std::vector<double> g;
+  std::vector<std::int64_t> counts;
+  std::vector<double> edges;
+  Shape shape;
+  std::int64_t outside = 0;
+};
+
+struct Variogram {
+  std::vector<double> semivariance;  ///< half the mean squared difference; NaN in an empty bin
+  std::vector<std::int64_t> counts;
+  std::vector<double> edges;
+  std::int64_t outside = 0;
+};
+
+/// k for each row, the nearest first.
+template <class R>
+struct Neighbours {
+  std::vector<R> distances;
+  std::vector<std::int64_t> indices;
+};
+
+template <class R>
+struct Hit {
+  std::int64_t i;
+  std::int64_t j;
+  R distance;
+};
+
+/// Sorted by (i, j).
+template <class R>
+struct Hits {
+  std::vector<std::int64_t> i;
+  std::vector<std::int64_t> j;
+  std::vector<R> distances;
+};
+
+}  // namespace onefold

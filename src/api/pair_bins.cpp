@@ -1,0 +1,174 @@
+#include "api/pair_bins.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "api/pair_search.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::detail {
+namespace {
+
+struct ValueRange {
+  double least = INFINITY;  // magnitude that is not 0
+  double grain = INFINITY;  // a power of two that divides every value
+  double low = INFINITY;
+  double high = -INFINITY;
+
+  explicit ValueRange(const std::vector<double>& values) {
+    for (const double value : values) {
+      low = lesser(low, value);
+      high = greater(high, value);
+      if (value == 0) continue;
+      const Decoded<double> decoded(value);
+      least = lesser(least, std::abs(value));
+      grain = lesser(grain, std::ldexp(1.0, decoded.exponent + __builtin_ctzll(decoded.magnitude)));
+    }
+  }
+
+  double most() const { return greater(-low, high); }
+};
+
+// Rounding is monotonic, so the extremes of the values bound every term.
+FixedPoint sum_for(const BinJob& bins) {
+  if (bins.term == Term::none) return {};
+  const ValueRange a(bins.values[0]);
+  const ValueRange b(bins.values[1]);
+  const bool product = bins.term == Term::product;
+  const double widest = greater(a.high - b.low, b.high - a.low);
+  const double greatest = product ? a.most() * b.most() : widest * widest;
+  if (!is_finite(greatest)) {
+    throw OverflowError(product ? "pairs: the product of the largest weights overflows float64"
+                                : "pairs: the square of the values' range overflows float64");
+  }
+  const double grain = lesser(a.grain, b.grain);
+  return FixedPoint::covering(product ? a.least * b.least : grain * grain, greatest,
+                              product && lesser(a.low, b.low) < 0);
+}
+
+// Labelled points are sorted into a cloud for each label, so that kernels know nothing of labels.
+class Binning {
+ public:
+  Binning(PairSearch& search, const BinJob& bins)
+      : search_(search), bins_(bins), edges_(search.put(bins.edges)) {
+    sink_.find = bin_finder(bins.edges, edges_.get());
+    sink_.term = bins.term;
+    sink_.sum = sum_for(bins);
+    if (bins.term != Term::none) {
+      for (int side = 0; side < 2; ++side) values_[side] = search.put(bins.values[side]);
+      sink_.row_values = values_[0].get();
+      sink_.column_values = values_[1].get();
+    }
+    table_ = search.filled<uint32_t>(static_cast<double>(sink_.words()), 0, "pairs: the histogram");
+    sink_.tally.words = table_.get();
+    choose_route();
+    columns_ = clouds(search.columns(), 1);
+    rows_ = search.is_whole() ? columns_ : clouds(search.rows(), 0);
+  }
+
+  void fill(PairHistogram& result) {
+    const bool symmetric = search_.plan().one_input;
+    for (size_t s = 0; s < rows_.size(); ++s) {
+      for (size_t t = symmetric ? s : 0; t < columns_.size(); ++t) {
+        if (s + t > 0) search_.walker().fill(table_.get(), 0, sink_.words() * sizeof(uint32_t));
+        add_pairs(s, t);
+        if (symmetric && s != t && !search_.is_whole()) add_pairs(t, s);
+        const std::vector<uint32_t> table = search_.get(table_.get(), sink_.words());
+        result.outside -= store(table, (s * columns_.size()) + t, result);
+        if (symmetric && s != t) store(table, (t * columns_.size()) + s, result);
+      }
+    }
+  }
+
+ private:
+  void choose_route() {
+    const PairPlan& plan = search_.plan();
+    const Walker::Traits traits = search_.walker().traits();
+    filter_ = bin_filter(sink_, bins_.edges, plan.metric, plan.a.dimensions, search_.magnitude(),
+                         traits.filter_cells);
+    route_.pairing = plan.order.upper && !search_.is_whole() ? Pairing::later_index : Pairing::all;
+    route_.prune = search_.may_skip(greater(bins_.edges.back(), 0.0));
+    // Small tiles narrow the filter's margin, but sorting would hide which leaves lie below the diagonal.
+    route_.sorted = route_.prune || (filter_ && route_.pairing == Pairing::all);
+    route_.tile_leaves = filter_ ? traits.filter_leaves : 1;
+  }
+
+  std::vector<HeldCloud> clouds(const Selection& all, int side) const {
+    if (!bins_.labels) return {search_.cloud(all, route_.sorted)};
+    std::vector<HeldCloud> built;
+    for (const std::vector<uint32_t>& labelled : (*bins_.labels)[side]) {
+      const std::vector<uint32_t> chosen(std::ranges::lower_bound(labelled, all.first),
+                                         std::ranges::lower_bound(labelled, all.first + all.count));
+      built.push_back(
+          chosen.empty()
+              ? HeldCloud{}
+              : search_.cloud({all.frames, 0, std::ssize(chosen), search_.put(chosen).get()}, route_.sorted));
+    }
+    return built;
+  }
+
+  void add_pairs(size_t s, size_t t) {
+    const Cloud& rows = rows_[s].cloud;
+    const Cloud& columns = columns_[t].cloud;
+    if (rows.count == 0 || columns.count == 0) return;
+    Route route = route_;
+    if (search_.is_whole() && s == t) route.pairing = Pairing::later_position;
+    const double share =
+        static_cast<double>(rows.count) * static_cast<double>(columns.count) /
+        (static_cast<double>(search_.rows().count) * static_cast<double>(search_.columns().count));
+    search_.run(search_.walk(rows, columns, route), filter_ ? AnySink(*filter_) : AnySink(sink_),
+                search_.progress().next(search_.is_whole() && s != t ? 2 * share : share));
+  }
+
+  // Returns the pairs counted.
+  int64_t store(const std::vector<uint32_t>& table, size_t histogram, PairHistogram& result) const {
+    int64_t total = 0;
+    for (int64_t bin = 0; bin < sink_.find.bins; ++bin) {
+      const uint32_t* words = &table[bin * sink_.bin_words()];
+      const int64_t count = (int64_t{words[1]} << 32) + words[0];
+      const size_t at = (histogram * sink_.find.bins) + bin;
+      total += result.counts[at] = count;
+      if (bins_.term == Term::none || count == 0) continue;
+      ValueSum sum{};
+      sink_.sum.add_to(sum, words + kCountWords);
+      const LeadingDigits digits = sum.leading(sum.take_magnitude());
+      const Unrounded exact =
+          (bins_.term == Term::product ? digits : digits.divided_by(2 * static_cast<uint64_t>(count)))
+              .unrounded();
+      result.sums[at] = bit_cast<double>(round_to(format_of(DType::float64), exact));
+    }
+    return total;
+  }
+
+  PairSearch& search_;
+  const BinJob& bins_;
+  std::shared_ptr<double> edges_;
+  std::shared_ptr<double> values_[2];
+  std::shared_ptr<uint32_t> table_;
+  HistogramSink sink_{};
+  std::optional<BinFilter> filter_;
+  Route route_;
+  std::vector<HeldCloud> rows_;
+  std::vector<HeldCloud> columns_;
+};
+
+}  // namespace
+
+PairHistogram bin_pairs(const PairJob& job, const FramePlan& framed, const BinJob& bins) {
+  PairHistogram result;
+  result.edges = bins.edges;
+  if (bins.labels) result.shape = {std::ssize((*bins.labels)[0]), std::ssize((*bins.labels)[1])};
+  result.shape.push_back(std::ssize(bins.edges) - 1);
+  const int64_t size = std::reduce(result.shape.begin(), result.shape.end(), int64_t{1}, std::multiplies{});
+  require_host_memory(static_cast<double>(size) * (bins.term == Term::none ? 8 : 16), "pairs: the histogram");
+  result.counts.resize(size);
+  if (bins.term != Term::none) result.sums.resize(size, bins.term == Term::product ? 0 : quiet_nan<double>());
+  result.outside = framed.size();
+  PairSearch::run(job, framed, {}, [&](PairSearch& search) { Binning(search, bins).fill(result); });
+  return result;
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,126 @@
+#include "api/pair_hits.hpp"
+
+#include <algorithm>
+
+#include "api/pair_bins.hpp"
+#include "api/pair_search.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cpu/threads.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::detail {
+namespace {
+
+void check_radius(double radius) {
+  if (is_nan(radius) || (has_sign(radius) && bit_cast<uint64_t>(radius) << 1 != 0)) {
+    throw ArgumentError(join("pairs: the radius is ", number_text(radius), "; it must be 0 or more"));
+  }
+}
+
+class HitSearch {
+ public:
+  HitSearch(PairSearch& search, const PairJob& job, double radius)
+      : search_(search), job_(job), radius_(radius), first_row_(search.plan().row_first) {
+    route_.pairing = search.plan().order.upper ? Pairing::later_index : Pairing::all;
+    route_.prune = route_.sorted = search.may_skip(radius);
+    std::tie(rows_, columns_) = search.clouds(route_.sorted);
+    const int64_t rows = rows_.cloud.count;
+    const auto counts = search.filled<uint32_t>(static_cast<double>(rows), 0, "pairs: the rows' counts");
+    search.run(search.walk(rows_.cloud, columns_.cloud, route_), HitSink{radius, first_row_, counts.get()},
+               search.progress().next(0.5));
+    for (const uint32_t count : search.get(counts.get(), rows)) starts_.push_back(starts_.back() + count);
+  }
+
+  int64_t count() const { return starts_.back(); }
+
+  void list(int64_t first, int64_t end, const HitsSink& sink) const {
+    const int64_t most = job_.memory / ((2 * sizeof(Candidate)) + sizeof(Hit<double>));
+    const auto row_of = [&](int64_t hit) {
+      return std::ranges::upper_bound(starts_, hit) - starts_.begin() - 1;
+    };
+    while (first < end) {
+      const int64_t from = row_of(first);
+      const int64_t to = greater(lesser(row_of(starts_[from] + most), row_of(end - 1) + 1), from + 1);
+      const std::vector<Hit<double>> hits = list_rows(from, to);
+      const int64_t stop = lesser(starts_[to], end);
+      sink(first, std::span(hits).subspan(first - starts_[from], stop - first));
+      first = stop;
+    }
+  }
+
+ private:
+  // Rows count from the job's first.
+  std::vector<Hit<double>> list_rows(int64_t from, int64_t to) const {
+    std::vector<int64_t> starts(starts_.begin() + from, starts_.begin() + to + 1);
+    for (int64_t& start : starts) start -= starts_[from];
+    const int64_t size = starts.back();
+    const HeldCloud rows =
+        to - from == rows_.cloud.count
+            ? rows_
+            : search_.cloud(search_.rows(first_row_ + from, first_row_ + to), route_.sorted);
+    const auto placed_starts = search_.put(starts);
+    const auto counts =
+        search_.filled<uint32_t>(static_cast<double>(to - from), 0, "pairs: the rows' counts");
+    const auto room = search_.filled<Candidate>(static_cast<double>(size), 0, "pairs: the hits");
+    search_.run(search_.walk(rows.cloud, columns_.cloud, route_),
+                HitSink{radius_, first_row_ + from, counts.get(), placed_starts.get(), room.get()},
+                search_.progress().next(0.5 * static_cast<double>(size) / static_cast<double>(count())));
+
+    std::vector<Candidate> found = search_.get(room.get(), size);
+    std::vector<Hit<double>> hits(size);
+    const int64_t batch = divide_up<int64_t>((to - from) << 12, size);
+    cpu::parallel_for(divide_up(to - from, batch), cpu::thread_count(job_.threads),
+                      [&](int /*worker*/, int64_t task) {
+                        for (int64_t row = task * batch; row < lesser((task + 1) * batch, to - from); ++row) {
+                          std::ranges::sort(found.begin() + starts[row], found.begin() + starts[row + 1], {},
+                                            &Candidate::index);
+                          for (int64_t k = starts[row]; k < starts[row + 1]; ++k)
+                            hits[k] = {first_row_ + from + row, found[k].index,
+                                       rounded_to(job_.result, found[k].distance())};
+                        }
+                      });
+    return hits;
+  }
+
+  PairSearch& search_;
+  const PairJob& job_;
+  double radius_;
+  int64_t first_row_;
+  Route route_;
+  HeldCloud rows_;
+  HeldCloud columns_;
+  std::vector<int64_t> starts_ = {0};  // of each row's hits
+};
+
+}  // namespace
+
+void with_hits(const PairJob& job, double radius, const std::function<void(const HitList&)>& use) {
+  check_radius(radius);
+  const FramePlan framed = plan_search(job, "a search within a radius", false);
+  PairSearch::run(job, framed, {}, [&](PairSearch& search) {
+    const HitSearch hits(search, job, radius);
+    use({hits.count(), std::bind_front(&HitSearch::list, &hits)});
+  });
+  if (framed.size() == 0) use({0, [](int64_t, int64_t, const HitsSink&) {}});
+}
+
+int64_t count_within(const PairJob& job, double radius) {
+  check_radius(radius);
+  return bin_pairs(job, plan_search(job, "a count within a radius", true), {{0, radius}}).counts[0];
+}
+
+void list_within(const PairJob& job, double radius, bool held, const std::function<void(int64_t)>& expect,
+                 const HitsSink& sink) {
+  with_hits(job, radius, [&](const HitList& hits) {
+    if (held) {
+      require_host_memory(
+          static_cast<double>(hits.count) * (16 + size_of(job.result)),
+          join("pairs: the list of ", hits.count, " hits, which could go to a file instead,"));
+    }
+    expect(hits.count);
+    hits.list(0, hits.count, sink);
+  });
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,20 @@
+// The pairs within a radius: one pass counts each row's, and a second lists them, a few rows at a time.
+#pragma once
+
+#include <functional>
+
+#include "onefold/detail/fused_calls.hpp"
+
+namespace onefold::detail {
+
+struct HitList {
+  int64_t count;
+
+  // Hands over the hits [first, end), in order.
+  std::function<void(int64_t first, int64_t end, const HitsSink& sink)> list;
+};
+
+// The list serves while `use` runs.
+void with_hits(const PairJob& job, double radius, const std::function<void(const HitList&)>& use);
+
+}  // namespace onefold::detail

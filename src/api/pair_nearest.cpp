@@ -1,0 +1,131 @@
+// The k nearest of each point, and the closest pair.
+#include <algorithm>
+
+#include "api/arguments.hpp"
+#include "api/pair_search.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cpu/float_mode.hpp"
+#include "cuda/pairs.hpp"
+#include "onefold/detail/fused_calls.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::detail {
+namespace {
+
+// The candidates that one thread merges for a row; about 10 ms on a GPU.
+constexpr int64_t kMostMerged = 1 << 14;
+
+Pairing pairing_of(const PairPlan& plan) {
+  if (plan.one_input) return Pairing::others;
+  return plan.order.upper ? Pairing::later_index : Pairing::all;
+}
+
+FramePlan plan_nearest(const PairJob& job, int64_t k) {
+  FramePlan framed = plan_search(job, "a search for the nearest", false);
+  PairPlan& plan = framed.plan;
+  const int64_t others = plan.b.count - (plan.one_input ? 1 : (plan.order.upper ? plan.row_end : 0));
+  if (k < 1) throw ArgumentError(join("pairs: k is ", k, "; it must be at least 1"));
+  if (k > others && plan.row_end > plan.row_first) {
+    throw ArgumentError(join("pairs: k is ", k, ", and row ", plan.row_end - 1, " has only ",
+                             greater<int64_t>(others, 0), " points to choose from"));
+  }
+  if (plan.one_input) plan.order.upper = false;  // a row looks both ways
+  return framed;
+}
+
+void find_nearest(PairSearch& search, Pairing pairing, int k, const NearestOutput& out) {
+  const bool sorted = search.searchable();
+  const auto [rows, columns] = search.clouds(sorted);
+  Walk walk = search.walk(rows.cloud, columns.cloud, {pairing, sorted, sorted});
+  if (sorted) walk.part_level = columns.cloud.height;  // near leaves must come before far ones
+  const Walker::Traits traits = search.walker().traits();
+  const int64_t copies = std::min({walk.parts(), divide_up(traits.least_tasks, walk.tasks_in_round()),
+                                   divide_up<int64_t>(lesser(kMostMerged, columns.cloud.count / 8) + 1, k)});
+  const int64_t positions = rows.cloud.positions();
+  const auto heaps = search.filled<Candidate>(static_cast<double>(positions) * copies * k, 0xff,
+                                              "pairs: the search for the nearest");
+  NearestSink sink{heaps.get(), k, traits.log_heap_width, positions, 1};
+  const Share report = search.progress().next(1);
+  if (sorted || !search.walker().filter_nearest(walk, sink, search.magnitude(), report)) {
+    sink.copies = copies;
+    search.run(walk, sink, report, copies * walk.tasks_in_round());
+  }
+  search.walker().finish_nearest(rows.cloud, sink, out);
+}
+
+// Where the work cannot write to the caller's arrays, it writes to its own.
+void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& distances,
+                  const Elements& indices) {
+  const Elements outputs[2] = {distances, indices};
+  std::shared_ptr<void> own[2];
+  void* targets[2];
+  for (int n = 0; n < 2; ++n) {
+    const auto bytes = static_cast<double>(outputs[n].count * size_of(outputs[n].type));
+    if (outputs[n].on_device != search.on_gpu())
+      own[n] = search.walker().allocate(bytes, "pairs: the nearest");
+    targets[n] = own[n] ? own[n].get() : const_cast<void*>(outputs[n].data);
+  }
+  find_nearest(search, pairing, k,
+               {search.plan().row_first, targets[0], distances.type == DType::float32,
+                static_cast<int64_t*>(targets[1])});
+  for (int n = 0; n < 2; ++n) {
+    if (!own[n]) continue;
+    const auto copy = outputs[n].on_device ? copy_to_device : copy_to_host;
+    copy(const_cast<void*>(outputs[n].data), targets[n], outputs[n].count * size_of(outputs[n].type),
+         nullptr);
+  }
+}
+
+}  // namespace
+
+int64_t nearest_size(const PairJob& job, int64_t k, bool on_host) {
+  const PairPlan plan = plan_nearest(job, k).plan;
+  const int64_t size = (plan.row_end - plan.row_first) * k;
+  if (on_host)
+    require_host_memory(static_cast<double>(size) * (8 + size_of(plan.result)), "pairs: the nearest");
+  return size;
+}
+
+void nearest_into(const PairJob& job, int64_t k, const Elements& distances, const Elements& indices) {
+  const FramePlan framed = plan_nearest(job, k);
+  const int64_t size = nearest_size(job, k, false);
+  for (const auto& [out, type] : {std::pair{distances, job.result}, {indices, DType::int64}}) {
+    check_elements("pairs", out);
+    if (out.count != size || out.type != type) {
+      throw ArgumentError(join("pairs: an output has ", out.count, " of ", name_of(out.type),
+                               ", and its result ", size, " of ", name_of(type)));
+    }
+    if (out.on_device)
+      cuda::device_of_extent({static_cast<const char*>(out.data), size * size_of(type)}, nullptr,
+                             "an output");
+  }
+  const auto start = [](const Elements& out) { return reinterpret_cast<uintptr_t>(out.data); };
+  if (start(distances) < start(indices) + (8 * size) &&
+      start(indices) < start(distances) + (size * size_of(job.result))) {
+    throw ArgumentError("pairs: the two outputs overlap");
+  }
+  PairSearch::run(job, framed, distances.on_device ? distances : indices, [&](PairSearch& search) {
+    fill_nearest(search, pairing_of(framed.plan), static_cast<int>(k), distances, indices);
+  });
+}
+
+// The first row that has the least distance has it with a later row, or that one would be the first.
+Hit<double> closest_pair(const PairJob& job) {
+  FramePlan framed = plan_search(job, "a search for the closest pair", false);
+  PairPlan& plan = framed.plan;
+  if (plan.size() == 0) throw ArgumentError("pairs: there is no pair, so none is the closest");
+  const Pairing pairing = plan.one_input && job.rows ? Pairing::later_index : pairing_of(plan);
+  if (pairing == Pairing::later_index) plan.row_end = lesser(plan.row_end, plan.b.count - 1);
+  const int64_t size = plan.row_end - plan.row_first;
+  std::vector<double> distances(size);
+  std::vector<int64_t> indices(size);
+  PairSearch::run(job, framed, {}, [&](PairSearch& search) {
+    fill_nearest(search, pairing, 1, elements_of(distances), elements_of(indices));
+  });
+  const cpu::DefaultFloatMode mode;
+  const int64_t row = std::ranges::min_element(distances) - distances.begin();
+  return {plan.row_first + row, indices[row], rounded_to(job.result, distances[row])};
+}
+
+}  // namespace onefold::detail

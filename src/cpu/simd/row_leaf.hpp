@@ -1,0 +1,77 @@
+// A task's leaf of rows, and which of them a node of columns is near.
+#pragma once
+
+#include "cpu/simd/lanes.hpp"
+#include "cpu/walker.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+// A bit for each lane of the result of a comparison.
+template <class Mask>
+ONEFOLD_INLINE uint32_t lane_bits(Mask mask) {
+  constexpr bool kNarrow = sizeof(mask[0]) == 4;
+#if defined(ONEFOLD_TARGET_AVX512)
+  return kNarrow ? _mm512_movepi32_mask(bit_cast<__m512i>(mask))
+                 : _mm512_movepi64_mask(bit_cast<__m512i>(mask));
+#elif defined(ONEFOLD_TARGET_AVX2)
+  return kNarrow ? _mm256_movemask_ps(bit_cast<__m256>(mask)) : _mm256_movemask_pd(bit_cast<__m256d>(mask));
+#else
+  uint32_t bits = 0;
+  for (int k = 0; k < (kNarrow ? 4 : 2); ++k) bits |= static_cast<uint32_t>(mask[k] & 1) << k;
+  return bits;
+#endif
+}
+
+template <class Visit>
+ONEFOLD_INLINE void each_bit(uint32_t bits, Visit visit) {
+  for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
+}
+
+// The lanes of a leaf that are not padding.
+ONEFOLD_INLINE uint32_t real_lanes(const Cloud& cloud, int64_t leaf) {
+  return UINT32_MAX >> greater<int64_t>(((leaf + 1) << kLogLeaf) - cloud.count, 0);
+}
+
+struct RowLeaf {
+  const Walk& walk;
+  int64_t first;
+  uint32_t real;
+  double reaches[kLeaf];
+
+  ONEFOLD_INLINE RowLeaf(const Walk& owner, const Task& task, double radius)
+      : walk(owner),
+        first(walk.rows.first_position(task.frame, task.leaf)),
+        real(real_lanes(walk.rows, task.leaf)) {
+    for (double& reach : reaches) reach = walk.space.reach(radius);
+  }
+
+  ONEFOLD_INLINE uint32_t near(const Bounds& bounds) const {
+    using Real = Vector<double>;
+    const double* places = walk.rows.places.at<double>(first);
+    uint32_t rows = 0;
+    for (int lane = 0; lane < kLeaf; lane += kLanes<double>) {
+      const Real at[kAxes] = {load<Real>(places + lane), load<Real>(places + kLeaf + lane),
+                              load<Real>(places + (2 * kLeaf) + lane)};
+      rows |= lane_bits(walk.space.gap_square(bounds, at) <= load<Real>(reaches + lane)) << lane;
+    }
+    return rows & real;
+  }
+
+  // The columns of the leaf at `first_column` that a row may pair with.
+  ONEFOLD_INLINE uint32_t allowed(int row, int64_t first_column) const {
+    const uint32_t key = walk.key(first + row, walk.rows.indices[first + row]);
+    if (walk.pairing == Pairing::later_position) {
+      return key < first_column ? UINT32_MAX : (UINT32_MAX << 1) << (key - first_column);
+    }
+    uint32_t columns = 0;
+    for (int lane = 0; lane < kLeaf; lane += kLanes<uint32_t>) {
+      const auto keys = load<Vector<uint32_t>>(walk.columns.indices + first_column + lane);
+      columns |= lane_bits(walk.pairing == Pairing::others ? keys != key : keys > key) << lane;
+    }
+    return columns;
+  }
+};
+
+}  // namespace
+}  // namespace onefold::cpu
