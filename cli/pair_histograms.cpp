@@ -77,7 +77,7 @@ void print(const CommonArguments& common, const LoadedJob& loaded, const PairHis
       fmt::print("{} {} ", s, t);
     }
     fmt::print("{} {} {}{}\n", edge(k % bins).text, edge((k % bins) + 1).text, found.counts[k],
-               name.empty() ? "" : " " + sum(k).text);
+               name.empty() ? "" : fmt::format(" {}", sum(k).text));
   }
   std::fflush(stdout);
   print_message(fmt::format("{} of the {} pairs fell outside the range", found.outside, loaded.pairs));

@@ -50,9 +50,9 @@ FixedPoint sum_for(const BinJob& bins) {
 }
 
 // Labelled points are sorted into a cloud for each label, so that kernels know nothing of labels.
-class Binning {
+class PairBinning {
  public:
-  Binning(PairSearch& search, const BinJob& bins)
+  PairBinning(PairSearch& search, const BinJob& bins)
       : search_(search), bins_(bins), edges_(search.put(bins.edges)) {
     sink_.find = bin_finder(bins.edges, edges_.get());
     sink_.term = bins.term;
@@ -96,7 +96,7 @@ class Binning {
     route_.tile_leaves = filter_ ? traits.filter_leaves : 1;
   }
 
-  std::vector<HeldCloud> clouds(const Selection& all, int side) const {
+  std::vector<HeldCloud> clouds(const ChosenRows& all, int side) const {
     if (!bins_.labels) return {search_.cloud(all, route_.sorted)};
     std::vector<HeldCloud> built;
     for (const std::vector<uint32_t>& labelled : (*bins_.labels)[side]) {
@@ -167,7 +167,7 @@ PairHistogram bin_pairs(const PairJob& job, const FramePlan& framed, const BinJo
   result.counts.resize(size);
   if (bins.term != Term::none) result.sums.resize(size, bins.term == Term::product ? 0 : quiet_nan<double>());
   result.outside = framed.size();
-  PairSearch::run(job, framed, {}, [&](PairSearch& search) { Binning(search, bins).fill(result); });
+  PairSearch::run(job, framed, {}, [&](PairSearch& search) { PairBinning(search, bins).fill(result); });
   return result;
 }
 

@@ -37,7 +37,7 @@ FramePlan plan_nearest(const PairJob& job, int64_t k) {
 void find_nearest(PairSearch& search, Pairing pairing, int k, const NearestOutput& out) {
   const bool sorted = search.searchable();
   const auto [rows, columns] = search.clouds(sorted);
-  Walk walk = search.walk(rows.cloud, columns.cloud, {pairing, sorted, sorted});
+  PairWalk walk = search.walk(rows.cloud, columns.cloud, {pairing, sorted, sorted});
   if (sorted) walk.part_level = columns.cloud.height;  // near leaves must come before far ones
   const Walker::Traits traits = search.walker().traits();
   const int64_t copies = std::min({walk.parts(), divide_up(traits.least_tasks, walk.tasks_in_round()),

@@ -40,10 +40,10 @@ double coordinate_limit(const Metric& metric) {
   return metric.box.dimensions() == 0 ? INFINITY : lesser(0x1p50 * metric.box.least_width(), 1e307);
 }
 
-std::string_view text_of(Fault fault, Preparation preparation) {
-  if (fault == Fault::nan) return "has a NaN coordinate";
-  if (fault == Fault::infinite) return "has an infinite coordinate";
-  if (fault == Fault::too_far) return "lies more than 2^50 boxes from the origin";
+std::string_view text_of(PointFault fault, Preparation preparation) {
+  if (fault == PointFault::nan) return "has a NaN coordinate";
+  if (fault == PointFault::infinite) return "has an infinite coordinate";
+  if (fault == PointFault::too_far) return "lies more than 2^50 boxes from the origin";
   return preparation == Preparation::unit_length ? "is zero, so it has no cosine"
                                                  : "is constant, so it has no correlation";
 }
@@ -122,7 +122,7 @@ void PairSearch::survey(const PairJob& job) {
     const Survey found =
         walker_->survey({input, plan_.metric.preparation, coordinate_limit(std::get<Metric>(job.function))});
     survey_.merge(found);
-    if (found.fault == Fault::none) continue;
+    if (found.fault == PointFault::none) continue;
     const std::string frame = input.count > 1 ? join("frame ", found.row / input.rows.count, " of ") : "";
     const char* name = plan_.one_input ? "the input" : (side == 0 ? "the first input" : "the second input");
     throw ArgumentError(join("pairs: row ", found.row % input.rows.count, " of ", frame, name, " ",
@@ -131,7 +131,7 @@ void PairSearch::survey(const PairJob& job) {
   space_ = space_of(plan_.metric, plan_.a.dimensions, survey_.magnitude);
 }
 
-HeldCloud PairSearch::cloud(const Selection& selection, bool sorted) const {
+HeldCloud PairSearch::cloud(const ChosenRows& selection, bool sorted) const {
   Cloud cloud;
   cloud.frames = selection.frames.count;
   cloud.count = selection.count;
@@ -160,9 +160,9 @@ std::pair<HeldCloud, HeldCloud> PairSearch::clouds(bool sorted) const {
   return {is_whole() ? all : cloud(rows(), sorted), all};
 }
 
-Walk PairSearch::walk(const Cloud& rows, const Cloud& columns, const Route& route) const {
-  Walk walk{rows,          columns,     plan_.metric,      space_,
-            route.pairing, route.prune, route.tile_leaves, columns.height};
+PairWalk PairSearch::walk(const Cloud& rows, const Cloud& columns, const Route& route) const {
+  PairWalk walk{rows,          columns,     plan_.metric,      space_,
+                route.pairing, route.prune, route.tile_leaves, columns.height};
   const Walker::Traits traits = walker_->traits();
   const int64_t most_leaves = traits.task_cost / (plan_.cost() * route.tile_leaves * kLeaf * kLeaf);
   const int lowest = route.prune ? greater(columns.height - kMostPrunedSplits, 0) : 0;
@@ -174,7 +174,8 @@ Walk PairSearch::walk(const Cloud& rows, const Cloud& columns, const Route& rout
   return walk;
 }
 
-void PairSearch::run(const Walk& walk, const AnySink& sink, const Share& report, int64_t most_in_step) const {
+void PairSearch::run(const PairWalk& walk, const AnySink& sink, const Share& report,
+                     int64_t most_in_step) const {
   const Walker::Traits traits = walker_->traits();
   const int64_t task_pairs = int64_t{walk.tile_leaves} * kLeaf * kLeaf << walk.part_level;
   const int64_t first = greater(traits.step_cost / plan_.cost() / task_pairs, traits.least_tasks);

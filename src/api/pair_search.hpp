@@ -33,7 +33,7 @@ struct HeldCloud {
   std::shared_ptr<void> memory;
 };
 
-// How a walk goes; see Walk.
+// How a walk goes; see PairWalk.
 struct Route {
   Pairing pairing = Pairing::all;
   bool prune = false;
@@ -61,18 +61,18 @@ class PairSearch {
   // Whether the rows are the columns, all of them.
   bool is_whole() const { return plan_.one_input && plan_.row_end - plan_.row_first == plan_.a.count; }
 
-  Selection rows(int64_t first, int64_t end) const { return {inputs_[0], first, end - first}; }
-  Selection rows() const { return rows(plan_.row_first, plan_.row_end); }
-  Selection columns() const { return {inputs_[1], 0, plan_.b.count}; }
+  ChosenRows rows(int64_t first, int64_t end) const { return {inputs_[0], first, end - first}; }
+  ChosenRows rows() const { return rows(plan_.row_first, plan_.row_end); }
+  ChosenRows columns() const { return {inputs_[1], 0, plan_.b.count}; }
 
   // The selection is not empty.
-  HeldCloud cloud(const Selection& selection, bool sorted) const;
+  HeldCloud cloud(const ChosenRows& selection, bool sorted) const;
 
   // Of rows() and columns(), which may be one cloud.
   std::pair<HeldCloud, HeldCloud> clouds(bool sorted) const;
 
-  Walk walk(const Cloud& rows, const Cloud& columns, const Route& route) const;
-  void run(const Walk& walk, const AnySink& sink, const Share& report,
+  PairWalk walk(const Cloud& rows, const Cloud& columns, const Route& route) const;
+  void run(const PairWalk& walk, const AnySink& sink, const Share& report,
            int64_t most_in_step = INT64_MAX / 16) const;
 
   // Memory where the work runs.

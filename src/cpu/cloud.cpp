@@ -47,7 +47,7 @@ void split_level(const Cloud& cloud, int level, Item* items, int threads) {
 
 }  // namespace
 
-void arrange_cloud(const Selection& selection, const Space& space, const Cloud& cloud, int threads) {
+void arrange_cloud(const ChosenRows& selection, const Space& space, const Cloud& cloud, int threads) {
   const int64_t total = cloud.frames * cloud.count;
   const auto memory = allocate_on_host(cloud.sorted() ? static_cast<double>(total) * sizeof(Item) : 0,
                                        "pairs: sorting the points");

@@ -50,11 +50,11 @@ class CpuWalker final : public Walker {
     return whole;
   }
 
-  void arrange(const Selection& selection, const Space& space, const Cloud& cloud) override {
+  void arrange(const ChosenRows& selection, const Space& space, const Cloud& cloud) override {
     arrange_cloud(selection, space, cloud, threads_);
   }
 
-  void run(const Walk& walk, const AnySink& sink, TaskRange tasks) override {
+  void run(const PairWalk& walk, const AnySink& sink, TaskRange tasks) override {
     if (const auto* filter = std::get_if<BinFilter>(&sink)) return run_filter(walk, *filter, tasks);
     if (const auto* histogram = std::get_if<HistogramSink>(&sink))
       return run_histogram(walk, *histogram, tasks);
@@ -75,7 +75,7 @@ class CpuWalker final : public Walker {
 
  private:
   template <class Work>
-  void each_task(const Walk& walk, TaskRange tasks, Work work) const {
+  void each_task(const PairWalk& walk, TaskRange tasks, Work work) const {
     // Pruned tasks may be too short to hand out singly.
     const int64_t batch = lesser<int64_t>(divide_up<int64_t>(tasks.end - tasks.first, 64 * threads_), 64);
     parallel_for(divide_up(tasks.end - tasks.first, batch), threads_, [&](int worker, int64_t number) {
@@ -86,11 +86,11 @@ class CpuWalker final : public Walker {
   }
 
   template <class Sink>
-  static void run_task(const Walk& walk, const Task& task, const Sink& sink) {
+  static void run_task(const PairWalk& walk, const Task& task, const Sink& sink) {
     dispatch([&]<Target kTarget>() { walk_task<kTarget>(walk, task, sink); });
   }
 
-  void run_histogram(const Walk& walk, const HistogramSink& sink, TaskRange tasks) const {
+  void run_histogram(const PairWalk& walk, const HistogramSink& sink, TaskRange tasks) const {
     std::vector<std::vector<uint32_t>> tables(threads_);
     each_task(walk, tasks, [&](int worker, const Task& task) {
       HistogramSink own = sink;
@@ -101,13 +101,13 @@ class CpuWalker final : public Walker {
       }
       run_task(walk, task, own);
     });
-    const Tally whole{sink.tally.words, 1, false};
+    const WordTable whole{sink.tally.words, 1, false};
     for (const std::vector<uint32_t>& table : tables) {
       for (int64_t word = 0; word < std::ssize(table); ++word) whole.add(word, table[word]);
     }
   }
 
-  void run_filter(const Walk& walk, const BinFilter& filter, TaskRange tasks) const {
+  void run_filter(const PairWalk& walk, const BinFilter& filter, TaskRange tasks) const {
     struct Table {
       std::vector<uint32_t> counts;
       int64_t pairs = 0;

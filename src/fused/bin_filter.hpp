@@ -42,7 +42,7 @@ struct BinFilter {
 
   // The cell of a pair that was in doubt.
   template <bool kPeriodic>
-  ONEFOLD_INLINE int settle(const Walk& walk, int64_t row, int64_t column) const {
+  ONEFOLD_INLINE int settle(const PairWalk& walk, int64_t row, int64_t column) const {
     const Place own = walk.rows.coordinates(row);
     const Place other = walk.columns.coordinates(column);
     const Point<double> a(own.at, 1, kAxes);
@@ -55,8 +55,8 @@ struct BinFilter {
 
   // From `origin` to the nearest image of `coordinate`.
   template <class L, bool kPeriodic>
-  ONEFOLD_INLINE static typename L::Real offset_of(const Walk& walk, int axis, typename L::Real coordinate,
-                                                   double origin) {
+  ONEFOLD_INLINE static typename L::Real offset_of(const PairWalk& walk, int axis,
+                                                   typename L::Real coordinate, double origin) {
     return kPeriodic ? Orthorhombic<L>::wrap(walk.metric.in_double, axis, coordinate - origin)
                      : coordinate - origin;
   }
@@ -67,7 +67,7 @@ struct BinFilter {
 class TileFilter {
  public:
   // `radius` is R, in the points' own unit.
-  ONEFOLD_INLINE TileFilter(const BinFilter& filter, const Walk& walk, double radius) {
+  ONEFOLD_INLINE TileFilter(const BinFilter& filter, const PairWalk& walk, double radius) {
     const double wanted = (1.25 * radius * filter.exact.find.inverse_step) + filter.error + 2;
     blind_ = !(wanted < kMostAdded);
     const int added = blind_ ? 1 : static_cast<int>(wanted) + 1;

@@ -24,7 +24,7 @@ struct Frames {
 };
 
 // `count` rows of each frame, in increasing order: those in `list`, or without one those from `first` on.
-struct Selection {
+struct ChosenRows {
   Frames frames;
   int64_t first = 0;
   int64_t count = 0;

@@ -6,8 +6,8 @@
 //   close(row)
 #pragma once
 
-#include "fused/tally.hpp"
 #include "fused/walk.hpp"
+#include "fused/word_table.hpp"
 
 namespace onefold::detail {
 
@@ -42,7 +42,7 @@ struct HistogramSink {
   static constexpr bool kNearFirst = false;
 
   BinFinder find;
-  Tally tally;
+  WordTable tally;
   Term term = Term::none;
   FixedPoint sum = {};
   const double* row_values = nullptr;

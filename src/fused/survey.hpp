@@ -5,15 +5,15 @@
 
 namespace onefold::detail {
 
-enum class Fault : uint8_t { nan, infinite, too_far, no_direction, none };
+enum class PointFault : uint8_t { nan, infinite, too_far, no_direction, none };
 
 struct Survey {
   Bounds extent;     // of the first three coordinates
   double magnitude;  // the largest of any coordinate
   int64_t row;       // the first that has a fault, counted through all frames
-  Fault fault;
+  PointFault fault;
 
-  ONEFOLD_INLINE static Survey none() { return {Bounds::none(), 0, INT64_MAX, Fault::none}; }
+  ONEFOLD_INLINE static Survey none() { return {Bounds::none(), 0, INT64_MAX, PointFault::none}; }
 
   ONEFOLD_INLINE void merge(const Survey& other) {
     extent.merge(other.extent);
@@ -42,12 +42,13 @@ struct SurveyJob {
       if (k < kAxes) place.at[k] = value;
       varies |= value != (preparation == Preparation::centred_unit_length ? place.at[0] : 0);
       found.magnitude = greater(found.magnitude, __builtin_fabs(value));
-      if (!is_finite(value)) found.fault = lesser(found.fault, is_nan(value) ? Fault::nan : Fault::infinite);
+      if (!is_finite(value))
+        found.fault = lesser(found.fault, is_nan(value) ? PointFault::nan : PointFault::infinite);
     }
-    if (found.magnitude > limit) found.fault = lesser(found.fault, Fault::too_far);
+    if (found.magnitude > limit) found.fault = lesser(found.fault, PointFault::too_far);
     if (!varies && preparation >= Preparation::unit_length)
-      found.fault = lesser(found.fault, Fault::no_direction);
-    if (found.fault != Fault::none) found.row = row;
+      found.fault = lesser(found.fault, PointFault::no_direction);
+    if (found.fault != PointFault::none) found.row = row;
     found.extent = Bounds::of(place, 0);
     return found;
   }

@@ -19,7 +19,7 @@ struct Task {
   int64_t round;  // the tasks of one round have different rows
 };
 
-struct Walk {
+struct PairWalk {
   Cloud rows;
   Cloud columns;
   MetricPlan metric;

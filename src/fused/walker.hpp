@@ -15,7 +15,7 @@ namespace onefold::detail {
 struct DistanceSums {
   static constexpr double kMostMagnitude = 0x1p60;  // of a coordinate, so that no square overflows
 
-  Tally tally;
+  WordTable tally;
   FixedPoint sum;
   int64_t first_index;
   int64_t count;
@@ -52,14 +52,14 @@ class Walker {
   virtual Survey survey(const SurveyJob& job) = 0;
 
   // Fills in a cloud whose memory is there, sorting it if it has nodes.
-  virtual void arrange(const Selection& selection, const Space& space, const Cloud& cloud) = 0;
+  virtual void arrange(const ChosenRows& selection, const Space& space, const Cloud& cloud) = 0;
 
   // Waits.
-  virtual void run(const Walk& walk, const AnySink& sink, TaskRange tasks) = 0;
+  virtual void run(const PairWalk& walk, const AnySink& sink, TaskRange tasks) = 0;
 
   // Fills the heaps by a faster formula, for unsorted clouds. False where there is none or it does not pay;
   // the heaps are then empty again. `magnitude` bounds every coordinate.
-  virtual bool filter_nearest(const Walk& /*walk*/, const NearestSink& /*sink*/, double /*magnitude*/,
+  virtual bool filter_nearest(const PairWalk& /*walk*/, const NearestSink& /*sink*/, double /*magnitude*/,
                               const Share& /*report*/) {
     return false;
   }

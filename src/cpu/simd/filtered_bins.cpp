@@ -17,7 +17,7 @@ class FilteredTask {
   using F = FilterLanes;
 
  public:
-  FilteredTask(const Walk& walk, const Task& task, const BinFilter& filter, FilterTable table)
+  FilteredTask(const PairWalk& walk, const Task& task, const BinFilter& filter, FilterTable table)
       : walk_(walk), task_(task), filter_(filter), table_(table), leaf_(walk, task, filter.exact.find.high) {}
 
   int64_t count() {
@@ -129,7 +129,7 @@ class FilteredTask {
     });
   }
 
-  const Walk& walk_;
+  const PairWalk& walk_;
   const Task& task_;
   const BinFilter& filter_;
   FilterTable table_;
@@ -141,7 +141,7 @@ class FilteredTask {
 }  // namespace
 
 template <>
-int64_t filter_task<kThisTarget>(const Walk& walk, const Task& task, const BinFilter& filter,
+int64_t filter_task<kThisTarget>(const PairWalk& walk, const Task& task, const BinFilter& filter,
                                  FilterTable table) {
   return filter.periodic ? FilteredTask<true>(walk, task, filter, table).count()
                          : FilteredTask<false>(walk, task, filter, table).count();

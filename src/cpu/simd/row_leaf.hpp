@@ -34,12 +34,12 @@ ONEFOLD_INLINE uint32_t real_lanes(const Cloud& cloud, int64_t leaf) {
 }
 
 struct RowLeaf {
-  const Walk& walk;
+  const PairWalk& walk;
   int64_t first;
   uint32_t real;
   double reaches[kLeaf];
 
-  ONEFOLD_INLINE RowLeaf(const Walk& owner, const Task& task, double radius)
+  ONEFOLD_INLINE RowLeaf(const PairWalk& owner, const Task& task, double radius)
       : walk(owner),
         first(walk.rows.first_position(task.frame, task.leaf)),
         real(real_lanes(walk.rows, task.leaf)) {

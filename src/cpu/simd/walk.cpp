@@ -10,7 +10,7 @@ static_assert(kLogLeaf == kLogPackWidth);
 using LeafDistances = double[kLeaf][kLeaf];
 
 struct LeafPair {
-  const Walk& walk;
+  const PairWalk& walk;
   int64_t first_row;
   int64_t first_column;
   LeafDistances& out;
@@ -72,7 +72,7 @@ ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
 }  // namespace
 
 template <Target kTarget, class Sink>
-void walk_task(const Walk& walk, const Task& task, const Sink& sink) {
+void walk_task(const PairWalk& walk, const Task& task, const Sink& sink) {
   const auto measure =
       visit(walk.metric.formula, []<template <class> class Formula>() { return &measure_rows<Formula>; });
   RowLeaf leaf(walk, task, 0);
@@ -115,8 +115,8 @@ void walk_task(const Walk& walk, const Task& task, const Sink& sink) {
   each_bit(leaf.real, [&](int row) { sink.close(states[row]); });
 }
 
-template void walk_task<kThisTarget>(const Walk&, const Task&, const HistogramSink&);
-template void walk_task<kThisTarget>(const Walk&, const Task&, const HitSink&);
-template void walk_task<kThisTarget>(const Walk&, const Task&, const NearestSink&);
+template void walk_task<kThisTarget>(const PairWalk&, const Task&, const HistogramSink&);
+template void walk_task<kThisTarget>(const PairWalk&, const Task&, const HitSink&);
+template void walk_task<kThisTarget>(const PairWalk&, const Task&, const NearestSink&);
 
 }  // namespace onefold::cpu

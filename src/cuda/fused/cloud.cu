@@ -48,7 +48,7 @@ __global__ void survey_kernel(const SurveyArguments arguments) {
 
 // An item is a selected point's number through all frames, before sorting.
 struct Sorting {
-  Selection selection;
+  ChosenRows selection;
   Space space;
   Cloud cloud;
   Place* places;  // of each item
@@ -175,7 +175,7 @@ Survey survey_points(const SurveyJob& job) {
   return whole;
 }
 
-void arrange_cloud(const Selection& selection, const Space& space, const Cloud& cloud) {
+void arrange_cloud(const ChosenRows& selection, const Space& space, const Cloud& cloud) {
   const Sorting sorting{selection, space, cloud, nullptr, nullptr, nullptr, 0};
   if (cloud.sorted()) return sort_and_put(sorting);
   launch_over(put_kernel, cloud.positions(), sorting, 2);

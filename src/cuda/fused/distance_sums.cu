@@ -43,7 +43,7 @@ __device__ float4 point_at(const Cloud& cloud, int64_t position) {
 // For a leaf with padding, a diagonal, duplicates or very unequal distances.
 __device__ __noinline__ ShortSum add_singly(const Arguments& arguments, LaneRow row, int64_t first,
                                             ShortSum held) {
-  const Walk& walk = arguments.walk;
+  const PairWalk& walk = arguments.walk;
   const float4 a = point_at(walk.rows, row.position);
   for (int64_t column = first; column < first + kLeaf; ++column) {
     const uint32_t index = walk.columns.indices[column];
@@ -59,7 +59,7 @@ __device__ __noinline__ ShortSum add_singly(const Arguments& arguments, LaneRow 
 }
 
 __global__ void __launch_bounds__(kWarps* kWarp, 2) sums_kernel(const __grid_constant__ Arguments arguments) {
-  const Walk& walk = arguments.walk;
+  const PairWalk& walk = arguments.walk;
   float4* staged = dynamic_shared<float4>() + (warp_id() * kLeaf);
   for (Task task{}; next_task(walk, arguments.queue, task);) {
     float4 rows[kRowsInLane];
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) sums_kernel(const __grid_con
 
 }  // namespace
 
-void launch_walk(const Walk& walk, const DistanceSums& sums, TaskQueue queue) {
+void launch_walk(const PairWalk& walk, const DistanceSums& sums, TaskQueue queue) {
   launch_tasks(sums_kernel, {kWarps, 0, kLeaf * sizeof(float4)}, {walk, sums, queue, -1});
 }
 

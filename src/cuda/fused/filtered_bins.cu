@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cstdlib>
 
+#include "cuda/fused/approximate_root.cuh"
 #include "cuda/fused/tasks.cuh"
 
 namespace onefold::cuda {
@@ -21,10 +22,7 @@ constexpr int kLeavesBetweenDrains = (1 << 30) / (kWarps * kRowsInLane * kLeaf *
 struct FilterLanes : ScalarLanes<float> {
   __device__ static float least(float a, float b) { return fminf(a, b); }
   __device__ static float at_most_one(float x) { return __saturatef(x); }
-  __device__ static float sqrt(float x) {
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
+  __device__ static float sqrt(float x) { return approximate_root(x); }
 };
 
 using Arguments = WalkArguments<BinFilter>;
@@ -180,7 +178,7 @@ class FilteredTask {
   }
 
   const Arguments& arguments_;
-  const Walk& walk_;
+  const PairWalk& walk_;
   const Task& task_;
   float4* staged_;
   double origin_[kAxes];
@@ -194,7 +192,7 @@ class FilteredTask {
 template <bool kPeriodic>
 __global__ void __launch_bounds__(kWarps* kWarp, 1)
     filtered_kernel(const __grid_constant__ Arguments arguments) {
-  const Walk& walk = arguments.walk;
+  const PairWalk& walk = arguments.walk;
   const int words = divide_up(arguments.sink.cells() << arguments.log_copies, 4) * 4;
   for (int k = threadIdx.x; k < words; k += blockDim.x) dynamic_shared<int>()[k] = 0;
   __syncthreads();
@@ -229,7 +227,7 @@ int room_for_table() { return (shared_bytes_in_block() - (kWarps * kStagedBytes)
 
 int most_filter_cells() { return room_for_table() / 4; }
 
-void launch_walk(const Walk& walk, const BinFilter& filter, TaskQueue queue) {
+void launch_walk(const PairWalk& walk, const BinFilter& filter, TaskQueue queue) {
   int log_copies = log_copies_within(filter.cells(), room_for_table());
   if (const char* tune = getenv("TUNE_COPIES")) log_copies = lesser(log_copies, atoi(tune));
   launch_tasks(filter.periodic ? filtered_kernel<true> : filtered_kernel<false>,

@@ -35,7 +35,7 @@ struct Rounded {
 };
 
 struct Filter {
-  Walk walk;
+  PairWalk walk;
   NearestSink sink;
   Rounded rows;
   Rounded columns;
@@ -169,7 +169,7 @@ __device__ float reached_by(const float4* minima, int64_t count, int wanted) {
 
 // Each lane measures its own column, or none for -1. Lane 0 keeps the heap.
 __device__ __noinline__ void recheck(const Filter& filter, int64_t position, int64_t column) {
-  const Walk& walk = filter.walk;
+  const PairWalk& walk = filter.walk;
   const uint32_t index = column < 0 || column >= walk.columns.count ? kNoIndex : walk.columns.indices[column];
   const bool real = index != kNoIndex && walk.allows(walk.rows.indices[position], index);
   double found = 0;
@@ -231,7 +231,7 @@ __global__ void select_kernel(const __grid_constant__ Filter filter) {
 
 }  // namespace
 
-bool filter_nearest(const Walk& walk, const NearestSink& sink, double magnitude, const Share& report) {
+bool filter_nearest(const PairWalk& walk, const NearestSink& sink, double magnitude, const Share& report) {
   const int dimensions = walk.rows.points.dimensions;
   if (walk.metric.preparation != Preparation::none) magnitude = 1;
   const bool squares =

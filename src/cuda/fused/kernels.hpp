@@ -16,17 +16,17 @@ struct TaskQueue {
 
 // These wait.
 detail::Survey survey_points(const detail::SurveyJob& job);
-bool filter_nearest(const detail::Walk& walk, const detail::NearestSink& sink, double magnitude,
+bool filter_nearest(const detail::PairWalk& walk, const detail::NearestSink& sink, double magnitude,
                     const detail::Share& report);
 
-void arrange_cloud(const detail::Selection& selection, const detail::Space& space,
+void arrange_cloud(const detail::ChosenRows& selection, const detail::Space& space,
                    const detail::Cloud& cloud);
 
-void launch_walk(const detail::Walk& walk, const detail::HistogramSink& sink, TaskQueue queue);
-void launch_walk(const detail::Walk& walk, const detail::HitSink& sink, TaskQueue queue);
-void launch_walk(const detail::Walk& walk, const detail::NearestSink& sink, TaskQueue queue);
-void launch_walk(const detail::Walk& walk, const detail::BinFilter& filter, TaskQueue queue);
-void launch_walk(const detail::Walk& walk, const detail::DistanceSums& sums, TaskQueue queue);
+void launch_walk(const detail::PairWalk& walk, const detail::HistogramSink& sink, TaskQueue queue);
+void launch_walk(const detail::PairWalk& walk, const detail::HitSink& sink, TaskQueue queue);
+void launch_walk(const detail::PairWalk& walk, const detail::NearestSink& sink, TaskQueue queue);
+void launch_walk(const detail::PairWalk& walk, const detail::BinFilter& filter, TaskQueue queue);
+void launch_walk(const detail::PairWalk& walk, const detail::DistanceSums& sums, TaskQueue queue);
 
 void launch_finish_nearest(const detail::Cloud& rows, const detail::NearestSink& sink,
                            const detail::NearestOutput& out);

@@ -10,13 +10,13 @@ namespace onefold::cuda {
 
 template <class Sink>
 struct WalkArguments {
-  Walk walk;
+  PairWalk walk;
   Sink sink;
   TaskQueue queue;
   int log_copies;  // of the sink's table in shared memory; -1 for none
 };
 
-__device__ inline bool next_task(const Walk& walk, const TaskQueue& queue, Task& task) {
+__device__ inline bool next_task(const PairWalk& walk, const TaskQueue& queue, Task& task) {
   const unsigned long long taken = lane_id() == 0 ? atomicAdd(queue.taken, 1) : 0;
   const int64_t number = queue.range.first + static_cast<int64_t>(__shfl_sync(kAllLanes, taken, 0));
   if (number >= queue.range.end) return false;

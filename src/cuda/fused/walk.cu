@@ -39,7 +39,7 @@ __device__ Distances measure_by(const MetricParameters<double>& parameters, cons
 }
 
 struct Measure {
-  const Walk& walk;
+  const PairWalk& walk;
   const double* row;
   const double* columns;
 
@@ -50,7 +50,7 @@ struct Measure {
 };
 
 struct MeasureWithCare {
-  const Walk& walk;
+  const PairWalk& walk;
   int64_t row;
   int64_t column;
 
@@ -62,16 +62,16 @@ struct MeasureWithCare {
 };
 
 // Out of line, so that the formulas are compiled once and not for each sink.
-__device__ __noinline__ Distances measure(const Walk& walk, const double* row, const double* columns) {
+__device__ __noinline__ Distances measure(const PairWalk& walk, const double* row, const double* columns) {
   return visit(walk.metric.formula, Measure{walk, row, columns});
 }
 
-__device__ __noinline__ double measure_with_care(const Walk& walk, int64_t row, int64_t column) {
+__device__ __noinline__ double measure_with_care(const PairWalk& walk, int64_t row, int64_t column) {
   return visit(walk.metric.formula, MeasureWithCare{walk, row, column});
 }
 
 template <class Sink>
-__device__ void walk_task(const Walk& walk, const Task& task, const Sink& sink) {
+__device__ void walk_task(const PairWalk& walk, const Task& task, const Sink& sink) {
   const LaneRow row(walk.rows, task, 0);
   const double* point = walk.rows.points.at<double>(row.position);
   const uint32_t key = walk.key(row.position, row.index);
@@ -153,18 +153,18 @@ __global__ void finish_kernel(const FinishArguments arguments) {
 
 }  // namespace
 
-void launch_walk(const Walk& walk, const HistogramSink& sink, TaskQueue queue) {
+void launch_walk(const PairWalk& walk, const HistogramSink& sink, TaskQueue queue) {
   // The points are read through the cache that shares this memory.
   const int log_copies = log_copies_within(sink.words(), shared_bytes_in_block() / 4 * 3);
   launch_tasks(histogram_kernel, {kHistogramWarps, table_bytes(sink.words(), log_copies)},
                {walk, sink, queue, log_copies});
 }
 
-void launch_walk(const Walk& walk, const HitSink& sink, TaskQueue queue) {
+void launch_walk(const PairWalk& walk, const HitSink& sink, TaskQueue queue) {
   launch_tasks(walk_kernel<HitSink>, {kWarps}, {walk, sink, queue, -1});
 }
 
-void launch_walk(const Walk& walk, const NearestSink& sink, TaskQueue queue) {
+void launch_walk(const PairWalk& walk, const NearestSink& sink, TaskQueue queue) {
   launch_tasks(walk_kernel<NearestSink>, {kWarps}, {walk, sink, queue, -1});
 }
 

@@ -38,18 +38,18 @@ class GpuWalker final : public Walker {
 
   Survey survey(const SurveyJob& job) override { return survey_points(job); }
 
-  void arrange(const Selection& selection, const Space& space, const Cloud& cloud) override {
+  void arrange(const ChosenRows& selection, const Space& space, const Cloud& cloud) override {
     arrange_cloud(selection, space, cloud);
   }
 
-  void run(const Walk& walk, const AnySink& sink, TaskRange tasks) override {
+  void run(const PairWalk& walk, const AnySink& sink, TaskRange tasks) override {
     const TaskQueue queue{tasks, static_cast<unsigned long long*>(taken_.get())};
     fill(queue.taken, 0, sizeof *queue.taken);
     std::visit([&](const auto& each) { launch_walk(walk, each, queue); }, sink);
     wait();
   }
 
-  bool filter_nearest(const Walk& walk, const NearestSink& sink, double magnitude,
+  bool filter_nearest(const PairWalk& walk, const NearestSink& sink, double magnitude,
                       const Share& report) override {
     return cuda::filter_nearest(walk, sink, magnitude, report);
   }

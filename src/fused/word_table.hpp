@@ -18,7 +18,7 @@ ONEFOLD_INLINE uint32_t fetch_add(uint32_t* word, uint32_t part, [[maybe_unused]
 }
 
 // Words that lie `stride` apart, so that a GPU can interleave copies of a table.
-struct Tally {
+struct WordTable {
   uint32_t* words = nullptr;
   int stride = 1;
   bool contended = true;
@@ -50,7 +50,7 @@ struct FixedPoint {
 
   ONEFOLD_INLINE int words() const { return has_negatives ? 2 * length : length; }
 
-  ONEFOLD_INLINE void add(const Tally& tally, int64_t first, double term) const {
+  ONEFOLD_INLINE void add(const WordTable& tally, int64_t first, double term) const {
     const Decoded<double> decoded(term);
     if (decoded.magnitude == 0) return;
     const auto position = static_cast<unsigned>(decoded.exponent - lowest);
