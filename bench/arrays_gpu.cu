@@ -19,6 +19,11 @@ __global__ void fill_labels(int* labels, int groups) {
   labels[k] = static_cast<int>(random_bits(~k) % groups);
 }
 
+__global__ void sort_labels(int* labels, int groups) {
+  const std::size_t k = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  labels[k] = static_cast<int>(k * groups / kCount);
+}
+
 struct Square {
   __host__ __device__ float operator()(float value) const { return value * value; }
 };
@@ -102,23 +107,91 @@ struct Bench {
           join("sums by ", count, " int32 labels"), join("groups-", count),
           [&] { sum(kQueued, x, groups(labels, count), to); }, 2 * kGigabytes);
     }
-    row("transform_sum of squares", "", [&] { transform_sum(kQueued, x, Square{}); });
-    const auto square = view(x, {-1, 16384});
-    row("median, rows of 16384", "", [&] { median(kQueued, square, axes(1), to); });
-    row("median, columns of 16384", "", [&] { median(kQueued, square, axes(0), to); });
-    row("max, rows of 16384", "", [&] { max(kQueued, square, axes(1), to); });
-    row("var, columns of 16384", "", [&] { var(kQueued, square, axes(0), to); });
-    row("sum of int32, columns of 16384", "",
-        [&] { sum(kQueued, view(labels, {-1, 16384}), axes(0), counts); });
-    const auto doubles = fill<double>(memory.data(), 4 * kCount, Data::narrow);
-    row("sum of float64, columns of 8192", "", [&] {
-      sum(kQueued, view(doubles, {-1, 16384}), axes(0), into(reinterpret_cast<double*>(results.data())));
-    });
-    fill<float>(memory.data(), 4 * kCount, Data::wide);
-    row("sum over 200 binades, columns of 16384", "", [&] { sum(kQueued, square, axes(0), to); });
+  }
+
+  // Rows and columns of a few lengths, for one statistic of one array.
+  template <class Values, class Reduce>
+  void by_shape(const Table& table, const std::string& name, const Values& values, Reduce reduce) {
+    std::vector<std::string> cells{name};
+    for (const int axis : {1, 0}) {
+      for (const int64_t width : {4, 64, 16384}) {
+        const double seconds =
+            race({[&] { reduce(view(values, {-1, width}), axes(axis)); }}, 3, gpu_seconds)[0];
+        cells.push_back(ratio(kGigabytes, seconds, 0));
+      }
+    }
+    table.row(cells);
+  }
+
+  template <class T>
+  Into<T> to() {
+    return into(reinterpret_cast<T*>(results.data()));
+  }
+
+  void other_statistics() {
+    const Table table("gpu-axis-statistics", gpu_caption(),
+                      {"GB/s of input", "Rows of 4", "64", "16384", "4 columns", "64", "16384"});
+    const auto sums = [&](const auto& m, const Over& over) { sum(kQueued, m, over, to<float>()); };
+    const auto double_sums = [&](const auto& m, const Over& over) { sum(kQueued, m, over, to<double>()); };
+    by_shape(table, "max", x, [&](const auto& m, const Over& over) { max(kQueued, m, over, to<float>()); });
+    by_shape(table, "argmax", x,
+             [&](const auto& m, const Over& over) { argmax(kQueued, m, over, to<int64_t>()); });
+    by_shape(table, "var", x, [&](const auto& m, const Over& over) { var(kQueued, m, over, to<float>()); });
+    by_shape(table, "median", x,
+             [&](const auto& m, const Over& over) { median(kQueued, m, over, to<float>()); });
+    DeviceArray<std::uint8_t> mask(kCount);
+    fill<std::uint8_t>(mask.data(), kCount, Data::narrow);
+    by_shape(table, "sum with a mask", x,
+             [&](const auto& m, const Over& over) { sums(m, over.where(view(mask, m.shape()))); });
+    by_shape(table, "sum, wide", refill<float>(Data::wide), sums);
+    by_shape(table, "sum of float64", refill<double>(Data::narrow), double_sums);
+    by_shape(table, "std of float64", refill<double>(Data::narrow),
+             [&](const auto& m, const Over& over) { onefold::std(kQueued, m, over, to<double>()); });
+    by_shape(table, "sum of float64, wide", refill<double>(Data::wide), double_sums);
+    by_shape(table, "sum of bfloat16", refill<BFloat16>(Data::narrow), sums);
+    by_shape(table, "sum of int32", refill<int>(Data::narrow),
+             [&](const auto& m, const Over& over) { sum(kQueued, m, over, to<int64_t>()); });
+  }
+
+  template <class T>
+  DeviceView<const T> refill(Data data) {
+    return fill<T>(memory.data(), 4 * kCount, data);
+  }
+
+  void other_data() {
+    const Table table("gpu-array-data", gpu_caption(), {"Job", "GB/s"});
+    const auto row = [&](const std::string& name, const Contender& run, double gigabytes = kGigabytes) {
+      table.row({name, ratio(gigabytes, race({run}, 3, gpu_seconds)[0], 0)});
+    };
+    const auto halves = [&](const auto& all) {
+      const int64_t count = std::ssize(all);
+      dot(kQueued, slice(all, 0, 0, count / 2), slice(all, 0, count / 2, count), to<double>());
+    };
+    refill<float>(Data::narrow);
+    row("transform_sum of squares", [&] { transform_sum(kQueued, x, Square{}); });
+    row("histogram, 10^6 bins", [&] { histogram(kQueued, x, even_bins(1'000'000, -1, 1), to<int64_t>()); });
+    row("the same, all in one bin",
+        [&] { histogram(kQueued, x, even_bins(1'000'000, -1, 4e6), to<int64_t>()); });
     row(
-        "sum over 200 binades, rows of 4", "", [&] { sum(kQueued, view(x, {-1, 4}), axes(1), to); },
-        1.25 * kGigabytes);
+        "weighted histogram, 256 bins",
+        [&] { weighted_histogram(kQueued, x, x, even_bins(256, -1, 1), to<double>()); }, 2 * kGigabytes);
+    DeviceArray<int> labels(kCount);
+    for (const int count : {1000, 1'000'000}) {
+      sort_labels<<<kCount / 256, 256>>>(labels.data(), count);
+      row(
+          join("sums by ", count, " sorted labels"),
+          [&] { sum(kQueued, x, groups(labels, count), to<float>()); }, 2 * kGigabytes);
+    }
+    fill_labels<<<kCount / 256, 256>>>(labels.data(), 1000);
+    row("var by 1000 labels", [&] { var(kQueued, x, groups(labels, 1000), to<float>()); }, 2 * kGigabytes);
+    refill<float>(Data::wide);
+    row(
+        "sums by 1000 labels, wide", [&] { sum(kQueued, x, groups(labels, 1000), to<float>()); },
+        2 * kGigabytes);
+    row("dot, wide", [&] { halves(x); });
+    const auto doubles = refill<double>(Data::narrow);
+    row("dot of float64", [&] { halves(doubles); });
+    row("median of float64", [&] { median(kQueued, doubles, all_axes(), to<double>()); });
   }
 };
 
@@ -130,4 +203,6 @@ int main() {
   bench.axis_sums();
   bench.segment_sums();
   bench.other_jobs();
+  bench.other_statistics();
+  bench.other_data();
 }

@@ -47,7 +47,11 @@ __global__ void fill_kernel(T* values, std::size_t count, Data data) {
       if (data == Data::wide)
         value = ldexp(value, static_cast<int>(random_bits(~k) % binades) - (binades / 2));
       if (data == Data::normal) value = normcdfinv((static_cast<double>(bits >> 12) + 0.5) * 0x1p-52);
-      values[k] = static_cast<T>(value);
+      if constexpr (std::is_same_v<T, BFloat16>) {
+        values[k] = {static_cast<std::uint16_t>(__float_as_uint(static_cast<float>(value)) >> 16)};
+      } else {
+        values[k] = static_cast<T>(value);
+      }
     }
   }
 }
