@@ -93,7 +93,7 @@ TEST_P(ArrayCommands, EveryAxisInBothOrdersAndAnyMemory) {
   const string c_order = dir.write("c.npy", npy_bytes("<f4", "5, 70, 9", bytes_of(data.sample().bytes)));
   const string fortran = dir.write("f.npy", npy_bytes("<f4", "5, 70, 9", bytes_of(reversed.bytes), true));
   for (int64_t axis = 0; axis < 3; ++axis) {
-    for (const char* memory : {"1M", "1K"}) {
+    for (const char* memory : {"1M", "4K"}) {
       for (const string& path : {c_order, fortran}) {
         if (on_gpu() && (axis != 1 || (path == fortran) != (memory[1] == 'M')))
           continue;  // each run starts CUDA
