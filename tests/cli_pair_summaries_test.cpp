@@ -61,16 +61,18 @@ TEST_F(PairSummariesCommand, SearchesAndSums) {
   EXPECT_EQ(run({"--mean", "--op", "absdiff"}).out, "1.5\n");
 }
 
-TEST_F(PairSummariesCommand, WritesTheStoredSamplesAndKnowsThemAgain) {
+TEST_F(PairSummariesCommand, FinishesTheStoredSamplesAndKnowsThemAgain) {
   for (const auto& [sample, form] : {std::pair<std::string, Words>{"within-v1.npy", {"--within", "4"}},
                                      {"nearest-v1.npy", {"--nearest", "2"}},
                                      {"row-sums-v1.npy", {"--sum", "--per-row"}}}) {
     Words words = form;
     words.insert(words.end(), {"--out", dir.path(sample)});
+    for (const char* suffix : {".partial", ".resume"})
+      std::filesystem::copy("tests/data/" + sample + suffix, dir.path(sample + suffix));
+    EXPECT_TRUE(contains(run(words).err, "--resume"));
+    words.emplace_back("--resume");
     EXPECT_EQ(run(words).status, 0);
     EXPECT_EQ(read_file(dir.path(sample)), read_file("tests/data/" + sample));
-    EXPECT_TRUE(contains(run(words).err, "--force"));
-    words.emplace_back("--resume");
     EXPECT_EQ(run(words).status, 0);
   }
 }

@@ -31,6 +31,21 @@ TEST(Examples, SumOfOnes) {
   EXPECT_EQ(output_of("sum_of_ones"), has_gpu() ? "78400 on the GPU\n" : "78400 on the CPU\n");
 }
 
+TEST(Examples, RadialDistribution) {
+  EXPECT_TRUE(contains(output_of("radial_distribution"), "r from 0.875 to 1.125: g = 1.90, 12288 pairs\n"));
+}
+
+TEST(Examples, Variogram) {
+  EXPECT_TRUE(
+      output_of("variogram").starts_with("lag 1: 0.5 from 99999 pairs\nlag 2: 1.0 from 99998 pairs\n"));
+}
+
+TEST(Examples, NearDuplicates) {
+  EXPECT_EQ(output_of("near_duplicates"), "rows 12 and 4321 are 0 apart\nrows 77 and 2500 are 0.25 apart\n");
+}
+
+TEST(Examples, EnergyDistance) { EXPECT_EQ(output_of("energy_distance"), "energy distance 0.4\n"); }
+
 TEST(Examples, TimedMax) {
   const std::string output = output_of("timed_max");
   EXPECT_TRUE(output.starts_with("136 at 8472677 in ") && output.ends_with(" GB/s\n")) << output;

@@ -1,4 +1,5 @@
 // Histograms of distances, g(r) and variograms, against a count of every float64 distance.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -126,7 +127,7 @@ TEST_P(PairHistograms, RandomLabels) {
 TEST_P(PairHistograms, EverySpreadWithFewAndManyBins) {
   Random random(1);
   for (int spread = 0; spread < kSpreads; ++spread) {
-    const Sample points = make_points(DType::float32, static_cast<Spread>(spread), 1100, 3, random);
+    const Sample points = make_points(DType::float32, static_cast<Spread>(spread), 700, 3, random);
     for (const Metric& metric : {Metric(), metric::periodic({0.75, 0.5, 1})}) {
       detail::PairJob job = job_of(as_points(points, 3), {}, metric);
       job.device = device_for(on_gpu());

@@ -1,4 +1,5 @@
 // The nearest, the closest pair and the pairs within a radius, against a sort of every float64 distance.
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 

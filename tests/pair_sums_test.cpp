@@ -28,7 +28,7 @@ void expect_total(const detail::PairJob& job) {
   const Sample values = stored(job);
   Oracle oracle(job.result);
   for (std::size_t k = 0; k < values.size(); ++k) oracle.add(values.bits(k));
-  const Answers expected = oracle.answers({.rounded_bytes = 8});
+  const Answers expected = oracle.answers({.rounded_bytes = is_float(job.result) ? 8 : 0});
   Int128 sum = 0;
   std::uint64_t mean = 0;
   detail::pairs_statistic(job, query_of(detail::kSum, job.result), &sum);

@@ -1,15 +1,15 @@
 // Decides most even bins in float32, for Euclidean distances in up to three dimensions, open or in an upright
 // box. The rest are redone in float64, so every pair lands where its float64 distance says.
 //
-// The proof. Lengths are in bins, and u = 2^-24. A tile of rows has an origin, and lies within R of it. A
-// pair at distance t has offsets a and b from the origin (to the nearest image), with |a| <= R and |b| <= t +
-// R. We compute s = sqrt(|a - b|^2) + c, where c lines the bins up with the integers. The errors are at most:
+// The proof. Lengths are in bins, and u = 2^-24. A tile of rows has an origin, and lies within R of it.
+// A pair at distance t has offsets a and b from the origin (to the nearest image), with |a| <= R and
+// |b| <= t + R. We compute s = sqrt(|a - b|^2) + c, where c lines the bins up with the integers.
+// The errors are at most:
 //
 //   rounding a and b to float32            u (t + 2R)
 //   a - b                                  u t           in a box u (t + 2R), as it is not yet wrapped
-//   in a box, L - |a - b|                  2u (t + 2R)   from rounding L; it is chosen only where L <= 2 |a -
-//   b|,
-//                                                        and is then exact by Sterbenz's lemma
+//   in a box, L - |a - b|                  2u (t + 2R)   from rounding L; it is chosen only where
+//                                                        L <= 2 |a - b|, and is then exact (Sterbenz)
 //   the sum of squares, seen in its root   1.5u t
 //   the root                               2u t          PTX's bound for sqrt.approx, which a test checks
 //   rounding c, and adding it              u c + u (t + c)
@@ -18,8 +18,8 @@
 //
 // That is 7.5u t + u (2R + 3c) + E, or in a box 9.5u t + u (8R + 3c) + E. Whole bins are added to c until
 // c > 1.25 R + E / u + 1, which brings the total strictly below e (t + c) for e = 8u, or 10u in a box; what
-// is left over covers the terms in u^2 and any underflow. Rounding is monotonic, so where s (1 - e) and s (1
-// + e) round to the same integer, t + c lies strictly inside that integer's bin.
+// is left over covers the terms in u^2 and any underflow. Rounding is monotonic, so where s (1 - e) and
+// s (1 + e) round to the same integer, t + c lies strictly inside that integer's bin.
 #pragma once
 
 #include <optional>

@@ -33,7 +33,7 @@ Metric random_metric(int dimensions, double scale, Random& random) {
 std::vector<double> distance_table(detail::PairJob job) {
   job.b = job.b.value_or(job.a);
   job.upper = false;
-  job.rows.reset();
+
   job.result = DType::float64;
   // The oracle has no tilted box; the stored distances are checked against a search of the images.
   const Sample sample = std::get<Metric>(job.function).box.is_tilted() ? computed_pairs(job, false)
@@ -118,7 +118,7 @@ std::vector<Hit<double>> BruteForce::pairs() const {
   std::vector<Hit<double>> all;
   for (std::int64_t i = first_row; i < end_row; ++i) {
     for (std::int64_t j = one_input_ || upper_ ? i + 1 : 0; j < columns; ++j) {
-      all.push_back({i, j, table_[(i * columns) + j]});
+      all.push_back({i, j, at(i, j)});
     }
   }
   return all;
@@ -155,7 +155,7 @@ PairHistogram BruteForce::histogram(const std::vector<double>& edges, const std:
 std::vector<Hit<double>> BruteForce::ranked(std::int64_t i) const {
   std::vector<Hit<double>> others;
   for (std::int64_t j = upper_ ? i + 1 : 0; j < columns; ++j) {
-    if (!one_input_ || j != i) others.push_back({i, j, table_[(i * columns) + j]});
+    if (!one_input_ || j != i) others.push_back({i, j, at(i, j)});
   }
   std::ranges::stable_sort(others, {}, &Hit<double>::distance);
   return others;

@@ -52,6 +52,8 @@ class BruteForce {
   std::int64_t columns;
 
  private:
+  double at(std::int64_t i, std::int64_t j) const { return table_[((i - first_row) * columns) + j]; }
+
   bool one_input_;
   bool upper_;
   std::vector<double> table_;
