@@ -56,7 +56,7 @@ class Table {
 
   void row(const std::vector<std::string>& cells) const {
     for (const std::string& cell : cells) std::cout << "| " << cell << ' ';
-    std::cout << "|\n";
+    std::cout << "|\n" << std::flush;
   }
 
  private:

@@ -142,6 +142,29 @@ TEST_F(PairsOnGpu, TheRootOfEveryFloatIsIeees) {
   EXPECT_EQ(to_host(total)[0], 1ULL << 31);
 }
 
+// Products of neighbouring doubles, whose roots are nearest to a tie; squares; and the doubles around both.
+__global__ void count_wrong_double_roots(unsigned long long* total) {
+  std::uint64_t state = (blockIdx.x * blockDim.x) + threadIdx.x;
+  for (int turn = 0; turn < 4096; ++turn) {
+    state = (state * 6364136223846793005) + 1442695040888963407;
+    const std::uint64_t fraction = turn % 4 == 0 ? (state >> 50) - 8192 : state >> 12;
+    const auto bits = static_cast<long long>(((545 + ((state >> 20) % 988)) << 52) + fraction);
+    const double product = __longlong_as_double(bits) * __longlong_as_double(bits + (turn / 4 % 2));
+    for (int step = -2; step <= 2; ++step) {
+      const double x = __longlong_as_double(__double_as_longlong(product) + step);
+      if (detail::SquaresBase<detail::ScalarLanes<double>>::root_if_plain(x) != __dsqrt_rn(x))
+        atomicAdd(total, 1);
+    }
+  }
+}
+
+TEST_F(PairsOnGpu, TheRootsOfHardDoublesAreIeees) {
+  DeviceArray total(vector<unsigned long long>{0});
+  count_wrong_double_roots<<<1024, 256>>>(total.data());
+  check_launch();
+  EXPECT_EQ(to_host(total)[0], 0);
+}
+
 template <class R>
 struct Kernel {
   R width;

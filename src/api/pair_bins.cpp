@@ -87,8 +87,7 @@ class PairBinning {
   void choose_route() {
     const PairPlan& plan = search_.plan();
     const Walker::Traits traits = search_.walker().traits();
-    filter_ = bin_filter(sink_, bins_.edges, plan.metric, plan.a.dimensions, search_.magnitude(),
-                         traits.filter_cells);
+    filter_ = bin_filter(sink_, plan.metric, plan.a.dimensions, search_.magnitude(), traits.filter_cells);
     route_.pairing = plan.order.upper && !search_.is_whole() ? Pairing::later_index : Pairing::all;
     route_.prune = search_.may_skip(greater(bins_.edges.back(), 0.0));
     // Small tiles narrow the filter's margin, but sorting would hide which leaves lie below the diagonal.

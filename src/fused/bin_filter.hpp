@@ -133,8 +133,7 @@ class TileFilter {
 BinFinder bin_finder(std::span<const double> edges, const double* placed_edges);
 
 // None where the filter does not apply, or needs more than `most_cells`. `magnitude` bounds every coordinate.
-std::optional<BinFilter> bin_filter(const HistogramSink& exact, std::span<const double> edges,
-                                    const MetricPlan& metric, int dimensions, double magnitude,
-                                    int most_cells);
+std::optional<BinFilter> bin_filter(const HistogramSink& exact, const MetricPlan& metric, int dimensions,
+                                    double magnitude, int most_cells);
 
 }  // namespace onefold::detail

@@ -17,13 +17,20 @@ struct BinFinder {
   double low;
   double high;
   double inverse_step;  // 0 unless the edges are about even
+  double unevenness;    // no less than |steps_to(edges[k]) - k|
 
-  // -1 outside the range. The edges decide; the step only guesses.
+  // Never decreases as the value grows. So a value that it puts well inside a bin is in that bin.
+  ONEFOLD_INLINE double steps_to(double value) const { return (value - low) * inverse_step; }
+
+  // -1 outside the range.
   ONEFOLD_INLINE int operator()(double value) const {
     if (!(value >= low && value <= high)) return -1;
     int bin = 0;
     if (inverse_step > 0) {
-      bin = lesser(static_cast<int>((value - low) * inverse_step), bins - 1);
+      const double steps = steps_to(value);
+      bin = static_cast<int>(steps);
+      if (__builtin_fabs(steps - bin - 0.5) < 0.5 - unevenness) return bin;
+      bin = lesser(bin, bins - 1);
       while (value < edges[bin]) --bin;
       while (bin + 1 < bins && value >= edges[bin + 1]) ++bin;
     } else {
@@ -53,18 +60,24 @@ struct HistogramSink {
   ONEFOLD_INLINE int bin_words() const { return kCountWords + sum.words(); }
   ONEFOLD_INLINE int64_t words() const { return int64_t{find.bins} * bin_words(); }
 
+  ONEFOLD_INLINE double column_value(uint32_t index) const {
+    return term == Term::none ? 0 : column_values[index];
+  }
+
   ONEFOLD_INLINE Row open(const Task&, int64_t, uint32_t index) const {
     return term == Term::none ? 0 : row_values[index];
   }
   ONEFOLD_INLINE double radius(const Row&) const { return find.high; }
 
   ONEFOLD_INLINE void take(Row& value, uint32_t index, double distance) const {
-    const int64_t first = int64_t{find(distance)} * bin_words();
-    if (first < 0) return;
-    tally.add(first, 1);
+    if (const int bin = find(distance); bin >= 0) add(tally, bin, value, column_value(index));
+  }
+
+  ONEFOLD_INLINE void add(const WordTable& table, int bin, double value, double other) const {
+    const int64_t first = int64_t{bin} * bin_words();
+    table.add_one(first);
     if (term == Term::none) return;
-    const double other = column_values[index];
-    sum.add(tally, first + kCountWords,
+    sum.add(table, first + kCountWords,
             term == Term::product ? value * other : (value - other) * (value - other));
   }
 

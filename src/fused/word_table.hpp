@@ -25,12 +25,24 @@ struct WordTable {
 
   // Adds high * 2^64 + low, from word `first` on.
   ONEFOLD_INLINE void add(int64_t first, uint64_t low, uint32_t high = 0) const {
-    for (uint32_t* word = words + (first * stride); (low | high) != 0; word += stride) {
-      const auto part = static_cast<uint32_t>(low);
-      low = (low >> 32) | (uint64_t{high} << 32);
-      high = 0;
-      if (part != 0 && fetch_add(word, part, contended) + part < part) ++low;
-    }
+    uint32_t* const word = words + (first * stride);
+    const uint32_t parts[3] = {static_cast<uint32_t>(low), static_cast<uint32_t>(low >> 32), high};
+    // The two low words carry too often for a branch.
+    uint64_t carry = 0;
+    ONEFOLD_UNROLL
+    for (int k = 0; k < 3; ++k) carry = add_word(word + (k * stride), carry + parts[k]);
+    if (carry != 0) add_one(first + 3);
+  }
+
+  ONEFOLD_INLINE void add_one(int64_t first) const {
+    for (uint32_t* word = words + (first * stride); add_word(word, 1) != 0;) word += stride;
+  }
+
+ private:
+  // Adds up to 2^32, and returns the carry. Adding nothing touches nothing, so `word` may be past the end.
+  ONEFOLD_INLINE uint64_t add_word(uint32_t* word, uint64_t amount) const {
+    const auto part = static_cast<uint32_t>(amount);
+    return (amount + (part == 0 ? 0 : fetch_add(word, part, contended))) >> 32;
   }
 };
 

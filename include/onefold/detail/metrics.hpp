@@ -63,16 +63,26 @@ struct SquaresBase : FormulaBase<L> {
   // Right within the plain range only.
   ONEFOLD_INLINE static Real plain_root(Real squares) {
 #ifdef __CUDA_ARCH__
+    // sqrt's own steps for the plain range, without its branch for the rest, which would keep a tile's
+    // roots from overlapping. Tests compare the two for every float, and for doubles beside a tie.
     if constexpr (sizeof(R) == 4) {
-      // sqrt's own steps for the plain range, without its branch for the rest, which would keep a tile's
-      // roots from overlapping. A test compares the two for every float.
       float inverse;
       asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(squares));
       const float root = squares * inverse;
       return L::fma(L::fma(-root, root, squares), inverse * 0.5F, root);
+    } else {
+      double rough;
+      asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(squares));
+      rough =
+          __hiloint2double(__double2hiint(rough), static_cast<int>(__double2hiint(squares) + 0xfcb00000U));
+      const double error = L::fma(-(rough * rough), squares, 1);
+      const double inverse = L::fma(L::fma(error, 0.375, 0.5), rough * error, rough);
+      const double root = squares * inverse;
+      return L::fma(L::fma(-root, root, squares), inverse * 0.5, root);
     }
-#endif
+#else
     return L::sqrt(squares);
+#endif
   }
 
   // The root, or else `factor` times the sum, of the squares of `difference(k)`.

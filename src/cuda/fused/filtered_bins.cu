@@ -1,7 +1,6 @@
 // A histogram through the float32 filter. Every pair is counted at once in the cell that float32 gives, with
 // no branch; the few in doubt are noted in a mask, and moved afterwards.
 #include <cfloat>
-#include <cstdlib>
 
 #include "cuda/fused/approximate_root.cuh"
 #include "cuda/fused/tasks.cuh"
@@ -9,10 +8,7 @@
 namespace onefold::cuda {
 namespace {
 
-#ifndef TUNE_WARPS
-#define TUNE_WARPS 24
-#endif
-constexpr int kWarps = TUNE_WARPS;
+constexpr int kWarps = 24;  // on an H100, 16 are 6% slower, and 32 spill in a periodic box
 constexpr int kStagedBytes = kLeaf * sizeof(float4);
 
 // A cell is read as signed, since a pair may be moved out of it after it was drained. So all of a block's
@@ -126,13 +122,8 @@ class FilteredTask {
 
   template <int kChange>
   __device__ void change(uint32_t code) const {
-#ifndef TUNE_SIGNED
-    if (kChange == 1) {
-      asm volatile("red.shared.add.u32 [%0], 1;" ::"r"((code * cell_bytes_) + address_));
-      return;
-    }
-#endif
-    asm volatile("red.shared.add.s32 [%0], %1;" ::"r"((code * cell_bytes_) + address_), "n"(kChange));
+    // Unsigned, since the GPU then merges the lanes that add 1 to one word.
+    asm volatile("red.shared.add.u32 [%0], %1;" ::"r"((code * cell_bytes_) + address_), "n"(kChange));
   }
 
   // Column c leaves its doubt in bit 31 - c. Only i < j is ever asked of a histogram.
@@ -228,8 +219,7 @@ int room_for_table() { return (shared_bytes_in_block() - (kWarps * kStagedBytes)
 int most_filter_cells() { return room_for_table() / 4; }
 
 void launch_walk(const PairWalk& walk, const BinFilter& filter, TaskQueue queue) {
-  int log_copies = log_copies_within(filter.cells(), room_for_table());
-  if (const char* tune = getenv("TUNE_COPIES")) log_copies = lesser(log_copies, atoi(tune));
+  const int log_copies = log_copies_within(filter.cells(), room_for_table());
   launch_tasks(filter.periodic ? filtered_kernel<true> : filtered_kernel<false>,
                {kWarps, table_bytes(filter.cells(), log_copies), kStagedBytes},
                {walk, filter, queue, log_copies});
