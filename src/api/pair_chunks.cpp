@@ -1,9 +1,7 @@
 #include "api/pair_chunks.hpp"
 
 #include <algorithm>
-#include <deque>
 
-#include "api/placed_pairs.hpp"
 #include "cpu/pairs.hpp"
 #include "cuda/pairs.hpp"
 
@@ -14,31 +12,43 @@ namespace {
 // a fraction of a second.
 constexpr int64_t kMostChunkBytes = 16 << 20;
 
+int64_t pairs_in_chunk(const PairJob& job, const PairPlan& plan, Device device) {
+  const int64_t step =
+      device.is_gpu() ? cuda::pairs_in_a_step(plan) : cpu::PairEngine::pairs_in_a_step(plan, job.threads);
+  return std::min(std::min(job.memory / ChunkSource::kSlots, kMostChunkBytes) / size_of(plan.result), step);
+}
+
 }  // namespace
+
+PairStream::PairStream(const PairJob& job, const PairPlan& plan, Device device, int64_t first, int64_t end)
+    : placed_(plan, device.is_gpu()),
+      first_(first),
+      end_(end),
+      chunk_pairs_(std::min(pairs_in_chunk(job, plan, device), end - first)),
+      source_(device.is_gpu() ? cuda::chunk_source(placed_.plan(), chunk_pairs_)
+                              : cpu::chunk_source(placed_.plan(), job.threads, chunk_pairs_)) {}
+
+std::optional<PairStream::Chunk> PairStream::next() {
+  while (first_ < end_ && std::ssize(started_) < ChunkSource::kSlots) {
+    const PairRun run = next_run(placed_.plan().order, first_, end_, chunk_pairs_);
+    source_->start(static_cast<int>((taken_ + std::ssize(started_)) % ChunkSource::kSlots), run);
+    started_.push_back(run);
+    first_ += run.count;
+  }
+  if (started_.empty()) return std::nullopt;
+  const PairRun run = started_.front();
+  started_.pop_front();
+  return Chunk{run.block.base, source_->finish(static_cast<int>(taken_++ % ChunkSource::kSlots)), run.count};
+}
 
 void stream_pairs(const PairJob& job, const PairPlan& plan, Device device, int64_t first, int64_t end,
                   const ChunkSink& sink) {
   run_on(device, [&] {
     if (first == end) return;
-    const PlacedPlan placed(plan, device.is_gpu());
-    const int64_t step =
-        device.is_gpu() ? cuda::pairs_in_a_step(plan) : cpu::PairEngine::pairs_in_a_step(plan, job.threads);
-    const int64_t chunk_bytes = std::min(job.memory / ChunkSource::kSlots, kMostChunkBytes);
-    const int64_t chunk_pairs = std::min({chunk_bytes / size_of(plan.result), step, end - first});
-    const auto source = device.is_gpu() ? cuda::chunk_source(placed.plan(), chunk_pairs)
-                                        : cpu::chunk_source(placed.plan(), job.threads, chunk_pairs);
-    std::deque<PairRun> started;
-    for (int64_t taken = 0; first < end || !started.empty(); ++taken) {
-      while (first < end && std::ssize(started) < ChunkSource::kSlots) {
-        const PairRun run = next_run(plan.order, first, end, chunk_pairs);
-        source->start(static_cast<int>((taken + std::ssize(started)) % ChunkSource::kSlots), run);
-        started.push_back(run);
-        first += run.count;
-      }
-      const PairRun run = started.front();
-      sink(run.block.base, source->finish(static_cast<int>(taken % ChunkSource::kSlots)), run.count);
-      started.pop_front();
-      if (job.progress) job.progress(run.block.base + run.count - plan.first(), plan.size());
+    PairStream stream(job, plan, device, first, end);
+    while (const auto chunk = stream.next()) {
+      sink(chunk->first, chunk->values, chunk->count);
+      if (job.progress) job.progress(chunk->first + chunk->count - plan.first(), plan.size());
     }
   });
 }

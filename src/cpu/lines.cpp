@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "cpu/reduce.hpp"
+#include "cpu/stop.hpp"
 #include "cpu/threads.hpp"
 
 namespace onefold::cpu {
@@ -194,8 +195,10 @@ void add_run(const Run& run, Pass pass, Totals& totals) {
 
 void reduce_exactly(const LineJob& job, const Line& line) {
   Totals totals = Totals::none();
-  Gatherer(job.lines).for_each_run(line, 1,
-                                   [&](int /*column*/, const Run& run) { add_run(run, job.pass, totals); });
+  Gatherer(job.lines).for_each_run(line, 1, [&](int /*column*/, const Run& run) {
+    poll_stop();
+    add_run(run, job.pass, totals);
+  });
   put_totals(job, line.start.result, totals);
 }
 

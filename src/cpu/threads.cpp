@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
@@ -16,6 +17,7 @@
 
 #include "base/text.hpp"
 #include "cpu/float_mode.hpp"
+#include "cpu/stop.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::cpu {
@@ -25,6 +27,7 @@ struct Job {
   const std::function<void(int, std::int64_t)>& task;
   std::int64_t tasks;
   int threads;
+  StopScope* scope = StopScope::current();
   std::atomic<std::int64_t> next = 0;
   std::atomic_flag failed = {};
   std::exception_ptr failure = nullptr;
@@ -33,8 +36,18 @@ struct Job {
 
   void work(int worker) {
     const DefaultFloatMode mode;
+    attempt([&] {
+      for (std::int64_t index = next++; index < tasks; index = next++) {
+        if (scope != nullptr) scope->poll();
+        task(worker, index);
+      }
+    });
+  }
+
+  template <class Step>
+  void attempt(Step step) {
     try {
-      for (std::int64_t index = next++; index < tasks; index = next++) task(worker, index);
+      step();
     } catch (...) {
       next = tasks;
       if (!failed.test_and_set()) failure = std::current_exception();
@@ -54,7 +67,12 @@ class Pool {
     job.work(0);
     lock.lock();
     std::erase(open_, &job);
-    left_.wait(lock, [&] { return job.helping == 0; });
+    // Only this thread can run its scope's check, and a helper's last task may hold long nested jobs.
+    while (!left_.wait_for(lock, std::chrono::milliseconds(20), [&] { return job.helping == 0; })) {
+      lock.unlock();
+      job.attempt(poll_stop);
+      lock.lock();
+    }
   }
 
  private:
@@ -67,6 +85,7 @@ class Pool {
       if (job.joined == job.threads) open_.erase(open_.begin());
       ++job.helping;
       lock.unlock();
+      StopScope::current() = job.scope;
       job.work(worker);
       lock.lock();
       if (--job.helping == 0) left_.notify_all();

@@ -1,0 +1,29 @@
+// The Summary of an array with any strides, and host arrays on a GPU.
+#pragma once
+
+#include "onefold/summary.hpp"
+#include "onefold/view.hpp"
+
+namespace onefold::detail {
+
+struct ViewSummaryJob {
+  const char* operation;
+  ArrayView input;
+  std::optional<ArrayView> mask = std::nullopt;  // for a host input only; it is broadcast
+  Device device = Device::cpu();                 // a GPU takes a host input in bounded memory
+  bool in_c_order = true;                        // without it, the indices mean nothing
+  int threads = 0;
+  Stream stream = nullptr;
+};
+
+// Waits. Masked elements keep their places, and are not counted.
+SummaryState summarize_view(const ViewSummaryJob& job);
+
+// `state` is of a block of shape `block`, whose first element is at `origin` in an array of shape `whole`.
+// Gives it that array's indices, so that the blocks' states merge in any order.
+void place_block(SummaryState& state, const Shape& block, const Shape& origin, const Shape& whole);
+
+// A copy on the current GPU of all the memory that a host view spans, held by `memory`.
+ArrayView copy_to_gpu(const char* operation, const ArrayView& array, std::shared_ptr<void>& memory);
+
+}  // namespace onefold::detail
