@@ -2,9 +2,7 @@
 // its magnitudes are measured; if they did not fit, it is redone from the cache.
 #pragma once
 
-#include "cpu/simd/vector.hpp"
-#include "onefold/detail/exponent_bins.hpp"
-#include "onefold/detail/totals.hpp"
+#include "cpu/simd/wide_sums.hpp"
 #include "onefold/detail/window.hpp"
 
 namespace onefold::cpu {
@@ -82,13 +80,10 @@ class FloatSums {
     return whole == count ? attempt.bounds : Bounds{};
   }
 
-  void finish() {
-    if (binned_ > 0) drain_bins();
-  }
+  void finish() { wide_.drain(sums_); }
 
  private:
-  using Bins = ExponentBins<T>;
-  static constexpr int kBinCopies = 8;  // so that neighbours seldom wait for each other's cell
+  static constexpr int kOutlierShare = 32;  // past one in so many, the tables are faster
 
   struct Attempt {
     MagnitudeRange range;
@@ -141,33 +136,42 @@ class FloatSums {
     return attempt;
   }
 
+  // Adds the few values outside the window singly, and the rest by way of a copy. False if they are many.
+  bool add_with_outliers(const T* block, int count, Window<T, kSquares> window) {
+    using Bits = BitsOf<T>;
+    T kept[kBlock];
+    kept[0] = 0;  // GCC cannot see that the block is never empty
+    Bits outliers = 0;
+    for (int k = 0; k < count; ++k) {
+      MagnitudeRange own;
+      own.include(block[k]);
+      const Bits outside = window.holds(own) ? 0 : 1;
+      outliers += outside;
+      kept[k] = bit_cast<T>(bit_cast<Bits>(block[k]) & (outside - 1));
+    }
+    if (outliers > static_cast<Bits>(count / kOutlierShare)) return false;
+    window_ = window;
+    add_in_window(kept, count);
+    for (int k = 0; k < count; k += kLanes<T>) {
+      prefetch_ahead<kVectorBytes>(block + k, count * sizeof(T));  // the next block, while memory is idle
+      each_bit(lane_bits(load<Vector<Bits>>(block + k) != load<Vector<Bits>>(kept + k)),
+               [&](int lane) { add_each(block + k + lane, 1); });
+    }
+    return true;
+  }
+
   // `count` is a multiple of kStep.
   void add_wide(const T* block, int count, MagnitudeRange range) {
     if (!range.is_finite<T>()) return add_without_non_finite(block, count);
-    if constexpr (kSquares) {
-      add_each(block, count);
+    // Wide data tends to go on, so only some of its blocks look for a window again.
+    if (wide_blocks_++ % 16 == 0 &&
+        (add_with_outliers(block, count, window_) ||
+         add_with_outliers(block, count, Window<T, kSquares>::around(range, 1)))) {
+      wide_blocks_ = 0;
     } else {
-      static_assert(kStep % kBinCopies == 0 && kBlock <= kBinCopies * Bins::kCapacity);
-      if (binned_ + count > kBinCopies * Bins::kCapacity) drain_bins();
-      if (binned_ == 0) __builtin_memset(bins_, 0, sizeof bins_);
-      binned_ += count;
-      // Splitting vectorises; only the additions to the table are left to scalar code.
-      constexpr int kBatch = 256;
-      for (int first = 0; first < count; first += kBatch) {
-        const int size = lesser(kBatch, count - first);
-        BitsOf<T> bin[kBatch];
-        typename Bins::Cell parts[Bins::kParts][kBatch];
-        for (int k = 0; k < size; ++k) {
-          const auto split = Bins::split(block[first + k]);
-          bin[k] = split.bin;
-          for (int part = 0; part < Bins::kParts; ++part) parts[part][k] = split.parts[part];
-        }
-        for (int k = 0; k < size; k += kBinCopies) {
-          for (int c = 0; c < kBinCopies; ++c) {
-            for (int part = 0; part < Bins::kParts; ++part) bins_[c][bin[k + c] + part] += parts[part][k + c];
-          }
-        }
-      }
+      static_assert(kStep % 8 == 0 || kSquares);
+      static_assert(kBlock <= kMostWideValues);
+      wide_.add(block, count, sums_);
     }
   }
 
@@ -206,19 +210,10 @@ class FloatSums {
     }
   }
 
-  void drain_bins() {
-    for (const auto& table : bins_) {
-      for (int bin = 0; bin < Bins::kCount; ++bin) {
-        sums_.values.add(Bins::units(table[bin], bin), Bins::exponent(bin));
-      }
-    }
-    binned_ = 0;
-  }
-
   Sums& sums_;
   Window<T, kSquares> window_;
-  int binned_ = 0;  // the bins are cleared on first use
-  typename Bins::Cell bins_[kBinCopies][Bins::kCount];
+  WideSums<T, kSquares> wide_;
+  int wide_blocks_ = 0;
 };
 
 }  // namespace

@@ -7,27 +7,6 @@
 namespace onefold::cpu {
 namespace {
 
-// A bit for each lane of the result of a comparison.
-template <class Mask>
-ONEFOLD_INLINE uint32_t lane_bits(Mask mask) {
-  constexpr bool kNarrow = sizeof(mask[0]) == 4;
-#if defined(ONEFOLD_TARGET_AVX512)
-  return kNarrow ? _mm512_movepi32_mask(bit_cast<__m512i>(mask))
-                 : _mm512_movepi64_mask(bit_cast<__m512i>(mask));
-#elif defined(ONEFOLD_TARGET_AVX2)
-  return kNarrow ? _mm256_movemask_ps(bit_cast<__m256>(mask)) : _mm256_movemask_pd(bit_cast<__m256d>(mask));
-#else
-  uint32_t bits = 0;
-  for (int k = 0; k < (kNarrow ? 4 : 2); ++k) bits |= static_cast<uint32_t>(mask[k] & 1) << k;
-  return bits;
-#endif
-}
-
-template <class Visit>
-ONEFOLD_INLINE void each_bit(uint32_t bits, Visit visit) {
-  for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
-}
-
 // The lanes of a leaf that are not padding.
 ONEFOLD_INLINE uint32_t real_lanes(const Cloud& cloud, int64_t leaf) {
   return UINT32_MAX >> greater<int64_t>(((leaf + 1) << kLogLeaf) - cloud.count, 0);
