@@ -4,10 +4,13 @@
 BUILD_PACKAGES=(g++:c++ cmake:cmake ninja-build:ninja libcli11-dev:CLI/CLI.hpp libfmt-dev:fmt/format.h
   nlohmann-json3-dev:nlohmann/json.hpp)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h)
-LINT_PACKAGES=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 python3-venv:ensurepip)
+PYTHON_PACKAGES=(python3-venv:ensurepip python3-dev:python-headers)
+LINT_PACKAGES=("${PYTHON_PACKAGES[@]}" clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19)
 
 # NVIDIA's installer leaves nvcc off the PATH.
 [ -d /usr/local/cuda/bin ] && PATH=$PATH:/usr/local/cuda/bin
+
+python_headers() { python3 -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
 
 is_present() {
   case $1 in
@@ -19,6 +22,7 @@ is_present() {
       return 1
       ;;
     ensurepip) python3 -c 'import ensurepip' 2>/dev/null ;;
+    python-headers) [ -e "$(python_headers 2>/dev/null)/Python.h" ] ;;
     *) command -v "$1" >/dev/null ;;
   esac
 }
@@ -35,6 +39,13 @@ require_packages() {
   echo "onefold: installing with apt-get: ${missing[*]}"
   "${as_root[@]}" apt-get update -qq &&
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+} >&2 </dev/null
+
+# Usage: require_environment FOLDER REQUIREMENTS_FILE
+require_environment() {
+  ! cmp -s "$2" "$1/installed" || return 0
+  echo "onefold: installing into $1 with pip:" "$(paste -sd ' ' "$2")"
+  python3 -m venv --clear "$1" && "$1/bin/pip" install --quiet -r "$2" && cp "$2" "$1/installed"
 } >&2 </dev/null
 
 # Usage: build_project FOLDER TARGET CMAKE_OPTION...

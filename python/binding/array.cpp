@@ -1,0 +1,157 @@
+#include "array.hpp"
+
+#include <array>
+#include <bit>
+
+#include "api/views.hpp"
+#include "base/text.hpp"
+#include "dlpack.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::python {
+
+using detail::join;
+
+namespace {
+
+// From the codes of Python's `struct`, in this machine's byte order.
+std::optional<DType> type_of_format(std::string_view format, Py_ssize_t size) {
+  const char own_order = std::endian::native == std::endian::little ? '<' : '>';
+  if (format.size() == 2 && (format[0] == own_order || format[0] == '=')) format.remove_prefix(1);
+  if (format.size() != 1) return std::nullopt;
+  const auto of_size = [&](DType least) {
+    return static_cast<DType>(static_cast<int>(least) + std::countr_zero(static_cast<size_t>(size)));
+  };
+  switch (format[0]) {
+    case 'd': return DType::float64;
+    case 'f': return DType::float32;
+    case 'e': return DType::float16;
+    case '?': return DType::boolean;
+    default: break;
+  }
+  if (format.find_first_of("bhilq") == 0) return of_size(DType::int8);
+  if (format.find_first_of("BHILQ") == 0) return of_size(DType::uint8);
+  return std::nullopt;
+}
+
+// To elements. False if the array is not aligned for its type.
+bool count_strides_in_elements(ArrayView& view) {
+  const int size = size_of(view.type);
+  auto addresses = reinterpret_cast<std::uintptr_t>(view.data);
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] > 1) addresses |= view.strides[axis];
+    view.strides[axis] /= size;
+  }
+  return addresses % size == 0;
+}
+
+std::optional<Array> from_buffer(nb::handle object, bool is_bfloat16) {
+  auto loan = std::make_shared<BufferLoan>(object);
+  if (!loan->type) return std::nullopt;
+  const Py_buffer& buffer = loan->buffer;
+  ArrayView view{buffer.buf, is_bfloat16 ? DType::bfloat16 : *loan->type,
+                 Shape(buffer.shape, buffer.shape + buffer.ndim),
+                 Shape(buffer.strides, buffer.strides + buffer.ndim)};
+  if (!count_strides_in_elements(view)) return std::nullopt;
+  return Array{std::move(view), Device::cpu(), buffer.readonly == 0, std::move(loan)};
+}
+
+DType type_of(dlpack::dtype given) {
+  for (int number = 0; number < kDTypeCount; ++number) {
+    if (dlpack::dtype_for(static_cast<DType>(number)) == given) return static_cast<DType>(number);
+  }
+  const int bits = given.bits;
+  throw DTypeError(join("the elements are ",
+                        given.code == static_cast<int>(dlpack::dtype_code::Complex)
+                            ? join("complex", bits)
+                            : join("of DLPack's type ", int{given.code}, " with ", bits, " bits"),
+                        "; onefold takes bool, integers and real floats of 16 to 64 bits"));
+}
+
+Device device_of(const dlpack::dltensor& tensor) {
+  const int type = tensor.device.device_type;
+  if (type == dlpack::kHost || type == dlpack::kPinned) return Device::cpu();
+  if (type == dlpack::kCuda || type == dlpack::kManaged) return Device::cuda(tensor.device.device_id);
+  throw ArgumentError(
+      join("the array is on DLPack's device type ", type, ", neither the CPU nor a CUDA GPU"));
+}
+
+// The capsule stays unconsumed, and so calls the deleter itself when the loan ends.
+Array from_dlpack(const nb::capsule& capsule) {
+  const dlpack::dltensor* tensor = nullptr;
+  bool writable = true;
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    tensor = &static_cast<dlpack::Managed*>(capsule.data("dltensor"))->tensor;
+  } else {
+    const auto* versioned = static_cast<dlpack::Versioned*>(capsule.data("dltensor_versioned"));
+    if (versioned->major != 1) throw ArgumentError(join("the array has DLPack version ", versioned->major));
+    tensor = &versioned->tensor;
+    writable = (versioned->flags & dlpack::kReadOnlyOrCopied) == 0;
+  }
+  const Device device = device_of(*tensor);
+  ArrayView view{static_cast<char*>(tensor->data) + tensor->byte_offset, type_of(tensor->dtype),
+                 Shape(tensor->shape, tensor->shape + tensor->ndim), Shape(tensor->ndim, 1), device.is_gpu()};
+  for (int axis = tensor->ndim - 1; axis >= 0; --axis) {
+    if (tensor->strides != nullptr) {
+      view.strides[axis] = tensor->strides[axis];
+    } else if (axis > 0) {
+      view.strides[axis - 1] = view.strides[axis] * view.shape[axis];
+    }
+  }
+  return {std::move(view), device, writable, std::make_shared<nb::object>(capsule)};
+}
+
+Array from_gpu_address(const nb::object& owner, std::uintptr_t address, std::string_view type, Shape shape,
+                       Shape byte_strides, int gpu) {
+  ArrayView view{std::bit_cast<void*>(address), parse_dtype(type), std::move(shape), std::move(byte_strides),
+                 true};
+  if (!count_strides_in_elements(view)) throw ArgumentError(join("the array is misaligned for ", type));
+  return {std::move(view), Device::cuda(gpu), true, std::make_shared<nb::object>(owner)};
+}
+
+}  // namespace
+
+BufferLoan::BufferLoan(nb::handle object) {
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_RECORDS_RO) == 0) {
+    type = type_of_format(buffer.format, buffer.itemsize);
+  } else {
+    PyErr_Clear();  // NumPy has no buffer for dates and other libraries' types
+  }
+}
+
+nb::object tuple_of(const Shape& shape) { return shape.empty() ? nb::tuple() : nb::tuple(nb::cast(shape)); }
+
+nb::str text_of(DType type) {
+  // Interned, so that looking one up needs no hashing.
+  static const auto kTexts = [] {
+    std::array<nb::handle, kDTypeCount> texts;
+    for (int number = 0; number < kDTypeCount; ++number)
+      texts[number] = PyUnicode_InternFromString(std::string(name_of(static_cast<DType>(number))).c_str());
+    return texts;
+  }();
+  return nb::borrow<nb::str>(kTexts[static_cast<int>(type)]);
+}
+
+std::int64_t integer_from(nb::handle number, const char* role) {
+  const long long value = PyLong_AsLongLong(number.ptr());
+  if (value != -1 || PyErr_Occurred() == nullptr) return value;
+  const bool too_large = PyErr_ExceptionMatches(PyExc_OverflowError) != 0;
+  PyErr_Clear();
+  const std::string given = join(role, " is ", nb::repr(number).c_str());
+  if (too_large) throw OverflowError(given + ", which does not fit in int64");
+  throw nb::type_error((given + "; it must be an integer").c_str());
+}
+
+void bind_arrays(nb::module_& module) {
+  nb::class_<Array>(module, "Array")
+      .def_prop_ro("dtype", [](const Array& array) { return text_of(array.view.type); })
+      .def_prop_ro("shape", [](const Array& array) { return tuple_of(array.view.shape); })
+      .def_prop_ro("gpu", [](const Array& array) { return array.device.gpu; })
+      .def_prop_ro("address",
+                   [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); });
+  module.def("from_buffer", from_buffer);
+  module.def("from_dlpack", from_dlpack);
+  module.def("from_gpu_address", from_gpu_address);
+}
+
+}  // namespace onefold::python

@@ -1,0 +1,170 @@
+#include "call.hpp"
+
+#include <bit>
+#include <chrono>
+#include <cstring>
+
+#include "api/view_summary.hpp"
+#include "api/views.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cpu/stop.hpp"
+#include "cpu/threads.hpp"
+#include "cuda/backend.hpp"
+#include "cuda/handover.hpp"
+
+namespace onefold::python {
+
+using detail::join, detail::shape_text;
+
+namespace {
+
+// Taking the GIL from a busy thread costs 5 ms, so a call that asked more often would slow down.
+constexpr std::chrono::milliseconds kBetweenSignalChecks(50);
+
+// Below this, the words of a refusal take longer to put together than the call.
+constexpr double kLeastCheckedBytes = 1 << 20;
+
+int threads_from(MaybeNumber threads) {
+  if (!threads) return 0;
+  const std::int64_t count = integer_from(*threads, "threads");
+  if (count < 1 || count > cpu::kMaxThreads)
+    throw ArgumentError(join("threads is ", count, "; it must be from 1 to ", cpu::kMaxThreads));
+  return static_cast<int>(count);
+}
+
+double bytes_of(const Shape& shape, DType type) {
+  double bytes = size_of(type);
+  for (const std::int64_t length : shape) bytes *= static_cast<double>(length);
+  return bytes;
+}
+
+}  // namespace
+
+Call::Call(nb::str name, nb::object library, MaybeArray input, std::optional<int> device, MaybeNumber threads,
+           MaybeArray out)
+    : title_(std::move(name)),
+      name_(title_.c_str()),
+      library_(std::move(library)),
+      input_device_(input ? (*input)->device : Device::cpu()),
+      device_{device.value_or(input_device_.gpu)},
+      threads_(threads_from(threads)) {
+  if (input_device_.is_gpu()) {
+    if (crosses_bus()) {
+      throw ArgumentError(join(name_, ": the input is on ", input_device_.name(), " and device is ",
+                               device_.name(), "; an array on a GPU is worked on there"));
+    }
+    results_on_gpu_ = out.has_value() || nb::cast<bool>(library_.attr("has_gpu_arrays"));
+    stream_ = std::bit_cast<Stream>(nb::cast<std::uintptr_t>(library_.attr("stream")));
+  }
+  if (!out) return;
+  read(**out, "out");
+  if (!(*out)->writable) throw ArgumentError(join(name_, ": out is read-only"));
+  out_ = **out;
+}
+
+const ArrayView& Call::read(const Array& array, const char* role) const {
+  if (array.device != input_device_) {
+    throw ArgumentError(
+        join(name_, ": the input is on ", input_device_.name(), " and ", role, " on ", array.device.name()));
+  }
+  if (out_) {
+    const auto span_of = [&](const ArrayView& view, const char* what) {
+      const cuda::Extent extent = detail::extent_of(name(), view, what);
+      const auto first = reinterpret_cast<std::uintptr_t>(extent.first);
+      return std::pair{first, first + extent.bytes};
+    };
+    const auto [first, end] = span_of(array.view, role);
+    const auto [out_first, out_end] = span_of(out_->view, "out");
+    if (std::max(first, out_first) < std::min(end, out_end))
+      throw ArgumentError(join(name_, ": out overlaps ", role));
+  }
+  return array.view;
+}
+
+void Call::run(const std::function<void()>& work) const {
+  using Clock = std::chrono::steady_clock;
+  const cpu::StopScope scope([due = Clock::time_point()]() mutable {
+    if (due == Clock::time_point()) due = Clock::now() + kBetweenSignalChecks;
+    if (Clock::now() < due) return;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    due = Clock::now() + kBetweenSignalChecks;
+  });
+  const nb::gil_scoped_release without_gil;
+  if (device_.is_gpu()) return cuda::with_device(device_, work);
+  work();
+}
+
+ArrayView Call::beside_work(const ArrayView& array) {
+  return crosses_bus() ? detail::copy_to_gpu(name(), array, copies_.emplace_back()) : array;
+}
+
+void Call::wait_for_stream() const {
+  if (input_device_.is_gpu()) cuda::wait_for(name(), stream_);
+}
+
+void* Call::checked_out(const Shape& shape, DType type) const {
+  const ArrayView& out = out_->view;
+  if (out.type != type) {
+    throw DTypeError(join(name_, ": out is of ", name_of(out.type), ", and the result of ", name_of(type)));
+  }
+  if (out.shape != shape) {
+    throw ArgumentError(
+        join(name_, ": out has shape ", shape_text(out.shape), ", and the result ", shape_text(shape)));
+  }
+  if (bytes_of(shape, type) > 0 && !detail::is_c_contiguous(out))
+    throw ArgumentError(join(name_, ": out is not C-contiguous"));
+  return const_cast<void*>(out.data);
+}
+
+void* Call::result(const Shape& shape, DType type) {
+  if (out_) return checked_out(shape, type);
+  if (const double bytes = bytes_of(shape, type); !results_on_gpu_ && bytes > kLeastCheckedBytes)
+    detail::require_host_memory(bytes, join(name_, ": the result"));
+  const nb::gil_scoped_acquire gil;
+  const nb::object made = library_.attr("empty")(tuple_of(shape), text_of(type));
+  results_.push_back({made[0], true});
+  return std::bit_cast<void*>(nb::cast<std::uintptr_t>(made[1]));
+}
+
+void* Call::host_result(const Shape& shape, DType type) {
+  void* memory = result(shape, type);
+  if (!results_on_gpu_) return memory;
+  const double bytes = bytes_of(shape, type);
+  uploads_.push_back(
+      {memory, detail::allocate_on_host(bytes, join(name_, ": the result")), static_cast<size_t>(bytes)});
+  return uploads_.back().from.get();
+}
+
+void Call::copy_result(const Shape& shape, DType type, const void* values) {
+  void* memory = host_result(shape, type);
+  if (const auto bytes = static_cast<size_t>(bytes_of(shape, type)); bytes > 0)
+    std::memcpy(memory, values, bytes);
+}
+
+nb::list Call::finish() {
+  if (!uploads_.empty()) {
+    run([&] {
+      for (const Upload& each : uploads_)
+        cuda::queue_upload(name(), each.to, each.from.get(), each.bytes, stream_);
+    });
+  }
+  nb::list finished;
+  for (const auto& [object, is_array] : results_)
+    finished.append(is_array ? library_.attr("finish")(object, title_) : object);
+  results_.clear();
+  uploads_.clear();
+  return finished;
+}
+
+void bind_calls(nb::module_& module) {
+  nb::class_<Call>(module, "Call")
+      .def(nb::init<nb::str, nb::object, MaybeArray, std::optional<int>, MaybeNumber, MaybeArray>());
+  module.def("upload", [](Call& call, const Array& values) {
+    call.copy_result(values.view.shape, values.view.type, values.view.data);
+    return call.finish();
+  });
+}
+
+}  // namespace onefold::python

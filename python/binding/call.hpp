@@ -1,0 +1,84 @@
+// One call from Python: where it runs, where its results go, and the GIL and Ctrl-C meanwhile.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include <vector>
+
+#include "array.hpp"
+#include "cuda/arrays.hpp"
+
+namespace onefold::python {
+
+class Call {
+ public:
+  // `library` is an onefold._libraries.Library. `device` is the caller's choice: a GPU's number, or -1.
+  Call(nb::str name, nb::object library, MaybeArray input, std::optional<int> device, MaybeNumber threads,
+       MaybeArray out);
+
+  const char* name() const { return name_; }
+  int threads() const { return threads_; }
+  Stream stream() const { return stream_; }
+  Device device() const { return device_; }  // of the work
+  bool has_out() const { return out_.has_value(); }
+  bool results_on_gpu() const { return results_on_gpu_; }
+  bool crosses_bus() const { return device_ != input_device_; }
+  detail::Delivery delivery() const { return {stream_, !results_on_gpu_, !results_on_gpu_}; }
+
+  // Throws unless the array is where the input is, and apart from `out`.
+  const ArrayView& read(const Array& array, const char* role) const;
+
+  // Runs `work` without the GIL, on device(). Python's signal handlers run meanwhile, and may end it.
+  void run(const std::function<void()>& work) const;
+
+  // These two are for the work. The first copies a host array if the work is on a GPU.
+  ArrayView beside_work(const ArrayView& array);
+  void wait_for_stream() const;
+
+  // Each adds a result, with or without the GIL. The first gives its memory, `out` if there is one. The
+  // second gives host memory, which finish() copies if need be.
+  void* result(const Shape& shape, DType type);
+  void* host_result(const Shape& shape, DType type);
+  void copy_result(const Shape& shape, DType type, const void* values);
+
+  void add_result(const nb::object& number) { results_.push_back({number, false}); }
+
+  // The results, as the caller's library has them. There are none with `out`.
+  nb::list finish();
+
+ private:
+  struct Result {
+    nb::object object;
+    bool is_array;
+  };
+
+  struct Upload {
+    void* to;
+    std::shared_ptr<void> from;
+    std::size_t bytes;
+  };
+
+  void* checked_out(const Shape& shape, DType type) const;
+
+  nb::str title_;
+  const char* name_;  // of `title_`, for use without the GIL
+  nb::object library_;
+  Device input_device_;
+  Device device_;
+  int threads_;
+  std::optional<Array> out_;
+  bool results_on_gpu_ = false;
+  Stream stream_ = nullptr;
+  std::vector<Result> results_;
+  std::vector<Upload> uploads_;
+  std::vector<std::shared_ptr<void>> copies_;
+};
+
+void bind_calls(nb::module_& module);
+void bind_gpu_results(nb::module_& module);
+void bind_pairs(nb::module_& module);
+void bind_reductions(nb::module_& module);
+void bind_summaries(nb::module_& module);
+
+}  // namespace onefold::python

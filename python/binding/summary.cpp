@@ -1,0 +1,69 @@
+// The state behind onefold.Summary. It changes only under the GIL, so threads may share one.
+#include "api/view_summary.hpp"
+#include "statistics.hpp"
+
+namespace onefold::python {
+
+using namespace detail;
+
+namespace {
+
+constexpr size_t kTypeOffset = 12;  // in the stored form
+
+// What is merged into it comes after `position`.
+void start_state(SummaryState* state, std::string_view type, MaybeNumber position) {
+  new (state) SummaryState{parse_dtype(type)};
+  if (position) state->add({}, integer_from(*position, "position"), 1, nullptr);
+}
+
+SummaryState summarize(const Call& call, const Array& chunk, MaybeArray mask) {
+  ViewSummaryJob job{.operation = call.name(),
+                     .input = chunk.view,
+                     .device = call.device(),
+                     .threads = call.threads(),
+                     .stream = call.stream()};
+  if (mask) job.mask = call.read(**mask, "the mask");
+  SummaryState state{chunk.view.type};
+  call.run([&] { state = summarize_view(job); });
+  return state;
+}
+
+nb::list result(const SummaryState& state, Call& call, std::string_view statistic, MaybeText dtype,
+                bool skip_nan, nb::handle ddof, MaybeNumber initial) {
+  const Wanted wanted(call.name(), statistic, state.type, dtype);
+  Fields fields;
+  state.result(wanted.query, options_from(call, skip_nan, ddof, initial), fields.bytes);
+  wanted.add_results(call, fields);
+  return call.finish();
+}
+
+nb::bytes to_bytes(const SummaryState& state) {
+  const std::vector<std::byte> bytes = state.to_bytes();
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+SummaryState from_bytes(const nb::bytes& stored) {
+  const std::span bytes(static_cast<const std::byte*>(stored.data()), stored.size());
+  try {
+    return SummaryState::from_bytes(
+        bytes, bytes.size() > kTypeOffset ? static_cast<DType>(bytes[kTypeOffset]) : DType{});
+  } catch (const FileError& error) {
+    throw ArgumentError(error.what());
+  }
+}
+
+}  // namespace
+
+void bind_summaries(nb::module_& module) {
+  nb::class_<SummaryState>(module, "State")
+      .def("__init__", start_state)
+      .def_prop_ro("dtype", [](const SummaryState& state) { return text_of(state.type); })
+      .def("merge", &SummaryState::merge)
+      .def("place_block", place_block)
+      .def("result", result)
+      .def("to_bytes", to_bytes)
+      .def_static("from_bytes", from_bytes);
+  module.def("summarize", summarize);
+}
+
+}  // namespace onefold::python

@@ -1,0 +1,73 @@
+"""Exact reductions and all-pairs work on NumPy, PyTorch, CuPy and JAX arrays.
+
+A sum, mean or variance is the true value rounded once, and every result has the same bits on any device. It
+comes back in the input's library, on its device.
+
+>>> import onefold
+>>> onefold.sum([1e308, 1e308, 1.0, -1e308, -1e308])
+np.float64(1.0)
+>>> onefold.pdist([[0, 0], [3, 4], [3, 0]])
+array([5., 3., 4.])
+"""
+
+from onefold._core import DeviceError, DTypeError
+from onefold._core import version as __version__
+from onefold._description import Description
+from onefold._devices import CpuInfo, GpuInfo, cpu_info, gpus, has_gpu, why_no_gpu
+from onefold._distribution import histogram, median, quantile
+from onefold._grouped import group_reduce, segment_reduce
+from onefold._pair_searches import closest_pair, count_within, nearest, within
+from onefold._pair_summaries import pair_histogram, pair_mean, pair_sum, rdf, variogram
+from onefold._pairs import cdist, condensed_index, condensed_pair, pair_chunks, pair_count, pairwise, pdist
+from onefold._reductions import argmax, argmin, describe, dot, max, mean, min, norm, std, sum, var
+from onefold._summary import Summary
+
+__all__ = [
+    "CpuInfo",
+    "DTypeError",
+    "Description",
+    "DeviceError",
+    "GpuInfo",
+    "Summary",
+    "__version__",
+    "argmax",
+    "argmin",
+    "cdist",
+    "closest_pair",
+    "condensed_index",
+    "condensed_pair",
+    "count_within",
+    "cpu_info",
+    "describe",
+    "dot",
+    "gpus",
+    "group_reduce",
+    "has_gpu",
+    "histogram",
+    "max",
+    "mean",
+    "median",
+    "min",
+    "nearest",
+    "norm",
+    "pair_chunks",
+    "pair_count",
+    "pair_histogram",
+    "pair_mean",
+    "pair_sum",
+    "pairwise",
+    "pdist",
+    "quantile",
+    "rdf",
+    "segment_reduce",
+    "std",
+    "sum",
+    "var",
+    "variogram",
+    "why_no_gpu",
+    "within",
+]
+
+# Pickles name a class by its module, and the private ones may move.
+for _class in (CpuInfo, Description, GpuInfo, Summary):
+    _class.__module__ = __name__

@@ -1,0 +1,226 @@
+"""The array libraries: how each lends its arrays, names its stream and makes results.
+
+None but NumPy is imported here: the caller who has one's array has imported it.
+"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from onefold import _core, _host
+
+Shape = tuple[int, ...]
+
+
+class Library:
+    """NumPy, whose results also serve for lists and all else that has no arrays of its own.
+
+    An object serves one call. `_core.Call` reads its attributes, and calls `empty` and `finish`.
+    """
+
+    has_gpu_arrays = False
+    stream = 0
+
+    def __init__(self, x: Any) -> None:
+        """`x` is the call's first array."""
+
+    def borrow(self, x: Any) -> _core.Array:
+        return _host.borrow(x)
+
+    def borrow_out(self, out: Any) -> _core.Array:
+        return self.borrow(out)
+
+    def empty(self, shape: Shape, dtype: str) -> tuple[Any, int]:
+        """Returns new memory in C order, and its address."""
+        array = np.empty(shape, _host.numpy_type(dtype))
+        return array, _host.borrow(array).address
+
+    def finish(self, array: Any, operation: str) -> Any:
+        """Returns the result, once its work is done or queued."""
+        return array if array.ndim else array[()]
+
+    def finish_out(self, out: Any) -> None:
+        """The same, for the caller's array."""
+
+
+class Torch(Library):
+    has_gpu_arrays = True
+
+    def __init__(self, x: Any) -> None:
+        self.torch = torch = sys.modules["torch"]
+        self.device = device = x.device
+        if x.is_cuda:
+            # What Triton calls: current_stream() builds an object, which takes as long as a small sum.
+            self.stream = torch._C._cuda_getCurrentRawStream(device.index)
+
+    def borrow(self, x: Any) -> _core.Array:
+        if x.requires_grad:
+            if self.torch.is_grad_enabled():
+                raise RuntimeError("the tensor requires a gradient, which onefold cannot give; use detach()")
+            x = x.detach()
+        if x.layout is not self.torch.strided:
+            raise TypeError(f"the tensor's layout is {x.layout}; onefold takes dense ones, from to_dense()")
+        # Unlike __dlpack__, this orders no streams: our work goes on the current one.
+        return _core.from_dlpack(self.torch.to_dlpack(x.resolve_neg() if x.is_neg() else x))
+
+    def borrow_out(self, out: Any) -> _core.Array:
+        if out.is_neg():
+            raise ValueError("out is a negated view")
+        return self.borrow(out)
+
+    def empty(self, shape: Shape, dtype: str) -> tuple[Any, int]:
+        tensor = self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+        return tensor, tensor.data_ptr()
+
+    def finish(self, array: Any, operation: str) -> Any:
+        return array
+
+    def finish_out(self, out: Any) -> None:
+        self.torch.autograd.graph.increment_version(out)
+
+
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    if dtype.name not in _host.TYPES or not dtype.isnative:
+        raise _host.refuse_type(dtype)
+    return dtype.name
+
+
+class CuPy(Library):
+    has_gpu_arrays = True
+
+    def __init__(self, x: Any) -> None:
+        self.cupy = sys.modules["cupy"]
+        self.device = x.device
+        self.stream = self.cupy.cuda.get_current_stream(self.device.id).ptr
+
+    def borrow(self, x: Any) -> _core.Array:
+        return _core.from_gpu_address(x, x.data.ptr, _name_of(x.dtype), x.shape, x.strides, x.device.id)
+
+    def empty(self, shape: Shape, dtype: str) -> tuple[Any, int]:
+        with self.cupy.cuda.Device(self.device.id):
+            array = self.cupy.empty(shape, _host.numpy_type(dtype))
+        return array, array.data.ptr
+
+    def finish(self, array: Any, operation: str) -> Any:
+        return array
+
+
+_CUDA_DEVICE_TYPES = (2, 13)
+_LEGACY_STREAM = 1
+
+
+@cache
+def _holder() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "onefold")
+
+
+class Dlpack(Library):
+    """Any other library. It names no stream, so we work on the legacy default one, and DLPack orders it."""
+
+    def __init__(self, x: Any) -> None:
+        device_type, index = x.__dlpack_device__()
+        self.gpu = int(index) if device_type in _CUDA_DEVICE_TYPES else -1
+        self.namespace = x.__array_namespace__() if hasattr(x, "__array_namespace__") else None
+        self.has_gpu_arrays = self.gpu >= 0 and self.namespace is not None
+        self.borrowed: list[_core.Array] = []
+
+    def borrow(self, x: Any) -> _core.Array:
+        stream = _LEGACY_STREAM if x.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES else None
+        try:
+            capsule = x.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:
+            capsule = x.__dlpack__(stream=stream)
+        self.borrowed.append(_core.from_dlpack(capsule))
+        return self.borrowed[-1]
+
+    def empty(self, shape: Shape, dtype: str) -> tuple[Any, int]:
+        if not self.has_gpu_arrays:
+            return super().empty(shape, dtype)
+        result = _core.GpuResult(shape, dtype, self.gpu)
+        return result, result.address
+
+    def finish(self, array: Any, operation: str) -> Any:
+        if self.has_gpu_arrays and self.borrowed:
+            _holder().submit(_core.hold_until_done, self.gpu, self.borrowed)
+            self.borrowed = []
+        return (
+            super().finish(array, operation) if self.namespace is None else self.namespace.from_dlpack(array)
+        )
+
+    def finish_out(self, out: Any) -> None:
+        if self.gpu >= 0:
+            _core.hold_until_done(self.gpu, self.borrowed)
+
+
+class Jax(Dlpack):
+    def __init__(self, x: Any) -> None:
+        self.jax = sys.modules["jax"]
+        if isinstance(x, self.jax.core.Tracer):
+            raise TypeError("onefold needs a concrete JAX array, and this one is traced by jit, grad or vmap")
+        if len(x.devices()) != 1:
+            raise ValueError(
+                f"the JAX array is on {len(x.devices())} devices; onefold takes one on a single device"
+            )
+        super().__init__(x)
+        (self.device,) = x.devices()
+        # These give only counts and indices as integers, so they need no check, which would wait.
+        counting = ["argmin", "argmax", "histogram", *([] if x.dtype.kind in "biu" else ["describe"])]
+        self.safely_narrowed = counting if x.size < 2**31 else []
+
+    def borrow_out(self, out: Any) -> _core.Array:
+        raise TypeError("out is a JAX array, which is immutable")
+
+    def finish(self, array: Any, operation: str) -> Any:
+        has_64_bits = self.jax.config.jax_enable_x64
+        # Without jax_enable_x64, JAX would narrow a 64-bit result as it came in.
+        with self.jax.enable_x64(True):
+            result = (
+                super().finish(array, operation) if self.gpu >= 0 else self.jax.device_put(array, self.device)
+            )
+            if has_64_bits or result.dtype not in (np.int64, np.uint64):
+                return result
+            # JAX could not index with it, and its next operation might wrap.
+            narrowed = result.astype(f"{result.dtype.kind}4")
+            if operation not in self.safely_narrowed and not (narrowed == result).all():
+                raise OverflowError(
+                    f"{operation}: a result does not fit in {narrowed.dtype}; turn on jax_enable_x64"
+                )
+            return narrowed
+
+
+class Dask(Library):
+    def __init__(self, x: Any) -> None:
+        raise TypeError(
+            "only the reductions along axes take a Dask array, as their input; use compute() first"
+        )
+
+
+def _library_for(kind: type) -> type[Library] | None:
+    roots = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    if roots & {"numpy", "pyarrow", "pandas"}:
+        return None
+    if "dask" in roots:
+        return Dask
+    if roots & {"jax", "jaxlib"}:
+        return Jax
+    if not hasattr(kind, "__dlpack__"):
+        return None
+    return Torch if "torch" in roots else CuPy if "cupy" in roots else Dlpack
+
+
+_LIBRARIES: dict[type, type[Library] | None] = {}
+
+
+def library_of(x: object) -> type[Library] | None:
+    """Returns None for what `_host.values_of` reads."""
+    try:
+        return _LIBRARIES[type(x)]
+    except KeyError:
+        return _LIBRARIES.setdefault(type(x), _library_for(type(x)))
+
+
+NUMPY = Library(None)

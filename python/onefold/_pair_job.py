@@ -1,0 +1,169 @@
+"""An all-pairs job, from the arguments that its functions share."""
+
+import errno
+import os
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import numpy as np
+
+from onefold import _core
+from onefold._arguments import Range, edges_of, float_of, floats_of, range_of, type_name
+from onefold._operands import refuse_masked, require_one_type, start, take, take_out, take_unmasked
+
+# The core's messages name the command line's flags.
+_FLAGS = {"--force": "force=True", "--resume": "resume=True"}
+_CAUSES = {
+    ": it exists;": errno.EEXIST,
+    ": an unfinished run left": errno.EEXIST,
+    "does not exist": errno.ENOENT,
+}
+
+
+class Settings(TypedDict, total=False):
+    """What every function of pairs takes; `pdist` explains them."""
+
+    p: float
+    box: Any
+    dtype: Any
+    upper: bool
+    rows: tuple[int, int] | None
+    memory: int | None
+    progress: Callable[[int, int], object] | None
+    device: Any
+    threads: int | None
+
+
+def is_path(out: object) -> bool:
+    return isinstance(out, str | bytes | os.PathLike)
+
+
+def _name_of(function: Any, role: str) -> str:
+    if not isinstance(function, str):
+        raise TypeError(f"{role} is {function!r}; it must be a name, and only C++ can supply a function")
+    return function
+
+
+def _box_of(box: Any, shape: tuple[int, ...]) -> _core.Box:
+    if box is None:
+        return _core.Box()
+    numbers = floats_of(box, "box")
+    if numbers.ndim == 0:
+        numbers = np.full(shape[-1] if len(shape) > 1 else 1, numbers)
+    if numbers.ndim > 2:
+        raise ValueError(f"box has shape {numbers.shape}; it takes lengths, or a lattice vector in each row")
+    return _core.Box.of(np.atleast_2d(numbers).tolist(), numbers.ndim == 1)
+
+
+class Job:
+    """`core` has the outputs. A metric is used unless there is an `op`."""
+
+    def __init__(
+        self,
+        name: str,
+        x: Any,
+        y: Any,
+        settings: Settings,
+        metric: Any = None,
+        op: Any = None,
+        out: Any = None,
+    ) -> None:
+        if unknown := settings.keys() - Settings.__annotations__.keys():
+            raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
+        self.name = name
+        self.x, self.library, valid = take(x)
+        refuse_masked(valid, "the input")
+        self.y = None
+        if y is not None:
+            self.y = take_unmasked(self.x, self.library, y, "the second input", self.x.dtype)
+            require_one_type(name, self.x.dtype, self.y.dtype)
+        self.out = out
+        self.target, self.owner = None, self.library
+        if out is not None and not is_path(out):
+            self.target, self.owner = take_out(self.x, self.library, out)
+        call = start(name, self.library, self.x, settings.get("device"), settings.get("threads"), self.target)
+        self.core = _core.Job(call, self.x, self.y, bool(settings.get("upper")))
+        self.box = _box_of(settings.get("box"), self.x.shape)
+        self._set_function(settings, metric, op)
+        self._set_limits(settings)
+
+    def _set_function(self, settings: Settings, metric: Any, op: Any) -> None:
+        dtype = type_name(settings.get("dtype"))
+        if op is None:
+            metric = _name_of("euclidean" if metric is None else metric, "metric")
+            self.core.set_metric(metric, float_of(settings.get("p", 2), "p"), self.box)
+            # SciPy's `out` is float64 for any input.
+            if dtype is None and self.target and self.target.dtype == "float64":
+                dtype = "float64"
+        elif metric is not None or "p" in settings or settings.get("box") is not None:
+            raise TypeError(f"{self.name}: an op takes no metric, p or box")
+        else:
+            self.core.set_op(_name_of(op, "op"))
+        self.core.set_type(dtype)
+
+    def _set_limits(self, settings: Settings) -> None:
+        if (rows := settings.get("rows")) is not None:
+            if not isinstance(rows, tuple | list) or len(rows) != 2:
+                raise TypeError(f"{self.name}: rows is {rows!r}; it must be (first, end)")
+            self.core.set_rows(*rows)
+        if (memory := settings.get("memory")) is not None:
+            self.core.set_memory(memory)
+        if (progress := settings.get("progress")) is not None:
+            if not callable(progress):
+                raise TypeError(
+                    f"{self.name}: progress is {progress!r}; it must be a function of (done, total)"
+                )
+            self.core.set_progress(progress)
+
+    def require_axes(self, rank: int, wanted: str) -> None:
+        for array in (self.x, self.y):
+            if array and len(array.shape) != rank:
+                raise ValueError(f"{self.name}: an input has shape {array.shape}; it must be {wanted}")
+
+    def per_point(self, given: Any, role: str) -> tuple[_core.Array | None, _core.Array | None]:
+        if given is None:
+            return None, None
+        if self.y is None:
+            return take_unmasked(self.x, self.library, given, role), None
+        if not isinstance(given, tuple | list) or len(given) != 2:
+            raise ValueError(f"{self.name}: with two inputs, {role} is a tuple of an array for each")
+        first, second = (take_unmasked(self.x, self.library, each, role) for each in given)
+        return first, second
+
+    def edges(self, bins: Any, range: Range) -> list[float]:
+        edges = edges_of(bins)
+        if edges is not None:
+            return edges
+        if range is None and len(self.x.shape) > 2:
+            raise ValueError(f"{self.name}: a stack of frames needs a range, or edges")
+        return self.core.even_bins(bins, range_of(range))
+
+    def goes_to_file(self, force: bool, resume: bool) -> bool:
+        if (force or resume) and not is_path(self.out):
+            raise ValueError(f"{self.name}: force and resume need a path as out")
+        return is_path(self.out)
+
+    def store(self, force: bool, resume: bool) -> Any:
+        if self.goes_to_file(force, resume):
+            return self.save(force, resume, None)
+        results = self.core.store(False)
+        if self.out is None:
+            return results[0]
+        self.owner.finish_out(self.out)
+        return self.out
+
+    def save(self, force: bool, resume: bool, radius: float | None) -> Any:
+        path = os.fsencode(self.out)
+        if b"\0" in path:
+            raise ValueError(f"{self.name}: the path {self.out!r} has a null byte")
+        try:
+            self.core.save(path, bool(force), bool(resume), radius)
+        except OSError as error:
+            if type(error) is not OSError or error.errno is not None:
+                raise  # from `progress`
+            cause, separator, advice = str(error).rpartition("; ")
+            for flag, argument in _FLAGS.items() if separator else ():
+                advice = advice.replace(flag, argument)
+            number = [number for words, number in _CAUSES.items() if words in str(error)]
+            raise OSError(*number[:1], cause + separator + advice) from None
+        return np.load(os.fsdecode(path), mmap_mode="r")

@@ -1,0 +1,62 @@
+"""The docstrings' examples, the manual's, the example programs and the stub."""
+
+import ast
+import doctest
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import onefold
+
+ROOT = Path(__file__).parents[2]
+PUBLIC = [name for name in onefold.__all__ if name.islower() and name != "__version__"]
+NAMES = {"np": np, "onefold": onefold}
+
+
+def assert_examples_run(text, name):
+    examples = doctest.DocTestParser().get_doctest(text, dict(NAMES), name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted > 0 and failed == 0
+
+
+@pytest.mark.parametrize("name", [*PUBLIC, "Summary"])
+def test_a_docstring_has_examples_that_run(name):
+    assert_examples_run(getattr(onefold, name).__doc__, name)
+
+
+def test_the_other_examples_run(tmp_path, monkeypatch):
+    assert_examples_run(onefold.__doc__, "onefold")
+    for name in ("add", "merge", "result", "to_bytes"):
+        assert_examples_run(getattr(onefold.Summary, name).__doc__, name)
+    monkeypatch.chdir(tmp_path)
+    manual = (ROOT / "docs/python.md").read_text()
+    assert_examples_run(manual.replace("```", ""), "python.md")
+    assert [name for name in PUBLIC if f"`{name}" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("program", "printed"), [("radial_distribution", "first peak at r = 1.0"), ("variogram", "sill 1.")]
+)
+def test_an_example_draws_its_plot(tmp_path, program, printed):
+    pytest.importorskip("matplotlib")
+    command = [sys.executable, ROOT / f"examples/{program}.py", tmp_path / "plot.png"]
+    assert printed in subprocess.check_output(command, text=True, env={**os.environ, "MPLBACKEND": "agg"})
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_stub_names_what_the_extension_has():
+    def declared(body):
+        return {node.name: node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    stub = declared(ast.parse(Path(onefold.__file__).with_name("_core.pyi").read_text()).body)
+    assert public(stub) == public(vars(onefold._core)) - {"version"}
+    for name, node in stub.items():
+        if isinstance(node, ast.ClassDef):
+            assert public(declared(node.body)) == public(vars(getattr(onefold._core, name)))

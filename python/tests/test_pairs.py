@@ -1,0 +1,128 @@
+"""The outputs of pairs against the stored distances, and their files."""
+
+import gc
+
+import numpy as np
+import pytest
+from libraries import assert_same
+from scipy.spatial import distance
+
+import onefold
+
+random = np.random.default_rng(6)
+X = random.uniform(0, 8, (150, 3))
+Y = random.uniform(0, 8, (40, 3))
+VALUES = random.integers(0, 9, 150)
+STORED = onefold.pdist(X)
+FIRST, SECOND = np.triu_indices(150, 1)
+
+
+def test_operations_on_values():
+    a, b = VALUES[:20].astype(np.int16), VALUES[20:50].astype(np.int16)
+    assert_same(onefold.pairwise(a, b, "subtract"), np.subtract.outer(a, b))
+    assert_same(onefold.pairwise(a, b, upper=True), np.add.outer(a, b)[np.triu_indices(20, 1, 30)])
+    assert_same(
+        onefold.pairwise(VALUES, op="max", dtype=np.float32),
+        np.maximum(VALUES[FIRST], VALUES[SECOND], dtype="f4", casting="unsafe"),
+    )
+    assert onefold.condensed_pair(777, 150) == (FIRST[777], SECOND[777])
+    assert onefold.condensed_index(FIRST[777], SECOND[777], 150) == 777
+
+
+def test_boxes():
+    wrapped = X[FIRST] - X[SECOND]
+    expected = np.linalg.norm(wrapped - 8 * np.rint(wrapped / 8), axis=1)
+    for box in 8, [8, 8, 8], 8 * np.eye(3), [[8, 0, 0], [8, 8, 0], [0, 0, 8]]:
+        np.testing.assert_allclose(onefold.pdist(X, box=box), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("options", [{"bins": 7}, {"bins": 7, "range": (1, 5)}, {"bins": [0, 1, 4, np.inf]}])
+def test_histograms(options):
+    assert_same(onefold.pair_histogram(X, **options), onefold.histogram(STORED, **options))
+    products = VALUES[FIRST] * VALUES[SECOND]
+    assert_same(
+        onefold.pair_histogram(X, weights=VALUES, **options),
+        onefold.histogram(STORED, weights=products, **options),
+    )
+    counts, edges = onefold.pair_histogram(X, labels=VALUES % 2, **options)
+    assert_same(counts[0, 1], onefold.histogram(STORED[(VALUES[FIRST] + VALUES[SECOND]) % 2 == 1], edges)[0])
+    semivariance, counts, edges = onefold.variogram(X, VALUES, **options)
+    assert_same(counts, onefold.histogram(STORED, edges)[0])
+    squares = np.histogram(STORED, edges, weights=(VALUES[FIRST] - VALUES[SECOND]) ** 2)[0]
+    assert_same(semivariance, squares / (2 * counts))
+
+
+def test_searches(tmp_path):
+    square = onefold.cdist(X, Y)
+    assert_same(onefold.nearest(X, Y, k=4), (np.sort(square)[:, :4], np.argsort(square)[:, :4]))
+    near = STORED <= 1.5
+    expected = FIRST[near], SECOND[near], STORED[near]
+    assert_same(onefold.within(X, radius=1.5), expected)
+    assert_same(onefold.within(X, radius=1.5, out=tmp_path / "near.npy"), expected)
+    assert_same(onefold.count_within(X, radius=1.5), int(near.sum()))
+    best = STORED.argmin()
+    assert_same(onefold.closest_pair(X), (FIRST[best], SECOND[best], STORED[best]))
+
+
+def test_sums():
+    assert_same(onefold.pair_sum(X), onefold.sum(STORED))
+    assert_same(onefold.pair_sum(X, axis=0), onefold.sum(distance.squareform(STORED), 0))
+    for axis in None, 0, 1, -1, (0, 1):
+        expected = onefold.mean(onefold.cdist(X, Y, "cosine"), axis, dtype="f4")
+        assert_same(onefold.pair_mean(X, Y, metric="cosine", axis=axis, result_dtype="f4"), expected)
+    assert_same(onefold.pair_sum(np.full(4, 2**61), op="add"), 6 * 2**62)
+
+
+def test_published_radial_distribution(reference_data):
+    frames = np.load(reference_data / "lj-fluid/positions.npy")
+    g, edges = onefold.rdf(frames, box=20, bins=100, range=(0, 5))
+    np.testing.assert_allclose(g, np.load(reference_data / "lj-fluid/rdf.npy"), rtol=1e-4)
+    assert onefold.pair_histogram(frames, box=20, bins=edges)[0].sum() == 333303
+
+
+def test_chunks_outlive_their_input_and_each_other():
+    reports = []
+    chunks = onefold.pair_chunks(X.copy(), memory=4096, progress=lambda *report: reports.append(report))
+    gc.collect()
+    kept = list(chunks)
+    assert_same(np.concatenate([values for _, values in kept]), STORED)
+    assert max(values.nbytes for _, values in kept) <= 4096
+    assert reports[-1] == (len(STORED), len(STORED))
+    assert list(onefold.pair_chunks(X[:1])) == []
+    with pytest.raises(OverflowError):
+        onefold.pair_chunks(np.int8([1] * 9999 + [127]), op="add", memory=4096)
+
+
+class Stop(Exception):
+    pass
+
+
+def test_a_stopped_file_resumes(tmp_path):
+    path = tmp_path / "pairs é.npy"
+
+    def stop_half_way(done, total):
+        if done > total / 2:
+            raise Stop
+
+    with pytest.raises(Stop):
+        onefold.pdist(X, out=path, memory=4096, progress=stop_half_way)
+    assert not path.exists()
+    with pytest.raises(FileExistsError, match="resume=True finishes it"):
+        onefold.pdist(X, out=path)
+    with pytest.raises(OSError, match="cannot resume"):
+        onefold.pdist(X + 1, out=path, resume=True)
+    reports = []
+    found = onefold.pdist(X, out=str(path), resume=True, progress=lambda done, total: reports.append(done))
+    assert isinstance(found, np.memmap)
+    assert_same(found, STORED)
+    assert reports[-1] == len(STORED)
+    assert [each.name for each in tmp_path.iterdir()] == [path.name]
+
+
+def test_a_file_is_replaced_only_by_force(tmp_path):
+    path = tmp_path / "pairs.npy"
+    path.write_text("precious")
+    with pytest.raises(FileExistsError, match="force=True replaces it"):
+        onefold.pdist(X, out=path)
+    assert path.read_text() == "precious"
+    assert onefold.pdist(X[:1], out=path, force=True).shape == (0,)
