@@ -7,9 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "base/ranks.hpp"
 #include "onefold/device.hpp"
 #include "onefold/dtype.hpp"
 #include "onefold/error.hpp"
+#include "text/layout.hpp"
 
 namespace onefold::cli {
 
@@ -26,6 +28,9 @@ struct CommonArguments {
   std::optional<DType> raw;
   bool json = false;
   bool time = false;
+  text::TableOptions table;
+  std::string table_option;  // one that was given, if any, that only a table can use
+  const detail::Ranks* ranks = &detail::Ranks::alone();
 };
 
 using Words = std::vector<std::string>;
@@ -43,9 +48,11 @@ struct Command {
   std::string help;
   std::vector<Option> options;
   std::function<void(const CommonArguments&)> run;
+  bool reads_tables = false;
 };
 
 Command stats_command();
+Command merge_command();
 Command pairs_command();
 Command hist_command();
 Command devices_command();

@@ -6,6 +6,8 @@
 #include "base/text.hpp"
 #include "commands.hpp"
 #include "cpu/threads.hpp"
+#include "inputs.hpp"
+#include "mpi/world.hpp"
 #include "print.hpp"
 #include "values.hpp"
 
@@ -16,7 +18,7 @@ using detail::join;
 
 std::vector<Option> common_options(CommonArguments& common) {
   return {{"--device", "DEVICE", "auto (the default), cpu, cuda or cuda:N",
-           [&](const Words& words) { common.device = parse_device(words[0]); }},
+           [&](const Words& words) { common.device = parse_device(words[0], *common.ranks); }},
           {"--threads", "N", "CPU threads (default: all that the process may use)",
            [&](const Words& words) {
              common.threads = static_cast<int>(parse_integer(words[0], 1, cpu::kMaxThreads));
@@ -55,16 +57,19 @@ void add_options(CLI::App& app, const std::vector<Option>& options) {
   }
 }
 
-void run(int argc, char** argv) {
+void run(int argc, char** argv, const detail::Ranks& ranks) {
   CLI::App app("Exact reductions and all-pairs work, with the same bits on the CPU and the GPU.", "onefold");
   app.set_version_flag("--version", "onefold " ONEFOLD_VERSION);
   app.require_subcommand(0, 1);
   CommonArguments common;
+  common.ranks = &ranks;
   add_options(app, common_options(common));
-  const std::vector<Command> commands = {stats_command(), hist_command(), pairs_command(), devices_command()};
+  const std::vector<Command> commands = {stats_command(), merge_command(), hist_command(), pairs_command(),
+                                         devices_command()};
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.help);
     add_options(parser, command.options);
+    if (command.reads_tables) add_options(parser, table_options(common));
     add_options(parser, common_options(common));
   }
   try {
@@ -78,25 +83,34 @@ void run(int argc, char** argv) {
   const auto chosen =
       std::ranges::find_if(commands, [&](const Command& each) { return app.got_subcommand(each.name); });
   if (chosen == commands.end()) throw UsageError("a command is required");
+  if (common.threads == 0 && ranks.cpu_sharers > 1 && std::getenv("ONEFOLD_THREADS") == nullptr)
+    common.threads = std::max(cpu::thread_count(0) / ranks.cpu_sharers, 1);
   chosen->run(common);
   if (std::fflush(stdout) != 0) throw FileError(join("cannot write the result: ", std::strerror(errno)));
+}
+
+mpi::Ending attempt(int argc, char** argv, const detail::Ranks& ranks) {
+  try {
+    if (ranks.rank > 0) fall_silent();
+    run(argc, argv, ranks);
+    return {};
+  } catch (const UsageError& error) {
+    return {2, join(error.what(), " (see onefold --help)")};
+  } catch (const std::bad_alloc&) {
+    return {1, "out of memory; a smaller --memory may help"};
+  } catch (const std::exception& error) {
+    return {1, error.what()};
+  }
 }
 
 }  // namespace
 }  // namespace onefold::cli
 
 int main(int argc, char** argv) {
-  using namespace onefold::cli;
-  try {
-    run(argc, argv);
-    return 0;
-  } catch (const UsageError& error) {
-    print_message(join(error.what(), " (see onefold --help)"));
-    return 2;
-  } catch (const std::bad_alloc&) {
-    print_message("out of memory; a smaller --memory may help");
-  } catch (const std::exception& error) {
-    print_message(error.what());
-  }
-  return 1;
+  using namespace onefold;
+  const auto work = [&](const detail::Ranks& ranks) { return cli::attempt(argc, argv, ranks); };
+  if (mpi::is_launched()) return mpi::run_on_ranks(work, cli::print_failure);
+  const mpi::Ending ending = work(detail::Ranks::alone());
+  if (ending.status != 0) cli::print_failure(ending.message);
+  return ending.status;
 }

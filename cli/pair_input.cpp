@@ -2,6 +2,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
+#include "io/source.hpp"
 #include "onefold/error.hpp"
 #include "print.hpp"
 
@@ -11,7 +12,8 @@ using detail::join;
 
 PairInput::PairInput(const std::string& path, std::optional<DType> raw_type,
                      std::optional<std::int64_t> dimensions)
-    : file_(path, raw_type), memory_(detail::allocate_on_host(static_cast<double>(file_.bytes()), path)) {
+    : file_(io::Source(path).file(), raw_type),
+      memory_(detail::allocate_on_host(static_cast<double>(file_.bytes()), path)) {
   const io::ArrayLayout& layout = file_.layout();
   Shape shape = layout.shape;
   if (dimensions) {

@@ -7,8 +7,15 @@
 #include <nlohmann/json.hpp>
 
 #include "onefold/detail/element.hpp"
+#include "onefold/error.hpp"
 
 namespace onefold::cli {
+
+namespace {
+
+bool silent = false;
+
+}  // namespace
 
 Value real_value(double number) {
   std::string text = fmt::format("{}", number);
@@ -71,6 +78,21 @@ void print_json(const std::vector<Record>& records) {
 }
 
 void print_message(std::string_view text) {
+  if (!silent) print_failure(text);
+}
+
+void print_notes(const std::vector<std::string>& notes) {
+  constexpr std::size_t kMost = 20;
+  for (std::size_t k = 0; k < std::min(notes.size(), kMost); ++k) print_message("note: " + notes[k]);
+  if (notes.size() > kMost) print_message(fmt::format("note: and {} more notes", notes.size() - kMost));
+}
+
+void fall_silent() {
+  silent = true;
+  if (std::freopen("/dev/null", "w", stdout) == nullptr) throw FileError("cannot open /dev/null");
+}
+
+void print_failure(std::string_view text) {
   // Unlike fmt::print, this does not throw: there is nowhere left to report a failure.
   std::fputs(fmt::format("onefold: {}\n", printable(text)).c_str(), stderr);
 }

@@ -38,6 +38,11 @@ void print_json(std::int64_t count, const std::function<Record(std::int64_t)>& r
 
 // To standard error.
 void print_message(std::string_view text);
+void print_notes(const std::vector<std::string>& notes);
+
+// For all ranks but the first: from here on, only print_failure() is heard.
+void fall_silent();
+void print_failure(std::string_view text);
 
 // Times a command for --time.
 class Stopwatch {

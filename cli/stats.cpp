@@ -1,174 +1,140 @@
-// onefold stats
+// onefold stats and onefold merge
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "api/arguments.hpp"
-#include "files.hpp"
-#include "io/line_statistics.hpp"
+#include "descriptions.hpp"
+#include "inputs.hpp"
+#include "io/tables.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {
 namespace {
 
-using detail::Statistic;
-
 struct StatsArguments {
   Words files;
   std::optional<std::int64_t> axis;
   std::vector<double> quantiles;
+  std::optional<std::string> state_path;
   Options options;
 };
 
-// Makes the record of each line. `find(statistic)` points to its value; all that is rounded is a float64.
-class Recorder {
- public:
-  Recorder(const io::FileLines& lines, const StatsArguments& arguments, bool json)
-      : lines_(lines),
-        json_(json),
-        quantiles_(io::line_quantiles(lines, arguments.quantiles, arguments.options.skip_nan)) {
-    for (const double q : arguments.quantiles) names_.push_back(fmt::format("q{}", q));
-  }
+void save(const CommonArguments& common, const StatsArguments& arguments, const io::State& state) {
+  if (arguments.state_path && common.ranks->rank == 0) io::save_state(state, *arguments.state_path);
+}
 
-  Record record(const std::string& name, std::int64_t line,
-                const std::function<const void*(Statistic)>& find) const {
-    const DType type = lines_.type();
-    const auto value = [&](Statistic statistic, DType as) { return element_value(as, find(statistic)); };
-    Record record{{"name", text_value(name)},
-                  {"count", value(detail::kCount, DType::int64)},
-                  {"missing", value(detail::kMissing, DType::int64)},
-                  {"sum", is_float(type) ? value(detail::kSum, DType::float64)
-                                         : integer_value(*static_cast<const Int128*>(find(detail::kSum)))},
-                  {"mean", value(detail::kMean, DType::float64)},
-                  {"var", value(detail::kVar, DType::float64)},
-                  {"std", value(detail::kStd, DType::float64)},
-                  {"min", value(detail::kMin, type)},
-                  {"max", value(detail::kMax, type)},
-                  {"argmin", value(detail::kArgmin, DType::int64)},
-                  {"argmax", value(detail::kArgmax, DType::int64)}};
-    Words listed;
-    for (std::size_t k = 0; k < names_.size(); ++k) {
-      const Value quantile = real_value(quantiles_[(k * lines_.count()) + line]);
-      listed.push_back(quantile.json);
-      if (!json_) record.emplace_back(names_[k], quantile);
-    }
-    if (json_ && !listed.empty())
-      record.push_back({"quantiles", {"", fmt::format("[{}]", fmt::join(listed, ", "))}});
-    return record;
-  }
+// `line_at` gives the line at a place in the output.
+Quantiles quantiles_of(const io::LineSource& lines, const StatsArguments& arguments,
+                       const std::function<std::int64_t(std::int64_t)>& line_at) {
+  return {arguments.quantiles,
+          [found = io::line_quantiles(lines, arguments.quantiles, arguments.options.skip_nan),
+           count = lines.count(),
+           line_at](std::size_t k, std::int64_t place) { return found[(k * count) + line_at(place)]; }};
+}
 
- private:
-  const io::FileLines& lines_;
-  bool json_;
-  std::vector<double> quantiles_;
-  Words names_;
-};
+// Both return the bytes that they read.
+std::int64_t describe_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
+  if (arguments.axis.value_or(0) != 0 && arguments.axis != -2)
+    throw UsageError("a table is reduced down its columns, which is axis 0");
+  if (!arguments.quantiles.empty()) data.spool();
+  const io::Tables tables(std::move(data.sources), common.table, resources_of(common));
+  // One of many parts may be empty.
+  const std::vector<int> chosen = columns_of(tables, arguments.state_path.has_value());
+  const Report report{arguments.options, common.json, quantiles_of(tables, arguments, std::identity{}),
+                      chosen};
+  save(common, arguments, tables.state());
+  print_state(tables.state(), report);
+  return tables.bytes();
+}
 
-void describe_whole(const CommonArguments& common, const StatsArguments& arguments,
-                    const io::FileLines& lines) {
-  io::Resources resources = lines.resources();
-  resources.threads = common.threads;
-  detail::SummaryState state{lines.type()};
-  for (const std::string& path : arguments.files)
-    state.merge(io::summarize(io::ArrayFile(path, common.raw), resources));
-  // It has room for the Description of any element type.
-  Description<std::int64_t> found{};
-  detail::Query query = detail::description_query<std::int64_t, void>();
-  query.integer_sum = !is_float(state.type);
-  state.result(query, arguments.options, &found);
-
-  const Recorder recorder(lines, arguments, common.json);
-  const Record record = recorder.record(
-      fmt::format("{}", fmt::join(arguments.files, ", ")), 0,
-      [&](Statistic statistic) { return reinterpret_cast<const char*>(&found) + query.offsets[statistic]; });
-  if (common.json) {
-    print_json({record});
+std::int64_t describe_arrays(const CommonArguments& common, const StatsArguments& arguments,
+                             const DataSet& data) {
+  const io::FileLines lines = open_lines(common, data, arguments.axis);
+  Report report{arguments.options, common.json};
+  if (!common.table.columns.empty()) report.chosen = chosen_lines(common, lines);
+  report.quantiles = quantiles_of(lines, arguments, [&](std::int64_t place) { return lines.line_at(place); });
+  if (lines.axis() && !arguments.state_path) {
+    print_lines(lines, report);
   } else {
-    for (const auto& [name, value] : record) fmt::print("{:<8} {}\n", name, value.text);
+    const io::State state = io::state_of(lines);
+    save(common, arguments, state);
+    print_state(state, report);
   }
-  if (const std::int64_t nans = state.totals.sums.nans; nans > 0 && !arguments.options.skip_nan) {
-    print_message(fmt::format("note: {} of the values {} NaN; --skip-nan leaves them out", nans,
-                              nans == 1 ? "is" : "are"));
-  }
-}
-
-// A row for each record. The first rows set the columns' widths, so that the table is never held whole.
-void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& record_at) {
-  if (count == 0) return;
-  Record header = record_at(0);
-  std::vector<std::size_t> widths;
-  for (auto& [name, value] : header) {
-    value.text = name;
-    widths.push_back(name.size());
-  }
-  for (std::int64_t k = 0; k < std::min<std::int64_t>(count, 1000); ++k) {
-    const Record record = record_at(k);
-    for (std::size_t field = 0; field < widths.size(); ++field)
-      widths[field] = std::max(widths[field], record[field].second.text.size());
-  }
-  for (std::int64_t k = -1; k < count; ++k) {
-    const Record record = k < 0 ? header : record_at(k);
-    std::string row = fmt::format("{:<{}}", record[0].second.text, widths[0]);
-    for (std::size_t field = 1; field < widths.size(); ++field)
-      row += fmt::format("  {:>{}}", record[field].second.text, widths[field]);
-    fmt::print("{}\n", row);
-  }
-}
-
-void describe_along_axis(const CommonArguments& common, const StatsArguments& arguments,
-                         const io::FileLines& lines) {
-  const io::LineDescriptions found(lines, arguments.options);
-  const Recorder recorder(lines, arguments, common.json);
-  const auto record_at = [&](std::int64_t number) {
-    Shape index = lines.shape();
-    for (std::size_t axis = index.size(); axis-- > 0; number /= lines.shape()[axis])
-      index[axis] = number % lines.shape()[axis];
-    const std::int64_t line = lines.line_at(index);
-    const std::string name = index.empty() ? "0" : fmt::format("{}", fmt::join(index, ","));
-    return recorder.record(name, line, [&](Statistic statistic) { return found.find(statistic, line); });
-  };
-  common.json ? print_json(lines.count(), record_at) : print_table(lines.count(), record_at);
-
-  std::int64_t spoilt = 0;
-  for (std::int64_t line = 0; line < lines.count() && lines.length() > 0 && !arguments.options.skip_nan;
-       ++line) {
-    spoilt +=
-        detail::is_nan_bits(lines.type(), detail::load_bits(lines.type(), found.find(detail::kMin, line), 0))
-            ? 1
-            : 0;
-  }
-  if (spoilt > 0)
-    print_message(fmt::format("note: NaNs went into {} of the results; --skip-nan leaves them out", spoilt));
+  return lines.bytes();
 }
 
 void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
   const Stopwatch stopwatch;
-  const io::FileLines lines = open_lines(common, arguments.files, arguments.axis);
-  arguments.axis ? describe_along_axis(common, arguments, lines) : describe_whole(common, arguments, lines);
-  if (common.time) stopwatch.report(lines.bytes(), lines.resources().device);
+  if (arguments.state_path && common.ranks->rank == 0) io::check_state_path(*arguments.state_path);
+  DataSet data(common, arguments.files);
+  const std::int64_t bytes = data.are_tables ? describe_tables(common, arguments, std::move(data))
+                                             : describe_arrays(common, arguments, data);
+  if (common.time) stopwatch.report(bytes, resources_of(common).device);
+}
+
+void run_merge(const CommonArguments& common, const StatsArguments& arguments) {
+  if (common.ranks->rank > 0) return;
+  const Stopwatch stopwatch;
+  io::State state = io::load_state(arguments.files[0]);
+  for (const std::string& path : std::span(arguments.files).subspan(1)) {
+    io::State next = io::load_state(path);
+    try {
+      state.merge(std::move(next));
+    } catch (const FileError& error) {
+      throw FileError(fmt::format("{}: {}", path, error.what()));
+    }
+  }
+  Report report{arguments.options, common.json};
+  if (state.form == io::State::Form::table) {
+    Words notes;
+    report.chosen = io::numeric_columns(state, notes);
+    print_notes(notes);
+  }
+  save(common, arguments, state);
+  print_state(state, report);
+  if (common.time)
+    stopwatch.report(std::ssize(state.to_bytes()) * std::ssize(arguments.files), Device::cpu());
+}
+
+std::vector<Option> with_result_options(std::vector<Option> options,
+                                        const std::shared_ptr<StatsArguments>& given) {
+  options.insert(
+      options.end(),
+      {{"--skip-nan", "", "Leave an array's NaNs out, and count them as missing",
+        [=](const Words&) { given->options.skip_nan = true; }},
+       {"--ddof", "N", "var and std divide by the count less N (default: 0)",
+        [=](const Words& words) { given->options.ddof = parse_integer(words[0], INT64_MIN, INT64_MAX); }},
+       {"--save-state", "FILE", "Also write the exact state, for onefold merge",
+        [=](const Words& words) { given->state_path = words[0]; }}});
+  return options;
 }
 
 }  // namespace
 
 Command stats_command() {
   const auto given = std::make_shared<StatsArguments>();
-  return {
-      "stats",
-      "Exact count, sum, mean, var, std, min, max, argmin and argmax",
-      {{"FILE", "", ".npy or raw files; several count as one data set",
-        [=](const Words& words) { given->files = words; }},
-       {"--axis", "K", "Reduce only this axis: 0 gives a result for each column",
-        [=](const Words& words) { given->axis = parse_integer(words[0], INT64_MIN, INT64_MAX); }},
-       {"--quantiles", "Q,...", "Also these quantiles, such as 0.5,0.99",
-        [=](const Words& words) {
-          given->quantiles = parse_reals(words[0]);
-          detail::check_quantiles("stats", given->quantiles);
-        }},
-       {"--skip-nan", "", "Leave NaNs out, and count them as missing",
-        [=](const Words&) { given->options.skip_nan = true; }},
-       {"--ddof", "N", "var and std divide by the count less N (default: 0)",
-        [=](const Words& words) { given->options.ddof = parse_integer(words[0], INT64_MIN, INT64_MAX); }}},
-      [=](const CommonArguments& common) { run_stats(common, *given); }};
+  return {"stats", "Exact count, sum, mean, var, std, min, max, argmin and argmax",
+          with_result_options(
+              {{"FILE", "",
+                "Text tables, .npy or raw files, or - for standard input; several count as one data set",
+                [=](const Words& words) { given->files = words; }},
+               {"--axis", "K", "Reduce only this axis of an array: 0 gives a result for each column",
+                [=](const Words& words) { given->axis = parse_integer(words[0], INT64_MIN, INT64_MAX); }},
+               {"--quantiles", "Q,...", "Also these quantiles, such as 0.5,0.99",
+                [=](const Words& words) {
+                  given->quantiles = parse_reals(words[0]);
+                  detail::check_quantiles("stats", given->quantiles);
+                }}},
+              given),
+          [=](const CommonArguments& common) { run_stats(common, *given); }, true};
+}
+
+Command merge_command() {
+  const auto given = std::make_shared<StatsArguments>();
+  return {"merge", "Combine the states of separate runs of stats into the result of one",
+          with_result_options({{"STATE", "", "Files from --save-state, in the order of their data",
+                                [=](const Words& words) { given->files = words; }}},
+                              given),
+          [=](const CommonArguments& common) { run_merge(common, *given); }};
 }
 
 }  // namespace onefold::cli

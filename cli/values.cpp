@@ -1,21 +1,16 @@
 #include "values.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
+#include "text/number.hpp"
 
 namespace onefold::cli {
 namespace {
 
-using detail::join;
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
+using detail::join, text::lower_case;
 
 // from_chars takes no plus sign.
 std::string_view without_plus(std::string_view text) {
@@ -55,11 +50,15 @@ std::vector<double> parse_reals(std::string_view text) {
   return values;
 }
 
-std::optional<Device> parse_device(const std::string& given) {
+Device own_gpu(const detail::Ranks& ranks) {
+  return Device::cuda(ranks.neighbour == 0 ? 0 : ranks.neighbour % std::max<int>(gpus().size(), 1));
+}
+
+std::optional<Device> parse_device(const std::string& given, const detail::Ranks& ranks) {
   const std::string text = lower_case(given);
   if (text == "auto") return std::nullopt;
   if (text == "cpu") return Device::cpu();
-  if (text == "cuda") return Device::cuda();
+  if (text == "cuda") return own_gpu(ranks);
   if (text.starts_with("cuda:"))
     return Device::cuda(static_cast<int>(parse_integer(text.substr(5), 0, 1023)));
   throw ArgumentError(join("'", given, "' is not auto, cpu, cuda or cuda:N"));

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ranks.hpp"
 #include "onefold/device.hpp"
 
 namespace onefold::cli {
@@ -19,8 +20,11 @@ double parse_real(std::string_view text);
 // Separated by commas.
 std::vector<double> parse_reals(std::string_view text);
 
-// None for "auto".
-std::optional<Device> parse_device(const std::string& given);
+// None for "auto". A bare "cuda" is own_gpu().
+std::optional<Device> parse_device(const std::string& given, const detail::Ranks& ranks);
+
+// The ranks on a machine take its GPUs in turn.
+Device own_gpu(const detail::Ranks& ranks);
 
 // K, KB and KiB all mean 1024, and so on.
 std::int64_t parse_size(const std::string& text);

@@ -3,9 +3,11 @@
 # Each entry is a Debian package, and the program or header that shows it is there.
 BUILD_PACKAGES=(g++:c++ cmake:cmake ninja-build:ninja libcli11-dev:CLI/CLI.hpp libfmt-dev:fmt/format.h
   nlohmann-json3-dev:nlohmann/json.hpp)
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h)
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h
+  libopenmpi-dev:mpicxx openmpi-bin:mpirun)
 PYTHON_PACKAGES=(python3-venv:ensurepip python3-dev:python-headers)
 LINT_PACKAGES=("${PYTHON_PACKAGES[@]}" clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19)
+FUZZ_PACKAGES=(clang-19:clang++-19 libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux)
 
 # NVIDIA's installer leaves nvcc off the PATH.
 [ -d /usr/local/cuda/bin ] && PATH=$PATH:/usr/local/cuda/bin
@@ -21,6 +23,7 @@ is_present() {
       done
       return 1
       ;;
+    /*) [ -e "$1" ] ;;
     ensurepip) python3 -c 'import ensurepip' 2>/dev/null ;;
     python-headers) [ -e "$(python_headers 2>/dev/null)/Python.h" ] ;;
     *) command -v "$1" >/dev/null ;;

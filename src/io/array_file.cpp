@@ -1,7 +1,5 @@
 #include "io/array_file.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "base/bytes.hpp"
@@ -25,7 +23,7 @@ void swap_words(void* data, std::int64_t count) {
 
 }  // namespace
 
-ArrayFile::ArrayFile(const std::string& path, std::optional<DType> raw_type) : file_(path, O_RDONLY) {
+ArrayFile::ArrayFile(File file, std::optional<DType> raw_type) : file_(std::move(file)) {
   const std::int64_t size = file_.size();
   if (size == 0) file_.fail("the file is empty");
   const std::string start = file_.read_text(0, std::min<std::size_t>(size, kNpyMagic.size()));
@@ -37,8 +35,6 @@ ArrayFile::ArrayFile(const std::string& path, std::optional<DType> raw_type) : f
     }
     layout_ = {*raw_type, {size / size_of(*raw_type)}};
   } else {
-    if (start.starts_with("PK\3\4"))
-      file_.fail("it is a zip archive, such as .npz; unzip it and name a .npy file");
     if (!kNpyMagic.starts_with(start)) file_.fail("it is not a .npy file; for raw binary, give --raw TYPE");
     read_npy_header();
   }

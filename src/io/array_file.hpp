@@ -12,7 +12,7 @@ class ArrayFile {
  public:
   // With `raw_type`, the file is nothing but elements of that type, in this machine's byte order.
   // Throws FileError unless the file holds all that it claims.
-  ArrayFile(const std::string& path, std::optional<DType> raw_type);
+  ArrayFile(File file, std::optional<DType> raw_type);
 
   const std::string& path() const { return file_.path(); }
   const ArrayLayout& layout() const { return layout_; }

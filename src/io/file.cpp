@@ -23,6 +23,13 @@ File::File(std::string path, int flags) : File(std::move(path)) {
   if (!S_ISREG(status.st_mode)) fail("it is a pipe or a device, and only a regular file will do");
 }
 
+File File::adopt(std::string name, int descriptor) {
+  File file(std::move(name));
+  file.descriptor_ = descriptor;
+  if (descriptor < 0) file.fail_with_errno("open it");
+  return file;
+}
+
 File::File(File&& other) noexcept
     : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 

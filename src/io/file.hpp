@@ -13,6 +13,9 @@ class File {
  public:
   // `flags` are open()'s. Only a regular file is accepted.
   File(std::string path, int flags);
+  // Of any kind, from what open() returned.
+  static File adopt(std::string name, int descriptor);
+
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
   ~File();

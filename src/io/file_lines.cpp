@@ -5,8 +5,10 @@
 #include "api/views.hpp"
 #include "base/text.hpp"
 #include "cpu/gather.hpp"
+#include "cpu/reduce.hpp"
 #include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
+#include "io/fortran_order.hpp"
 
 namespace onefold::io {
 
@@ -16,60 +18,35 @@ namespace {
 
 // A CPU thread's block and its transpose stay in the second-level cache, unless its runs would be too short.
 constexpr int64_t kCpuBlockBytes = 128 << 10;
+constexpr int64_t kWholeBlockBytes = 2 * kCpuBlockBytes;
 constexpr int64_t kLeastRun = 1024;
 constexpr int64_t kMostCpuBlockBytes = 2 << 20;
-constexpr int64_t kGpuBlockBytes = 16 << 20;
+constexpr int64_t kGpuBlockBytes = 4 << 20;
 
 // A few threads read while another copies to a GPU; more would only queue for the bus.
-constexpr int kMostGpuThreads = 4;
+constexpr int kMostGpuThreads = 8;
 
 }  // namespace
 
-// One thread's.
-class FileLines::Buffers {
- public:
-  void* read(int64_t bytes) { return grown(read_, bytes); }
-  const void* read() const { return read_.data(); }
-  void* transposed(int64_t bytes) { return grown(transposed_, bytes); }
-
-  const void* placed(Device device, const void* data, int64_t bytes) {
-    if (!device.is_gpu() || bytes == 0) return data;
-    if (std::ssize(staging_) < bytes) staging_ = DeviceArray<std::byte>(bytes);
-    detail::copy_to_device(staging_.data(), data, bytes, nullptr);
-    return staging_.data();
-  }
-
- private:
-  static void* grown(std::vector<std::uint64_t>& buffer, int64_t bytes) {
-    buffer.resize(std::max<std::size_t>(buffer.size(), divide_up<int64_t>(bytes, 8)));
-    return buffer.data();
-  }
-
-  std::vector<std::uint64_t> read_;
-  std::vector<std::uint64_t> transposed_;
-  DeviceArray<std::byte> staging_;
-};
-
-FileLines::FileLines(const std::vector<std::string>& paths, std::optional<DType> raw,
-                     std::optional<int64_t> axis, const Resources& resources)
+FileLines::FileLines(const Sources& sources, std::optional<DType> raw, std::optional<int64_t> axis,
+                     const Resources& resources)
     : raw_(raw), resources_(resources) {
-  const int threads = cpu::thread_count(resources.threads);
-  const int64_t affordable = resources.memory / (4 * kCpuBlockBytes);
-  resources_.threads = static_cast<int>(std::clamp<int64_t>(
-      affordable, 1, resources.device.is_gpu() ? std::min(threads, kMostGpuThreads) : threads));
-  for (const std::string& path : paths) add_file(ArrayFile(path, raw), axis);
-  if (resources.device.is_gpu()) cuda::with_device(resources.device, [] {});
+  for (const Source& source : sources) add_file(source, axis);
+  resources_ = resources.settled(4 * kCpuBlockBytes);
+  if (resources.device.is_gpu()) resources_.threads = std::min(resources_.threads, kMostGpuThreads);
+  buffers_.resize(workers());
 }
 
-void FileLines::add_file(const ArrayFile& file, std::optional<int64_t> axis) {
+void FileLines::add_file(const Source& source, std::optional<int64_t> axis) {
+  const ArrayFile file(source.file(), raw_);
   const ArrayLayout& layout = file.layout();
-  Part part{file.path(), file.count(), 1, length_};
+  Part part{source, file.count(), 1, length_, layout.fortran_order ? layout.shape : Shape{}};
   Shape others;
   if (axis) {
     const char* name = file.path().c_str();
     detail::count_of(name, layout.shape);
-    const auto at =
-        layout.shape.begin() + static_cast<int64_t>(detail::checked_axis(name, *axis, layout.shape.size()));
+    axis_ = detail::checked_axis(name, *axis, layout.shape.size());
+    const auto at = layout.shape.begin() + *axis_;
     part.length = *at;
     part.inner = detail::count_of(
         name, layout.fortran_order ? Shape(layout.shape.begin(), at) : Shape(at + 1, layout.shape.end()));
@@ -84,29 +61,36 @@ void FileLines::add_file(const ArrayFile& file, std::optional<int64_t> axis) {
     fortran_order_ = reversed;
     count_ = detail::count_of(file.path().c_str(), others);
   } else if (layout.type != type_) {
-    throw FileError(join(parts_[0].path, " holds ", name_of(type_), " and ", file.path(), " holds ",
+    throw FileError(join(parts_[0].source.name(), " holds ", name_of(type_), " and ", file.path(), " holds ",
                          name_of(layout.type), "; files that count as one data set need one type"));
   } else if (others != shape_) {
-    throw FileError(join("apart from axis ", *axis, ", ", parts_[0].path, " has shape ", shape_text(shape_),
-                         " and ", file.path(), " has ", shape_text(others), "; they cannot be joined"));
+    throw FileError(join("apart from axis ", *axis, ", ", parts_[0].source.name(), " has shape ",
+                         shape_text(shape_), " and ", file.path(), " has ", shape_text(others),
+                         "; they cannot be joined"));
   } else if (reversed != fortran_order_) {
-    throw FileError(
-        join(parts_[0].path, " and ", file.path(), " cannot be joined: only one is in Fortran order"));
+    throw FileError(join(parts_[0].source.name(), " and ", file.path(),
+                         " cannot be joined: only one is in Fortran order"));
   }
   if (const int64_t extra = file.trailing_bytes(); extra > 0) {
-    notes_.push_back(join("note: ", file.path(), ": the ", extra, " bytes after the array are ignored"));
+    notes_.push_back(join(file.path(), ": the ", extra, " bytes after the array are ignored"));
   }
   if (count_ > 0) length_ += part.length;
   parts_.push_back(std::move(part));
 }
 
-int64_t FileLines::line_at(const Shape& index) const {
+int64_t FileLines::line_at(int64_t place) const {
+  if (!fortran_order_) return place;
   int64_t line = 0;
-  for (std::size_t k = 0; k < shape_.size(); ++k) {
-    const std::size_t axis = fortran_order_ ? shape_.size() - 1 - k : k;
-    line = (line * shape_[axis]) + index[axis];
-  }
+  for (std::size_t axis = shape_.size(); axis-- > 0; place /= shape_[axis])
+    line = (line * shape_[axis]) + (place % shape_[axis]);
   return line;
+}
+
+std::vector<std::string> FileLines::names() const {
+  std::vector<std::string> names;
+  names.reserve(parts_.size());
+  for (const Part& part : parts_) names.push_back(part.source.name());
+  return names;
 }
 
 // Half of the memory is for each thread's two buffers, and half for the states of the lines.
@@ -121,8 +105,7 @@ bool FileLines::fits_whole_lines() const {
 }
 
 void FileLines::read_blocks(const Part& part, int64_t first, int64_t end, int64_t capacity,
-                            const std::function<void(int, const Block&, Buffers&)>& use) const {
-  const ArrayFile file(part.path, raw_);
+                            const std::function<void(int, const Block&, const void*)>& use) const {
   const int size = size_of(type_);
   const int64_t length = std::max<int64_t>(part.length, 1);
   // Cut the lines into strips, which are blocks with all their rows.
@@ -135,33 +118,35 @@ void FileLines::read_blocks(const Part& part, int64_t first, int64_t end, int64_
   }
   const int64_t rows = std::max<int64_t>(capacity / std::min(most_lines, end - first), 1);
   const int64_t bands = divide_up(length, rows);
-  std::vector<Buffers> buffers(workers());
-  cpu::parallel_for(std::ssize(strips) * bands, workers(), [&](int worker, int64_t task) {
+  const detail::Stretch tasks = ranks().share(std::ssize(strips) * bands, &part - parts_.data());
+  if (tasks.size() == 0) return;
+  const ArrayFile file(part.source.file(), raw_);
+  cpu::parallel_for(tasks.size(), workers(), [&](int worker, int64_t own_task) {
+    const int64_t task = tasks.first + own_task;
     Block block = strips[task / bands];
     block.first_row = task % bands * rows;
     block.rows = std::min(rows, part.length - block.first_row);
     const int64_t count = block.outers * block.rows * block.columns;
-    auto* to = static_cast<char*>(buffers[worker].read(count * size));
+    char* to = nullptr;
+    resources_.run(
+        [&] { to = static_cast<char*>(buffers_[worker].read.room(resources_.device, count * size)); });
     const int64_t start = (((block.first_line / part.inner * part.length) + block.first_row) * part.inner) +
                           (block.first_line % part.inner);
     const int64_t stretch = block.columns == part.inner ? count : block.columns;
     for (int64_t k = 0; k * stretch < count; ++k)
       file.read(start + (k * part.inner), stretch, to + (k * stretch * size));
-    const auto work = [&] { use(worker, block, buffers[worker]); };
-    resources_.device.is_gpu() ? cuda::with_device(resources_.device, work) : work();
+    resources_.run([&] { use(worker, block, to); });
   });
 }
 
 void FileLines::scan_blocks(const std::function<void(const ArrayView&, int64_t)>& use) const {
   if (count_ == 0) return;
-  read_blocks(parts_[0], 0, count_, most_elements(),
-              [&](int /*worker*/, const Block& block, Buffers& buffers) {
-                const int64_t count = block.outers * block.rows * block.columns;
-                const void* data = buffers.placed(resources_.device, buffers.read(), count * size_of(type_));
-                use(detail::reshape({data, count, type_, resources_.device.is_gpu()},
-                                    {block.outers, block.rows, block.columns}),
-                    block.first_line);
-              });
+  read_blocks(parts_[0], 0, count_, most_elements(), [&](int worker, const Block& block, const void* data) {
+    const int64_t count = block.outers * block.rows * block.columns;
+    use(detail::reshape(buffers_[worker].read.placed(resources_.device, {data, count, type_}),
+                        {block.outers, block.rows, block.columns}),
+        block.first_line);
+  });
 }
 
 void FileLines::scan_runs(int64_t first, int64_t end, const UseRun& use) const {
@@ -171,17 +156,17 @@ void FileLines::scan_runs(int64_t first, int64_t end, const UseRun& use) const {
     if (part.length == 0) continue;
     const int64_t enough = std::max(kCpuBlockBytes / size, kLeastRun * std::min(part.inner, end - first));
     const int64_t capacity = on_gpu ? most_elements() : std::min(enough, most_elements());
-    read_blocks(part, first, end, capacity, [&](int worker, const Block& block, Buffers& buffers) {
+    read_blocks(part, first, end, capacity, [&](int worker, const Block& block, const void* data) {
+      Buffers& buffers = buffers_[worker];
       for (int64_t outer = 0; outer < block.outers; ++outer) {
-        const void* runs =
-            static_cast<const char*>(buffers.read()) + (outer * block.rows * block.columns * size);
+        const void* runs = static_cast<const char*>(data) + (outer * block.rows * block.columns * size);
         const int64_t pitch = block.columns > 1 ? cpu::pitch_for(block.rows, size) : block.rows;
         if (block.columns > 1) {
-          void* to = buffers.transposed(block.columns * pitch * size);
+          void* to = buffers.transposed.room(resources_.device, block.columns * pitch * size);
           cpu::Transposition{size, block.rows, block.columns, block.columns, 1, pitch}.copy(runs, to);
           runs = to;
         }
-        runs = buffers.placed(resources_.device, runs, block.columns * pitch * size);
+        runs = buffers.read.placed(resources_.device, {runs, block.columns * pitch, type_}).data;
         for (int64_t column = 0; column < block.columns; ++column) {
           use(worker, block.first_line + (outer * block.columns) + column,
               {static_cast<const char*>(runs) + (column * pitch * size), block.rows, type_, on_gpu},
@@ -190,6 +175,33 @@ void FileLines::scan_runs(int64_t first, int64_t end, const UseRun& use) const {
       }
     });
   }
+}
+
+detail::Totals FileLines::whole_totals() const {
+  using detail::Extremes, detail::Totals;
+  const bool on_gpu = resources_.device.is_gpu();
+  const int64_t capacity =
+      on_gpu ? most_elements() : std::min(kWholeBlockBytes / size_of(type_), most_elements());
+  std::vector<Totals> totals(workers(), Totals::none());
+  for (const Part& part : parts_) {
+    if (part.length == 0) continue;
+    const FortranOrder order(part.fortran_shape);
+    std::vector<Totals> in_c_order(order.differs_from_c() ? workers() : 0, Totals::none());
+    read_blocks(part, 0, 1, capacity, [&](int worker, const Block& block, const void* data) {
+      const detail::Elements run{data, block.rows, type_};
+      Totals found =
+          on_gpu ? cuda::totals_of("stats", buffers_[worker].read.placed(resources_.device, run), nullptr)
+                 : cpu::reduce(run, detail::Pass::everything, 1);
+      if (order.differs_from_c()) {
+        order.offer(run, block.first_row, found.extremes, in_c_order[worker].extremes);
+        found.extremes = Extremes::none();
+      }
+      totals[worker].merge(found, part.position + block.first_row);
+    });
+    for (const Totals& extremes : in_c_order) totals[0].merge(extremes, part.position);
+  }
+  for (int worker = 1; worker < workers(); ++worker) totals[0].merge(totals[worker]);
+  return totals[0];
 }
 
 }  // namespace onefold::io

@@ -1,4 +1,4 @@
-// Statistics, quantiles and histograms of files, in memory that grows only with the results.
+// Statistics and quantiles of files, in memory that grows only with the results.
 #pragma once
 
 #include <memory>
@@ -6,9 +6,16 @@
 
 #include "fold/outputs.hpp"
 #include "io/file_lines.hpp"
-#include "onefold/histogram.hpp"
+#include "io/state.hpp"
+#include "onefold/options.hpp"
 
 namespace onefold::io {
+
+// Calls `use(line, totals)` for each line in order, with the totals of all the ranks.
+void for_each_totals(const LineSource& lines, detail::Pass pass,
+                     const std::function<void(std::int64_t, detail::Totals&)>& use);
+
+State state_of(const FileLines& lines);
 
 // All that describe() finds for each line, rounded to float64. The sums of integers are Int128s.
 class LineDescriptions {
@@ -25,9 +32,6 @@ class LineDescriptions {
 };
 
 // Quantile k of a line is at k * lines.count() + line.
-std::vector<double> line_quantiles(const FileLines& lines, const std::vector<double>& q, bool skip_nan);
-
-// `lines` has no axis. Without a range, the files are read twice.
-Histogram file_histogram(const FileLines& lines, const BinRule& rule, bool skip_nan);
+std::vector<double> line_quantiles(const LineSource& lines, const std::vector<double>& q, bool skip_nan);
 
 }  // namespace onefold::io

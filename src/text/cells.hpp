@@ -12,6 +12,11 @@ namespace onefold::text {
 inline constexpr char kSpaces = ' ';  // as a delimiter: any run of spaces and tabs
 inline constexpr char kNone = '\n';   // as a delimiter or a comment's mark
 
+// Whether it can be a delimiter or a comment's mark, which no number holds.
+constexpr bool can_delimit(char letter) {
+  return std::string_view(",;:|\t !#$%&*/=?@\\^_`~<>\x01\x1f").find(letter) != std::string_view::npos;
+}
+
 struct Dialect {
   char delimiter = ',';
   char comment = '#';

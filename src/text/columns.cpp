@@ -55,7 +55,8 @@ std::optional<int> number_in(std::string_view text, const Names& names) {
   return number;
 }
 
-void add_columns(std::string_view item, const Names& names, const NameIndex& index, std::vector<int>& chosen) {
+void add_columns(std::string_view item, const Names& names, const NameIndex& index,
+                 std::vector<int>& chosen) {
   item.remove_prefix(std::min(item.find_first_not_of(' '), item.size()));
   item = item.substr(0, item.find_last_not_of(' ') + 1);
   if (const auto named = item.empty() ? std::nullopt : index.find(item)) return chosen.push_back(*named);
@@ -92,7 +93,8 @@ std::vector<int> choose_columns(const Names& names, const std::vector<std::strin
   return chosen;
 }
 
-std::vector<int> match_columns(const Names& first, const std::vector<int>& chosen, const Names& other, bool all) {
+std::vector<int> match_columns(const Names& first, const std::vector<int>& chosen, const Names& other,
+                               bool all) {
   const bool by_name = has_names(first) && has_names(other) && first != other;
   if (first.size() != other.size() && (all || !by_name)) {
     throw FileError(join("it has ", other.size(), other.size() == 1 ? " column" : " columns",

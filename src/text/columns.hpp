@@ -15,6 +15,7 @@ std::vector<int> choose_columns(const Names& names, const std::vector<std::strin
 
 // Where another table has the columns `chosen` of the first: by name if both have names, else by place. With
 // `all`, it may have no others.
-std::vector<int> match_columns(const Names& first, const std::vector<int>& chosen, const Names& other, bool all);
+std::vector<int> match_columns(const Names& first, const std::vector<int>& chosen, const Names& other,
+                               bool all);
 
 }  // namespace onefold::text

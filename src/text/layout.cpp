@@ -16,8 +16,10 @@ namespace {
 
 bool is_unit(std::string_view text) {
   constexpr std::string_view kUnits =
-      " - 1 s ms us ns sec min h hr d day days yr year years m km cm mm um nm g kg mg t l ml v mv kv a ma w kw mw"
-      " kwh j kj n kn nm pa hpa kpa mpa bar mbar psi hz khz mhz k c f degc degf deg degrees rad rpm db ppm ppb"
+      " - 1 s ms us ns sec min h hr d day days yr year years m km cm mm um nm g kg mg t l ml v mv kv a ma w "
+      "kw mw"
+      " kwh j kj n kn nm pa hpa kpa mpa bar mbar psi hz khz mhz k c f degc degf deg degrees rad rpm db ppm "
+      "ppb"
       " mol ohm ev kev mev gev lb ft in usd eur utc count counts seconds meters metres volt volts percent ";
   if (text.empty() || (text.starts_with('(') && text.ends_with(')')) ||
       (text.starts_with('[') && text.ends_with(']'))) {
@@ -25,7 +27,8 @@ bool is_unit(std::string_view text) {
   }
   if (text[0] >= '0' && text[0] <= '9' && text != "1" && !text.starts_with("1/")) return false;
   // The degree and micro signs end in the same byte in UTF-8 and Latin-1.
-  return (text.size() <= 12 && text[0] != '#' && text.find_first_of("/%^\xb0\xb5") != std::string_view::npos) ||
+  return (text.size() <= 12 && text[0] != '#' &&
+          text.find_first_of("/%^\xb0\xb5") != std::string_view::npos) ||
          kUnits.find(join(" ", lower_case(text), " ")) != std::string_view::npos;
 }
 
@@ -105,7 +108,8 @@ class LayoutFinder {
 
   void look_for_odd_header() {
     const Record& first = rows()[0];
-    if (reading_.body > 0 && reading_.fits(first) && take_header_of_other_width(records()[reading_.body - 1])) return;
+    if (reading_.body > 0 && reading_.fits(first) && take_header_of_other_width(records()[reading_.body - 1]))
+      return;
     if (first.comment != nullptr && take_commented_header(first)) return;
     if (rows().size() < 2 || !reading_.fits(first)) return;
 
@@ -140,9 +144,9 @@ class LayoutFinder {
       return true;
     }
     if (above.words < 2 || reading_.dialect.delimiter == kSpaces) return false;
-    throw FileError(join("line ", rows()[0].line, ", column ", std::min(above.filled, reading_.width), ": the row has ",
-                         reading_.width, reading_.width == 1 ? " cell" : " cells", ", and the header on line ",
-                         above.line, " has ", above.filled,
+    throw FileError(join("line ", rows()[0].line, ", column ", std::min(above.filled, reading_.width),
+                         ": the row has ", reading_.width, reading_.width == 1 ? " cell" : " cells",
+                         ", and the header on line ", above.line, " has ", above.filled,
                          "; check --delimiter and --decimal, or leave that line out with --skip-rows ",
                          above.line));
   }
@@ -173,17 +177,18 @@ class LayoutFinder {
                            " holds only numbers, yet line ", header, " looks like the header; --skip-rows ",
                            header - 1, " starts there"));
     }
-    layout_.notes.push_back(title.size() == 1 ? join("line ", title[0].line, ", ", excerpt(title[0].text()),
-                                                     ", is left out as a title")
-                                              : join("lines ", title[0].line, " to ", title.back().line,
-                                                     " are left out as a title"));
+    layout_.notes.push_back(
+        title.size() == 1
+            ? join("line ", title[0].line, ", ", excerpt(title[0].text()), ", is left out as a title")
+            : join("lines ", title[0].line, " to ", title.back().line, " are left out as a title"));
   }
 
   void skip_units() {
     if (!reading_.header || rows().size() < 2) return;
     const Record& units = rows()[0];
     const auto is_dash = [](const Cell& cell) { return cell.text.empty() || cell.text == "-"; };
-    if (units.numbers > 0 || units.words == 0 || rows()[1].numbers == 0 || std::ranges::all_of(units.cells, is_dash) ||
+    if (units.numbers > 0 || units.words == 0 || rows()[1].numbers == 0 ||
+        std::ranges::all_of(units.cells, is_dash) ||
         !std::ranges::all_of(units.cells, is_unit, &Cell::text)) {
       return;
     }
@@ -272,6 +277,11 @@ class LayoutFinder {
 std::string Layout::column_text(size_t index) const {
   const bool named = index < columns.size() && !columns[index].name.empty();
   return join("column ", index, named ? join(" (", excerpt(columns[index].name), ")") : "");
+}
+
+std::string too_long_a_row() {
+  return join("column 0: the row is longer than ", detail::size_text(kMostRowBytes),
+              ", which is the limit; if a quote in it is not closed, --no-quotes reads quotes as plain text");
 }
 
 Layout find_layout(const Head& head, const TableOptions& options, const ChooseColumns& choose) {

@@ -11,6 +11,9 @@ namespace onefold::text {
 inline constexpr std::int64_t kMostRowBytes = 32 << 20;
 inline constexpr std::size_t kMostColumns = 1 << 20;
 
+// For a message, from the column on.
+std::string too_long_a_row();
+
 struct TableOptions {
   std::optional<char> delimiter;
   std::optional<char> decimal;

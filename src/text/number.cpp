@@ -97,8 +97,8 @@ std::optional<CellNumber> read_number(std::string_view text, char mark, bool gro
 }
 
 bool is_missing(std::string_view text, std::span<const std::string> others) {
-  static constexpr std::string_view kUsual[] = {"",     "na",   "nan",  "null", "n/a", "#n/a",
-                                                "#na",  "<na>", "none", "-nan", "+nan", "\\n"};
+  static constexpr std::string_view kUsual[] = {"",    "na",   "nan",  "null", "n/a",  "#n/a",
+                                                "#na", "<na>", "none", "-nan", "+nan", "\\n"};
   return std::ranges::any_of(kUsual, [&](std::string_view usual) { return is_spelt(text, usual); }) ||
          std::ranges::find(others, text) != others.end();
 }

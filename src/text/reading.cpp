@@ -71,7 +71,8 @@ void settle_single_column(const Head& head, const TableOptions& options, Reading
   const auto rows = std::span(whole.records).subspan(whole.body);
   const auto is_cut = [&](const Record& row) { return !row.cells[0].quoted && has(row.text(), delimiter); };
   const auto first = std::ranges::find_if(rows, is_cut);
-  if (first == rows.end() || std::ranges::any_of(rows, [](const Record& row) { return row.words > 0; })) return;
+  if (first == rows.end() || std::ranges::any_of(rows, [](const Record& row) { return row.words > 0; }))
+    return;
 
   const auto tail = [&](const Record& row) { return row.text().substr(row.text().find(delimiter) + 1); };
   const bool padded = std::ranges::any_of(rows, [&](const Record& row) {
@@ -86,7 +87,8 @@ void settle_single_column(const Head& head, const TableOptions& options, Reading
   const std::string subject = join("line ", first->line, ", column 0: ", excerpt(first->text()));
   if (delimiter == kSpaces) {
     if (!named) return;
-    throw FileError(join(subject, " could be one number or several; give --delimiter none or --delimiter space"));
+    throw FileError(
+        join(subject, " could be one number or several; give --delimiter none or --delimiter space"));
   }
   const bool thousands =
       std::ranges::all_of(rows, [&](const Record& row) { return !is_cut(row) || tail(row).size() == 3; });
@@ -102,8 +104,8 @@ void settle_single_column(const Head& head, const TableOptions& options, Reading
 
 CellKind kind_of_cell(std::string_view text, const TableOptions& options) {
   if (is_missing(text, options.missing)) return CellKind::missing;
-  const bool number =
-      read_number(text, options.decimal.value_or('.'), true) || (!options.decimal && read_number(text, ',', true));
+  const bool number = read_number(text, options.decimal.value_or('.'), true) ||
+                      (!options.decimal && read_number(text, ',', true));
   return number ? CellKind::number : CellKind::word;
 }
 
@@ -127,8 +129,8 @@ Reading::Reading(const Head& head, const TableOptions& options, char delimiter, 
   if (first == rows.end())
     first = std::ranges::find_if(rows, [&](const Record& row) { return fits(row) && row.numbers > 0; });
   const auto counted = support > 0 ? std::span(first, rows.end()) : std::span(records);
-  regular = cut_ > 0 && 2 * std::ranges::count_if(counted, std::bind_front(&Reading::fits, this)) >
-                            std::ssize(counted);
+  regular = cut_ > 0 &&
+            2 * std::ranges::count_if(counted, std::bind_front(&Reading::fits, this)) > std::ssize(counted);
 
   if (options.header ? *options.header : support == 0 && records[0].words > 0) {
     header = 0;
@@ -166,7 +168,8 @@ void Reading::cut(const Head& head, const TableOptions& options) {
       line += cell.newlines;
     }
     at = record.end = find_end(record.cells.back().end, '\n') + 1;
-    if (record.words > 0 && is_rule(record.text()) && (records.empty() || records.back().numbers == 0)) continue;
+    if (record.words > 0 && is_rule(record.text()) && (records.empty() || records.back().numbers == 0))
+      continue;
     records.push_back(std::move(record));
     comment = nullptr;
     gap = false;

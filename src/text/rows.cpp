@@ -24,7 +24,8 @@ CellNumber number_of(const QuickNumber& quick) {
 
 RowParser::RowParser(const Layout& layout, int64_t most_bytes)
     : layout_(layout), lanes_(layout.columns.size()), long_integers_(layout.columns.size()) {
-  // A row has at least a byte for each cell. An odd number of cache lines keeps the columns in different sets.
+  // A row has at least a byte for each cell. An odd number of cache lines keeps the columns in different
+  // sets.
   int64_t pitch = (most_bytes / std::ssize(lanes_)) + 2;
   if (pitch > 64) pitch = (((pitch + 7) / 8) | 1) * 8;
   values_ = std::make_unique_for_overwrite<double[]>(pitch * std::ranges::count_if(layout.columns, is_read));
@@ -48,7 +49,7 @@ const char* RowParser::parse(const char* at, const char* stop, const char* limit
   int64_t last_line = 0;
   while (at < stop) {
     // One test for "-./0123456789", since a sign is unpredictable.
-    if (static_cast<unsigned char>(*at - '-') > '9' - '-') {
+    if (static_cast<unsigned char>(*at - '-') > '9' - '-' || *at == '/') {
       if (const LineKind kind = kind_of_line(at, layout_.dialect); kind != LineKind::row) {
         if (kind == LineKind::comment) check_comment(at);
         if (fault) break;
@@ -161,8 +162,9 @@ std::optional<CellNumber> RowParser::read_any_number(std::string_view text, size
   const bool has_comma = text.find(',') != std::string_view::npos;
   if (with_point && with_comma && with_point->value != with_comma->value) {
     if (!layout_.mark_is_known && !has_comma && layout_.dialect.delimiter != ';') return with_point;
-    refuse(column, join(excerpt(text), " could have a decimal ", has_comma ? "comma" : "point",
-                        " or a separator of thousands; give --decimal . or --decimal , for the decimal mark"));
+    refuse(column,
+           join(excerpt(text), " could have a decimal ", has_comma ? "comma" : "point",
+                " or a separator of thousands; give --decimal . or --decimal , for the decimal mark"));
   } else if (!layout_.mark_is_known) {
     return with_point ? with_point : with_comma;
   } else if (with_point || with_comma) {
@@ -206,17 +208,19 @@ void RowParser::explain_failure(const char* row, bool is_all) {
     if (flaw == Flaw::open_quote && !is_all) return;
     for (size_t k = 0; k + 1 < cells.size(); ++k) newlines_ += cells[k].newlines;
     const bool open = flaw == Flaw::open_quote || cells.back().newlines > 0;
-    return refuse(cells.size() - 1, join(open ? "a quote is opened and not closed" : "text follows the closing quote",
-                                         "; --no-quotes reads quotes as plain text"));
+    return refuse(cells.size() - 1,
+                  join(open ? "a quote is opened and not closed" : "text follows the closing quote",
+                       "; --no-quotes reads quotes as plain text"));
   }
   size_t count = cells.size();
   while (count > lanes_.size() && cells[count - 1].text.empty()) --count;
   if (count == lanes_.size() && fault) return;
-  refuse(std::min(count, lanes_.size()),
-         join("the row has ", count, count == 1 ? " cell" : " cells", ", and the table has ", lanes_.size(),
-              lanes_.size() == 1 ? " column" : " columns", ", separated by ", delimiter_name(dialect.delimiter),
-              "; check --delimiter", dialect.delimiter == ',' && count > lanes_.size() ? " and --decimal" : "",
-              ", or leave lines out with --skip-rows or --skip-footer"));
+  refuse(
+      std::min(count, lanes_.size()),
+      join("the row has ", count, count == 1 ? " cell" : " cells", ", and the table has ", lanes_.size(),
+           lanes_.size() == 1 ? " column" : " columns", ", separated by ", delimiter_name(dialect.delimiter),
+           "; check --delimiter", dialect.delimiter == ',' && count > lanes_.size() ? " and --decimal" : "",
+           ", or leave lines out with --skip-rows or --skip-footer"));
 }
 
 // "#ff0000,3" may be a row whose first cell is text.
@@ -234,7 +238,8 @@ void RowParser::check_comment(const char* at) {
   }
   newlines_ = 0;
   if (has_number) {
-    refuse(0, join(excerpt(cells[0].text), " could start a comment or a row; give --comment '#' or --comment none"));
+    refuse(0, join(excerpt(cells[0].text),
+                   " could start a comment or a row; give --comment '#' or --comment none"));
   }
 }
 
@@ -247,8 +252,9 @@ void RowParser::check_total(const char* row, int64_t line) {
   if (first == cells.end()) return;
   const std::string label = lower_case(first->text.substr(0, first->text.find_last_not_of(':') + 1));
   if (std::ranges::find(kLabels, label) == std::end(kLabels)) return;
-  total = {line, join(layout_.column_text(first - cells.begin()), ": the last row, ", excerpt(first->text),
-                      ", seems to sum up the others; --skip-footer 1 leaves it out, and --skip-footer 0 keeps it")};
+  total = {line,
+           join(layout_.column_text(first - cells.begin()), ": the last row, ", excerpt(first->text),
+                ", seems to sum up the others; --skip-footer 1 leaves it out, and --skip-footer 0 keeps it")};
 }
 
 void RowParser::for_each_column(const std::function<void(const ColumnRun&)>& use) {
@@ -259,7 +265,8 @@ void RowParser::for_each_column(const std::function<void(const ColumnRun&)>& use
     double* values = lane.values;
     if (values == nullptr) continue;
     NumberKind kind = lane.has_decimals ? NumberKind::decimal : lane.kind;
-    if (kind == NumberKind::uint64 && std::any_of(values, values + rows, [](double value) { return value < 0; }))
+    if (kind == NumberKind::uint64 &&
+        std::any_of(values, values + rows, [](double value) { return value < 0; }))
       kind = NumberKind::long_integer;
     const bool whole = kind <= NumberKind::uint64;
     if (whole) {

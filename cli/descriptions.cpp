@@ -1,0 +1,161 @@
+#include "descriptions.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "onefold/summary.hpp"
+
+namespace onefold::cli {
+namespace {
+
+using detail::Statistic;
+
+// `find(statistic)` points to its value; all that is rounded is a float64.
+class Recorder {
+ public:
+  explicit Recorder(const Report& report) : report_(report) {
+    for (const double q : report.quantiles.q) names_.push_back(fmt::format("q{}", q));
+  }
+
+  Record record(const std::string& name, DType type, std::int64_t place,
+                const std::function<const void*(Statistic)>& find) const {
+    const auto value = [&](Statistic statistic, DType as) { return element_value(as, find(statistic)); };
+    Record record{{"name", text_value(name)},
+                  {"count", value(detail::kCount, DType::int64)},
+                  {"missing", value(detail::kMissing, DType::int64)},
+                  {"sum", is_float(type) ? value(detail::kSum, DType::float64)
+                                         : integer_value(*static_cast<const Int128*>(find(detail::kSum)))},
+                  {"mean", value(detail::kMean, DType::float64)},
+                  {"var", value(detail::kVar, DType::float64)},
+                  {"std", value(detail::kStd, DType::float64)},
+                  {"min", value(detail::kMin, type)},
+                  {"max", value(detail::kMax, type)},
+                  {"argmin", value(detail::kArgmin, DType::int64)},
+                  {"argmax", value(detail::kArgmax, DType::int64)}};
+    std::vector<std::string> listed;
+    for (std::size_t k = 0; k < names_.size(); ++k) {
+      const Value quantile = real_value(report_.quantiles.value(k, place));
+      listed.push_back(quantile.json);
+      if (!report_.json) record.emplace_back(names_[k], quantile);
+    }
+    if (report_.json && !listed.empty())
+      record.push_back({"quantiles", {"", fmt::format("[{}]", fmt::join(listed, ", "))}});
+    return record;
+  }
+
+  // `absent` more are missing than the totals know of.
+  Record record(const std::string& name, DType type, std::int64_t place, const detail::Totals& totals,
+                std::int64_t absent) const {
+    // It has room for the Description of any element type.
+    Description<std::int64_t> found{};
+    detail::Query query = detail::description_query<std::int64_t, void>();
+    query.integer_sum = !is_float(type);
+    detail::SummaryState{.type = type, .totals = totals}.result(query, report_.options, &found);
+    found.missing += absent;
+    return record(name, type, place, [&](Statistic statistic) {
+      return reinterpret_cast<const char*>(&found) + query.offsets[statistic];
+    });
+  }
+
+ private:
+  const Report& report_;
+  std::vector<std::string> names_;
+};
+
+// A row for each record. The first rows set the columns' widths, so that the table is never held whole.
+void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& record_at) {
+  if (count == 0) return;
+  Record header = record_at(0);
+  std::vector<std::size_t> widths;
+  for (auto& [name, value] : header) {
+    value.text = name;
+    widths.push_back(name.size());
+  }
+  for (std::int64_t k = 0; k < std::min<std::int64_t>(count, 1000); ++k) {
+    const Record record = record_at(k);
+    for (std::size_t field = 0; field < widths.size(); ++field)
+      widths[field] = std::max(widths[field], record[field].second.text.size());
+  }
+  for (std::int64_t k = -1; k < count; ++k) {
+    const Record record = k < 0 ? header : record_at(k);
+    std::string row = fmt::format("{:<{}}", record[0].second.text, widths[0]);
+    for (std::size_t field = 1; field < widths.size(); ++field)
+      row += fmt::format("  {:>{}}", record[field].second.text, widths[field]);
+    fmt::print("{}\n", row);
+  }
+}
+
+// `has_nan(place)` says whether a NaN went into a result.
+void print_places(const Report& report, std::int64_t all,
+                  const std::function<Record(std::int64_t)>& record_at,
+                  const std::function<bool(std::int64_t)>& has_nan) {
+  const std::int64_t count = report.chosen.empty() ? all : std::ssize(report.chosen);
+  const auto place = [&](std::int64_t k) { return report.chosen.empty() ? k : report.chosen[k]; };
+  const auto record = [&](std::int64_t k) { return record_at(place(k)); };
+  report.json ? print_json(count, record) : print_table(count, record);
+  std::int64_t spoilt = 0;
+  for (std::int64_t k = 0; k < count && !report.options.skip_nan; ++k) spoilt += has_nan(place(k)) ? 1 : 0;
+  if (spoilt > 0)
+    print_message(fmt::format("note: NaNs went into {} of the results; --skip-nan leaves them out", spoilt));
+}
+
+// Its index among the other axes.
+std::string line_name(const Shape& shape, std::int64_t place) {
+  Shape index = shape;
+  for (std::size_t axis = index.size(); axis-- > 0; place /= shape[axis]) index[axis] = place % shape[axis];
+  return index.empty() ? "0" : fmt::format("{}", fmt::join(index, ","));
+}
+
+void print_whole(const io::State& state, const Report& report) {
+  const Recorder recorder(report);
+  const Record record =
+      recorder.record(fmt::format("{}", fmt::join(state.files, ", ")), state.type, 0, state.lines[0], 0);
+  if (report.json) {
+    print_json({record});
+  } else {
+    for (const auto& [name, value] : record) fmt::print("{:<8} {}\n", name, value.text);
+  }
+  if (const std::int64_t nans = state.lines[0].sums.nans; nans > 0 && !report.options.skip_nan) {
+    print_message(fmt::format("note: {} of the values {} NaN; --skip-nan leaves them out", nans,
+                              nans == 1 ? "is" : "are"));
+  }
+}
+
+}  // namespace
+
+void print_state(const io::State& state, const Report& report) {
+  if (state.form == io::State::Form::whole) return print_whole(state, report);
+  const Recorder recorder(report);
+  if (state.form == io::State::Form::lines) {
+    const auto record_at = [&](std::int64_t place) {
+      return recorder.record(line_name(state.shape, place), state.type, place, state.lines[place], 0);
+    };
+    return print_places(report, std::ssize(state.lines), record_at,
+                        [&](std::int64_t place) { return state.lines[place].sums.nans > 0; });
+  }
+  const auto record_at = [&](std::int64_t place) {
+    const io::TableColumn& column = state.columns[place];
+    return recorder.record(io::column_name(state, static_cast<int>(place)), column.type(), place,
+                           column.totals(), state.length - column.reals.count);
+  };
+  print_places(report, std::ssize(state.columns), record_at, [](std::int64_t) { return false; });
+}
+
+void print_lines(const io::FileLines& lines, const Report& report) {
+  const io::LineDescriptions found(lines, report.options);
+  if (lines.ranks().rank > 0) return;
+  const Recorder recorder(report);
+  const DType type = lines.type();
+  const auto record_at = [&](std::int64_t place) {
+    const std::int64_t line = lines.line_at(place);
+    return recorder.record(line_name(lines.shape(), place), type, place,
+                           [&](Statistic statistic) { return found.find(statistic, line); });
+  };
+  print_places(report, lines.count(), record_at, [&](std::int64_t place) {
+    const void* least = found.find(detail::kMin, lines.line_at(place));
+    return lines.length() > 0 && detail::is_nan_bits(type, detail::load_bits(type, least, 0));
+  });
+}
+
+}  // namespace onefold::cli

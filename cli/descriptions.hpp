@@ -1,0 +1,30 @@
+// Prints the results of stats and merge.
+#pragma once
+
+#include "io/line_statistics.hpp"
+#include "print.hpp"
+
+namespace onefold::cli {
+
+struct Quantiles {
+  std::vector<double> q = {};
+
+  // Quantile k of the line or column at `place`.
+  std::function<double(std::size_t k, std::int64_t place)> value = nullptr;
+};
+
+struct Report {
+  Options options;
+  bool json = false;
+  Quantiles quantiles = {};
+
+  // The places of the lines or columns to print; all of them if there is none.
+  std::vector<int> chosen = {};
+};
+
+void print_state(const io::State& state, const Report& report);
+
+// Without a full state for each line.
+void print_lines(const io::FileLines& lines, const Report& report);
+
+}  // namespace onefold::cli
