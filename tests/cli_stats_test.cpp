@@ -1,6 +1,4 @@
 // onefold stats and onefold devices, run as a user runs them.
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -93,8 +91,7 @@ TEST_F(Stats, RefusesEveryTruncation) {
 TEST_F(Stats, RefusesBadFiles) {
   expect_refusal({"stats", dir.path("absent.npy")}, 1, "absent.npy: cannot open it: No such file");
   expect_refusal({"stats", dir.path("")}, 1, "directory");
-  ASSERT_EQ(mkfifo(dir.path("pipe").c_str(), 0600), 0);
-  expect_refusal({"stats", dir.path("pipe")}, 1, "pipe");
+  expect_refusal({"stats", "/dev/zero"}, 1, "it is a device");
   expect_refusal({"stats", small, "--raw", "float32"}, 1, "leave out --raw");
   expect_refusal({"stats", dir.write("odd.bin", "12345"), "--raw", "int16"}, 1,
                  "not a whole number of int16");

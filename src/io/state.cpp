@@ -67,7 +67,11 @@ void State::merge(State other) {
 }
 
 std::string column_name(const State& table, int column) {
-  return table.names[column].empty() ? join(table.numbers[column]) : table.names[column];
+  if (!table.names[column].empty()) return table.names[column];
+  // Beside names, a bare number could be one of them.
+  const bool beside_names =
+      !table.names[(column + 1) % table.names.size()].empty() || !table.names[0].empty();
+  return beside_names ? join("(", table.numbers[column], ")") : join(table.numbers[column]);
 }
 
 std::vector<int> numeric_columns(const State& table, std::vector<std::string>& notes) {

@@ -155,7 +155,7 @@ class TableFile::Scanner {
   void record(const Chunk& chunk) {
     const text::RowParser& rows = chunk.rows;
     const auto placed = [&](const text::Remark& remark) {
-      return text::Remark{result.lines + remark.line, remark.text};
+      return text::Remark{result.lines + remark.line, remark.text, remark.may_be_header};
     };
     if (rows.fault) result.fault = placed(*rows.fault);
     if (rows.rows > 0) result.total = rows.total ? std::optional(placed(*rows.total)) : std::nullopt;

@@ -165,7 +165,8 @@ void Tables::Survey::check_parts(std::span<const Report> reports) const {
     const Source& source = tables_.sources_[tables_.parts_[k].file];
     if (found.fault) {
       const int64_t line = remains_[k].first_line + found.fault->line;
-      const bool may_be_header = !remains_[k].follows && found.rows <= (remains_[k].has_header ? 0 : 50);
+      const bool may_be_header = found.fault->may_be_header && !remains_[k].follows &&
+                                 found.rows <= (remains_[k].has_header ? 0 : 50);
       source.fail(join("line ", line, ", ", found.fault->text,
                        may_be_header ? join("; if this line names the columns, give --header",
                                             line > 1 ? join(" --skip-rows ", line - 1) : "")

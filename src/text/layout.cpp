@@ -122,10 +122,9 @@ class LayoutFinder {
     }
     const bool numbered = counts_from_zero(labels) && std::ranges::all_of(others, has_only_fractions);
     if ((numbered && labels.size() > 1) || (is_series(first) && std::ranges::none_of(others, is_series))) {
-      throw FileError(join("line ", first.line, ": ", excerpt(first.text()),
-                           " could be the columns' names or the first row; give --header",
-                           reading_.body > 0 ? join(" --skip-rows ", first.line - 1) : "", " or --no-header",
-                           reading_.body > 0 ? join(" --skip-rows ", first.line - 1) : ""));
+      throw FileError(join("line ", first.line, ", column 0: ", excerpt(first.text()),
+                           " could be the columns' names or the first row; give --header or --no-header",
+                           reading_.body > 0 ? join(", with --skip-rows ", first.line - 1) : ""));
     }
     if (numbered) {
       layout_.notes.push_back(join("line ", first.line, ", ", excerpt(first.text()),

@@ -23,6 +23,12 @@ bool is_rule(std::string_view line) {
 
 bool has(std::string_view text, char letter) { return text.find(letter) != std::string_view::npos; }
 
+// Such as "1 2" in a single column: a ragged row, and no name or title.
+bool is_several_numbers(const Record& record) {
+  return record.cells.size() == 1 &&
+         record.text().find_first_not_of("0123456789+-.,;| \t") == std::string_view::npos;
+}
+
 // "1, 2, 3" is no table with spaces.
 bool splits_lists(const Reading& reading) {
   const auto ends_an_item = [](const Cell& cell) { return cell.text.ends_with(',') || cell.text == ";"; };
@@ -41,6 +47,17 @@ Reading reading_of_words(const Head& head, const TableOptions& options) {
   return {head, options, ',', 1, SIZE_MAX};
 }
 
+// Prose above one column can look like a table with spaces, and the short rows of a ragged table like a
+// column.
+bool is_likelier(const Reading& single, const Reading& table) {
+  if (single.support < table.support + (table.regular || single.support < 3 ? 1 : 0)) return false;
+  if (!table.header) return true;
+  if (single.dialect.delimiter == kNone && table.dialect.delimiter == ',') return false;
+  return !single.header || std::ranges::none_of(table.records, [&](const Record& record) {
+    return record.line == single.records[*single.header].line && record.numbers > 0 && table.fits(record);
+  });
+}
+
 Reading likeliest_reading(const Head& head, const TableOptions& options) {
   std::optional<Reading> best;
   const auto merit = [](const Reading& reading) {
@@ -57,8 +74,7 @@ Reading likeliest_reading(const Head& head, const TableOptions& options) {
   }
   // One column is cut at commas, so that a comma further down is refused and not guessed at.
   Reading single(head, options, options.decimal == ',' ? kNone : ',', 1, 1);
-  if (single.support > (best ? best->support : 0) && !(best && best->header && options.decimal == ','))
-    return single;
+  if (single.support > 0 && (!best || is_likelier(single, *best))) return single;
   return best ? std::move(*best) : reading_of_words(head, options);
 }
 
@@ -216,8 +232,9 @@ size_t Reading::count(const Record& record, CellKind kind) const {
 
 // A spreadsheet pads its title to the table's width.
 bool Reading::holds_names(const Record& record) const {
-  return fits(record) && !record.broken && count(record, CellKind::number) == 0 &&
-         count(record, CellKind::word) > 0 && (record.filled >= width || record.words > 1);
+  return fits(record) && !record.broken && !is_several_numbers(record) &&
+         count(record, CellKind::number) == 0 && count(record, CellKind::word) > 0 &&
+         (record.filled >= width || record.words > 1);
 }
 
 void Reading::find_header(size_t first_row) {
@@ -235,7 +252,7 @@ void Reading::find_header(size_t first_row) {
   }
   if (header) return;
   const auto is_title = [&](const Record& record) {
-    return record.numbers == 0 && !record.broken && record.words > 0 &&
+    return record.numbers == 0 && !record.broken && !is_several_numbers(record) && record.words > 0 &&
            (!fits(record) || count(record, CellKind::word) > 0);
   };
   while (is_title(records[body])) ++body;

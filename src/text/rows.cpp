@@ -140,9 +140,11 @@ bool RowParser::store_text(std::string_view text, size_t column) {
       store(*number, column);
       return true;
     } else if (!fault && layout_.columns[column].role == Role::numbers) {
-      refuse(column, join(excerpt(text), " is not a number; --missing ", excerpt(text),
-                          " counts it as missing, --columns chooses other columns",
-                          column == 0 ? ", and --skip-footer leaves out the last lines" : ""));
+      refuse(column,
+             join(excerpt(text), " is not a number; --missing ", excerpt(text),
+                  " counts it as missing, and --columns chooses other columns",
+                  column == 0 ? "; --skip-footer leaves out lines at the end" : ""),
+             true);
     }
     if (fault) return false;
     if (!lane.has_word) words.push_back({static_cast<int>(column), {lines + newlines_, excerpt(text)}});
@@ -194,8 +196,8 @@ void RowParser::store(const CellNumber& number, size_t column) {
     long_integers_[column].push_back({rows, number.bits});
 }
 
-void RowParser::refuse(size_t column, const std::string& cause) {
-  fault = {lines + newlines_, join(layout_.column_text(column), ": ", cause)};
+void RowParser::refuse(size_t column, const std::string& cause, bool is_word) {
+  fault = {lines + newlines_, join(layout_.column_text(column), ": ", cause), is_word};
 }
 
 // A wrong shape explains a wrong cell, so it comes first.
@@ -214,7 +216,13 @@ void RowParser::explain_failure(const char* row, bool is_all) {
   }
   size_t count = cells.size();
   while (count > lanes_.size() && cells[count - 1].text.empty()) --count;
-  if (count == lanes_.size() && fault) return;
+  if (count == lanes_.size() && fault) {
+    const auto is_number = [&](const Cell& cell) {
+      return read_number(cell.text, layout_.mark, true).has_value();
+    };
+    if (layout_.has_header && std::ranges::any_of(cells, is_number)) fault->may_be_header = false;
+    return;
+  }
   refuse(
       std::min(count, lanes_.size()),
       join("the row has ", count, count == 1 ? " cell" : " cells", ", and the table has ", lanes_.size(),

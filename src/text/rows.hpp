@@ -13,6 +13,7 @@ namespace onefold::text {
 struct Remark {
   std::int64_t line = 0;
   std::string text;  // from the column on
+  bool may_be_header = false;
 };
 
 // A column's numbers in some rows, without the missing ones.
@@ -66,7 +67,7 @@ class RowParser {
   bool store_text(std::string_view text, std::size_t column);
   std::optional<CellNumber> read_any_number(std::string_view text, std::size_t column);
   void store(const CellNumber& number, std::size_t column);
-  void refuse(std::size_t column, const std::string& cause);
+  void refuse(std::size_t column, const std::string& cause, bool is_word = false);
   void explain_failure(const char* row, bool is_all);
   void check_comment(const char* at);
   void check_total(const char* row, std::int64_t line);

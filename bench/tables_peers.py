@@ -1,0 +1,108 @@
+"""Time onefold stats on cached CSV files beside Polars and DuckDB, each in a process of its own.
+
+Usage: python3 bench/tables_peers.py PATH_OF_ONEFOLD [KIND...]
+"""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+from pairs_peers import print_table
+
+FILE_BYTES = 500_000_000
+COLUMNS = 8
+ROUNDS = 3
+THREADS = len(os.sched_getaffinity(0))
+
+CELLS: dict[str, Callable[[random.Random], str]] = {
+    "6 decimals": lambda source: f"{source.gauss(0, 100):.6f}",
+    "17 digits": lambda source: repr(source.gauss(0, 1)),
+    "integers": lambda source: str(int(source.expovariate(1e-4))),
+    "10% missing": lambda source: "" if source.random() < 0.1 else f"{source.gauss(0, 100):.3f}",
+}
+
+# A peer's time leaves out starting Python and importing it. It prints the seconds and the first mean.
+PEER = """
+import sys, time, {module}
+path, start = sys.argv[1], time.perf_counter()
+{work}
+print(time.perf_counter() - start, mean)
+"""
+POLARS = """
+c = polars.all()
+found = [getattr(c, s)().name.suffix(s) for s in ("sum", "mean", "var", "min", "max")]
+mean = polars.{read}["c0mean"][0]
+"""
+DUCKDB = f"""
+each = ", ".join(f"{{s}}(c{{k}})" for k in range({COLUMNS}) for s in ("avg", "sum", "var_pop", "min", "max"))
+duckdb.execute("set threads = {THREADS}; set enable_progress_bar = false")
+mean = duckdb.execute(f"select {{each}} from read_csv(?)", [path]).fetchone()[0]
+"""
+STREAMED = "scan_csv(path).select(found).collect(engine='streaming')"
+PEERS = {
+    "Polars": PEER.format(module="polars", work=POLARS.format(read="read_csv(path).select(found)")),
+    "Polars, streaming": PEER.format(module="polars", work=POLARS.format(read=STREAMED)),
+    "DuckDB": PEER.format(module="duckdb", work=DUCKDB),
+}
+
+
+def write_table(path: Path, cell: Callable[[random.Random], str]) -> None:
+    source = random.Random(1)
+    block = "".join(",".join(cell(source) for _ in range(COLUMNS)) + "\n" for _ in range(20_000)).encode()
+    with path.open("wb") as file:
+        file.write(",".join(f"c{k}" for k in range(COLUMNS)).encode() + b"\n")
+        for _ in range(round(FILE_BYTES / len(block))):
+            file.write(block)
+
+
+def measure(command: list[str]) -> tuple[str, float, float]:
+    """The output, the seconds and the peak resident MiB, which is at least this script's."""
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    output = child.stdout.read() if child.stdout else ""
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{command} failed")
+    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def race(program: str, path: Path) -> list[str]:
+    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in ["onefold", *PEERS]}
+    for _ in range(ROUNDS):
+        output, seconds, peak = measure([program, "stats", str(path), "--json"])
+        runs["onefold"].append((seconds, peak))
+        exact = json.loads(output)[0]["mean"]
+        for name, script in PEERS.items():
+            output, _, peak = measure([sys.executable, "-c", script, str(path)])
+            seconds, mean = map(float, output.split())
+            if abs(mean - exact) > 1e-6 * abs(exact):
+                raise RuntimeError(f"{name} finds a mean of {mean}, and onefold {exact}")
+            runs[name].append((seconds, peak))
+    medians = [statistics.median(seconds for seconds, _ in each) for each in runs.values()]
+    cells = [f"{median:.2f} s, {each[-1][1]:.0f} MiB" for median, each in zip(medians, runs.values())]
+    return [*cells, f"{min(medians[1:]) / medians[0]:.1f}"]
+
+
+def main(program: str, kinds: list[str]) -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.csv"
+        for kind in kinds or CELLS:
+            write_table(path, CELLS[kind])
+            rows.append([kind, *race(program, path)])
+    lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "CPU")
+    caption = f"{cpu}, {THREADS} threads. Polars {version('polars')}, DuckDB {version('duckdb')}."
+    print_table("csv-peers", caption, ["Cells", "onefold", *PEERS, "Times the best peer's speed"], rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])

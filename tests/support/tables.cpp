@@ -1,0 +1,44 @@
+#include "support/tables.hpp"
+
+#include <iterator>
+#include <random>
+#include <sstream>
+
+namespace onefold::testing {
+
+std::vector<Row> printed_rows(const Outcome& outcome) {
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  std::istringstream text(outcome.out);
+  std::string header;
+  std::getline(text, header);
+  std::istringstream names(header);
+  const Words columns(std::istream_iterator<std::string>(names), {});
+  std::vector<Row> rows;
+  for (std::size_t k = 0; (text >> std::ws).good(); ++k) {
+    if (k % columns.size() == 0) rows.emplace_back();
+    text >> rows.back()[columns[k % columns.size()]];
+  }
+  return rows;
+}
+
+Outcome run_shell(const std::string& script, const Words& arguments) {
+  return Process("/bin/bash", Words{"-c", script, program_path("onefold")} + arguments).wait();
+}
+
+std::string awkward_table(int rows) {
+  std::mt19937_64 random(rows);
+  std::ostringstream text;
+  text << "note,real,count,late,id,sparse\n";
+  for (int row = 0; row < rows; ++row) {
+    const bool last = row + 1 == rows;
+    if (row % 97 == 50) text << "# a \"comment\n\n";
+    text << (row % 3 == 0 ? "\"two\nx,1,2,3,4,5\n\"\"lines\"\",\n\"" : "5\" pipe") << ',';
+    if (random() % 7 != 0) text << static_cast<double>(random() % 2000) / 8 - 100;
+    text << ',' << (random() % 9 == 0 ? "NA" : std::to_string(static_cast<int>(random() % 100) - 50)) << ','
+         << (last ? "0.5" : "9007199254740993") << ','
+         << (random() >> (last ? 0 : 1) | (last ? 1ULL << 63 : 0)) << ',' << (last ? "word" : "") << '\n';
+  }
+  return text.str();
+}
+
+}  // namespace onefold::testing
