@@ -1,4 +1,5 @@
 // onefold stats --save-state and onefold merge.
+#include <cmath>
 #include <onefold/summary.hpp>
 
 #include "base/bytes.hpp"
