@@ -43,11 +43,11 @@ TEST_F(Tables, PrintARowForEachColumnOfNumbers) {
   const Outcome run =
       stats("city,x,n\nOslo,1.5,7\nRome,,-2\nBern,0.25,NA\nKiev,4,1\n", {"--quantiles", "0.5"});
   EXPECT_EQ(run.out,
-            "name  count  missing   sum                mean                var                 std   min  "
+            "name  count  missing   sum                mean                 var                 std   min  "
             "max  argmin  argmax  q0.5\n"
             "x         3        1  5.75  1.9166666666666667  2.4305555555555554  1.5590239111558089  0.25  "
             "4.0       2       3   1.5\n"
-            "n         3        1     6                 2.0               14.0  3.7416573867739413    -2    "
+            "n         3        1     6                 2.0                14.0  3.7416573867739413    -2    "
             "7       1       0   1.0\n");
   EXPECT_EQ(run.err, "onefold: note: left out as text: 'city' (such as 'Oslo')\n");
   EXPECT_EQ(printed_rows(run_cli({"stats", "samples/weather.csv"})).at(0).at("count"), "365");
@@ -370,7 +370,7 @@ TEST_F(Tables, NistFilesNeedNoOptions) {
     for (const auto& [name, column] :
          Row{{"count", "n"}, {"sum", "f64_sum"}, {"mean", "f64_mean"}, {"var", "f64_var"}, {"std", "f64_sd"}})
       EXPECT_EQ(std::stod(found.at(name)), std::stod(file.at(column))) << name << " of " << file.at("file");
-    EXPECT_TRUE(contains(run_cli(call).out, skipped.out.substr(skipped.out.find("\n0 ") + 3)));
+    EXPECT_TRUE(contains(run_cli(call).out, skipped.out.substr(skipped.out.find("\n0 ") + 6)));
   }
 }
 

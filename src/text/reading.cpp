@@ -53,8 +53,9 @@ bool is_likelier(const Reading& single, const Reading& table) {
   if (single.support < table.support + (table.regular || single.support < 3 ? 1 : 0)) return false;
   if (!table.header) return true;
   if (single.dialect.delimiter == kNone && table.dialect.delimiter == ',') return false;
-  return !single.header || std::ranges::none_of(table.records, [&](const Record& record) {
-    return record.line == single.records[*single.header].line && record.numbers > 0 && table.fits(record);
+  const std::int64_t first_line = single.records[single.header.value_or(0)].line;
+  return std::ranges::none_of(table.records, [&](const Record& record) {
+    return record.line >= first_line && record.numbers > 0 && table.fits(record);
   });
 }
 
@@ -174,6 +175,9 @@ void Reading::cut(const Head& head, const TableOptions& options) {
     }
     Record record{at, next, line, comment, gap};
     record.cells = split_row(at, head.end(), dialect, kMostColumns + 1);
+    // The head may end inside a cell, whose lines are no rows.
+    if (record.cells.back().flaw == Flaw::open_quote && !records.empty() && records.back().numbers > 0)
+      return;
     record.broken = record.cells.back().flaw != Flaw::none;
     if (record.broken) record.cells = {{record.text(), next - 1}};
     for (const Cell& cell : record.cells) {
