@@ -2,6 +2,7 @@
 #include <random>
 
 #include "arrays_peers.hpp"
+#include "base/host_memory.hpp"
 #include "cpu.hpp"
 #include "io/npy_header.hpp"
 #include "process.hpp"
@@ -13,13 +14,23 @@ using std::int64_t;
 
 constexpr int64_t kCount = 1 << 25;
 
-void beside_numpy(const std::vector<float>& x) {
-  const Peers peers("cpu", kCount);
+void fill(std::span<float> values) {
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  for (float& value : values) value = static_cast<float>(uniform(random));
+}
+
+void beside_numpy() {
+  // In huge pages where the system has them, as NumPy's arrays are.
+  const auto memory = detail::allocate_on_host(4.0 * kCount, "the input");
+  const std::span x(static_cast<float*>(memory.get()), kCount);
+  fill(x);
   const Options one{.threads = 1};
   const Table table("cpu-arrays", cpu_caption(), {"Job", "onefold, GB/s", "NumPy", "Times as fast"});
   const auto row = [&](const std::string& name, const std::string& job, const Contender& run) {
-    const double ours = race({run}, 3)[0];
-    const double theirs = peers.seconds("numpy", job);
+    // Close together in time, since the speed of a shared machine drifts.
+    const double theirs = Peers("cpu", kCount, job).seconds("numpy", job);
+    const double ours = race({run}, 7)[0];
     table.row({name, ratio(4e-9 * kCount, ours, 2), ratio(4e-9 * kCount, theirs, 2), ratio(theirs, ours, 2)});
   };
   const auto matrix = [&](int64_t width) { return view(x, {kCount / width, width}, {width, 1}); };
@@ -35,6 +46,7 @@ void beside_numpy(const std::vector<float>& x) {
           [&] { describe(matrix(width), axes(axis), one); });
     }
   }
+  row("describe, all", "describe", [&] { describe(x, one); });
   row("histogram, 256 bins", "histogram", [&] { histogram(x, even_bins(256, -1, 1), one); });
   row("the same, all in one bin", "one-bin", [&] { histogram(x, even_bins(256, -1, 1023), one); });
   row("dot of two halves", "dot",
@@ -46,12 +58,14 @@ void beside_numpy(const std::vector<float>& x) {
   row("sums by 1000 labels", "groups-1000", [&] { sum(x, groups(labels, 1000), one); });
 }
 
-void on_a_file(const std::vector<float>& x) {
-  constexpr int kCopies = 15;
+void on_a_file() {
+  constexpr int kCopies = 1908;
+  std::vector<float> x(1 << 18);
+  fill(x);
   const ScratchFile file("columns.npy");
   std::ofstream out(file.path, std::ios::binary);
-  out << io::npy_header(DType::float32, {kCopies * kCount / 8, 8});
-  for (int k = 0; k < kCopies; ++k) out.write(reinterpret_cast<const char*>(x.data()), 4 * kCount);
+  out << io::npy_header(DType::float32, {kCopies * std::ssize(x) / 8, 8});
+  for (int k = 0; k < kCopies; ++k) out.write(reinterpret_cast<const char*>(x.data()), 4 * std::ssize(x));
   out.close();
   const auto plain_read = [&] {
     std::vector<char> buffer(256 << 10);
@@ -69,7 +83,7 @@ void on_a_file(const std::vector<float>& x) {
     Words arguments = words;
     arguments.push_back(file.path);
     double peak = 0;
-    const std::vector<double> t = race({[&] { peak = run_onefold(arguments); }, plain_read}, 1);
+    const std::vector<double> t = race({[&] { peak = run_onefold(arguments); }, plain_read}, 3);
     table.row({"`" + name + "`", fixed(t[0], 2), ratio(t[0], t[1], 2), fixed(peak, 0)});
   }
 }
@@ -78,10 +92,6 @@ void on_a_file(const std::vector<float>& x) {
 }  // namespace onefold::bench
 
 int main() {
-  std::vector<float> x(onefold::bench::kCount);
-  std::mt19937_64 random(1);
-  std::uniform_real_distribution<double> uniform(-1, 1);
-  for (float& value : x) value = static_cast<float>(uniform(random));
-  onefold::bench::beside_numpy(x);
-  onefold::bench::on_a_file(x);
+  onefold::bench::on_a_file();  // first, since a child's peak memory counts its parent's
+  onefold::bench::beside_numpy();
 }

@@ -24,6 +24,10 @@ __global__ void sort_labels(int* labels, int groups) {
   labels[k] = static_cast<int>(k * groups / kCount);
 }
 
+__global__ void shift(double* values, double by) {
+  values[(std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x] += by;
+}
+
 struct Square {
   __host__ __device__ float operator()(float value) const { return value * value; }
 };
@@ -83,6 +87,11 @@ struct Bench {
     segment_sums(table, "16, geometric", [&] { return geometric(random); });
     segment_sums(table, "4, and one in 2^18 of 2^20",
                  [&] { return random() % (1 << 18) == 0 ? 1 << 20 : random() % 9; });
+    refill<float>(Data::wide);
+    for (const int64_t mean : {4, 64, 1 << 16})
+      segment_sums(table, join(mean, ", wide data"),
+                   [&] { return static_cast<int64_t>(random() % ((2 * mean) + 1)); });
+    refill<float>(Data::narrow);
   }
 
   void other_jobs() {
@@ -133,6 +142,9 @@ struct Bench {
                       {"GB/s of input", "Rows of 4", "64", "16384", "4 columns", "64", "16384"});
     const auto sums = [&](const auto& m, const Over& over) { sum(kQueued, m, over, to<float>()); };
     const auto double_sums = [&](const auto& m, const Over& over) { sum(kQueued, m, over, to<double>()); };
+    const auto deviations = [&](const auto& m, const Over& over) {
+      onefold::std(kQueued, m, over, to<double>());
+    };
     by_shape(table, "max", x, [&](const auto& m, const Over& over) { max(kQueued, m, over, to<float>()); });
     by_shape(table, "argmax", x,
              [&](const auto& m, const Over& over) { argmax(kQueued, m, over, to<int64_t>()); });
@@ -145,8 +157,10 @@ struct Bench {
              [&](const auto& m, const Over& over) { sums(m, over.where(view(mask, m.shape()))); });
     by_shape(table, "sum, wide", refill<float>(Data::wide), sums);
     by_shape(table, "sum of float64", refill<double>(Data::narrow), double_sums);
-    by_shape(table, "std of float64", refill<double>(Data::narrow),
-             [&](const auto& m, const Over& over) { onefold::std(kQueued, m, over, to<double>()); });
+    by_shape(table, "std of float64", refill<double>(Data::narrow), deviations);
+    const auto doubles = refill<double>(Data::narrow);
+    shift<<<kCount / 2 / 256, 256>>>(reinterpret_cast<double*>(memory.data()), 1e9);
+    by_shape(table, "std of float64 near 10^9", doubles, deviations);
     by_shape(table, "sum of float64, wide", refill<double>(Data::wide), double_sums);
     by_shape(table, "sum of bfloat16", refill<BFloat16>(Data::narrow), sums);
     by_shape(table, "sum of int32", refill<int>(Data::narrow),
@@ -169,13 +183,17 @@ struct Bench {
     };
     refill<float>(Data::narrow);
     row("transform_sum of squares", [&] { transform_sum(kQueued, x, Square{}); });
-    row("histogram, 10^6 bins", [&] { histogram(kQueued, x, even_bins(1'000'000, -1, 1), to<int64_t>()); });
+    row("histogram, 100000 bins", [&] { histogram(kQueued, x, even_bins(100'000, -1, 1), to<int64_t>()); });
     row("the same, all in one bin",
-        [&] { histogram(kQueued, x, even_bins(1'000'000, -1, 4e6), to<int64_t>()); });
+        [&] { histogram(kQueued, x, even_bins(100'000, -1, 4e5), to<int64_t>()); });
     row(
         "weighted histogram, 256 bins",
         [&] { weighted_histogram(kQueued, x, x, even_bins(256, -1, 1), to<double>()); }, 2 * kGigabytes);
     DeviceArray<int> labels(kCount);
+    sort_labels<<<kCount / 256, 256>>>(labels.data(), 1);
+    row(
+        "sums by 1000000 labels, all the same",
+        [&] { sum(kQueued, x, groups(labels, 1'000'000), to<float>()); }, 2 * kGigabytes);
     for (const int count : {1000, 1'000'000}) {
       sort_labels<<<kCount / 256, 256>>>(labels.data(), count);
       row(

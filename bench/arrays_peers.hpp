@@ -13,9 +13,10 @@ inline constexpr int kRowLengths[] = {2, 4, 64, 1000, 16384};
 
 class Peers {
  public:
-  Peers(const char* device, std::int64_t count) {
+  // Times all their jobs, or just the one named.
+  Peers(const char* device, std::int64_t count, const std::string& job = "") {
     const std::string command =
-        join("OPENBLAS_NUM_THREADS=1 python3 bench/arrays_peers.py ", device, " ", count);
+        join("OPENBLAS_NUM_THREADS=1 python3 bench/arrays_peers.py ", device, " ", count, " ", job);
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> output(popen(command.c_str(), "r"), pclose);
     char name[64];
     for (double seconds = 0; output && std::fscanf(output.get(), "%63s %lf", name, &seconds) == 2;)

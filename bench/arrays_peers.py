@@ -1,6 +1,6 @@
 """Time the peers of bench_arrays_gpu or bench_arrays_cpu, which run this and read its output.
 
-Usage: python3 bench/arrays_peers.py gpu|cpu ELEMENTS
+Usage: python3 bench/arrays_peers.py gpu|cpu ELEMENTS [JOB]
 Prints a line for each peer and job: their names, and the median in seconds.
 """
 
@@ -34,6 +34,8 @@ def gpu_seconds(run: Job) -> float:
 
 def report(peer: str, jobs: Iterator[tuple[str, Job]], seconds: Callable[[Job], float]) -> None:
     for name, run in jobs:
+        if name not in (sys.argv[3:] or [name]):
+            continue
         slow = seconds(run) > 0.2
         print(f"{peer}/{name}", statistics.median(seconds(run) for _ in range(1 if slow else 7)))
 
@@ -66,13 +68,15 @@ def numpy_like_jobs(library: Any, count: int) -> Iterator[tuple[str, Job]]:
     if library.__name__ != "numpy":
         return
 
-    def describe(matrix: Any, axis: int) -> object:
+    def describe(matrix: Any, axis: int | None) -> object:
         return [getattr(matrix, name)(axis) for name in ("mean", "var", "min", "max", "argmax")]
 
+    yield "describe", partial(describe, x, None)
     for width in (4, 64, 16384):
         for axis in (0, 1):
             yield f"describe-{width}-{axis}", partial(describe, x.reshape(-1, width), axis)
-    yield "groups-1000", partial(library.bincount, library.random.randint(1000, size=count), x)
+    if sys.argv[3:] in ([], ["groups-1000"]):
+        yield "groups-1000", partial(library.bincount, library.random.randint(1000, size=count), x)
 
 
 if __name__ == "__main__":

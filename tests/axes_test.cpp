@@ -199,12 +199,40 @@ TEST_P(Axes, TiesAndCancellationThatDefeatTwoDoubles) {
   }
 }
 
+TEST_P(Axes, ShortLinesFarFromZero) {
+  Random random(13);
+  for (const int columns : {2, 5, 100}) {
+    vector<double> reals;
+    vector<int64_t> nanoseconds;
+    for (int k = 0; k < 40 * columns; ++k) {
+      const int row = k / columns;
+      const auto offset = static_cast<int64_t>(row % 3 == 0 ? 0 : random() >> (row % 3 == 1 ? 54 : 9));
+      reals.push_back(k % 97 == 0 ? NAN
+                                  : (row % 2 == 0 ? 1.7e9 : -0.1) + (1e-6 * static_cast<double>(offset)));
+      nanoseconds.push_back(1'700'000'000'000'000'000 + offset);
+    }
+    ASSERT_TRUE(agrees_both_ways(Located(Sample::of(reals), on_gpu()), columns, {.skip_nan = true}));
+    ASSERT_TRUE(agrees_both_ways(Located(Sample::of(nanoseconds), on_gpu()), columns, {.ddof = 1}));
+  }
+}
+
+TEST_P(Axes, HalfPrecisionSums) {
+  Random random(14);
+  for (const DType type : {DType::float16, DType::bfloat16}) {
+    for (const Kind kind : {Kind::narrow, Kind::wide, Kind::sparse_nan}) {
+      const Located data(make_sample(type, kind, 6000, random), on_gpu());
+      for (const int columns : {3, 40, 3000}) ASSERT_TRUE(agrees_both_ways(data, columns, any_ask(random)));
+      ASSERT_TRUE(agrees_by_segment(data, data.all(), random_offsets(6000, [&] { return random() % 200; })));
+    }
+  }
+}
+
 TEST_P(Axes, OneOfEach) {
   Random random(7);
-  for (const DType type : {DType::float32, DType::float64, DType::int16}) {
-    const Located data(
-        is_float(type) ? hostile_rows(type, 2, 18000, random) : make_sample(type, Kind::wide, 36000, random),
-        on_gpu());
+  for (const DType type : {DType::float32, DType::float64, DType::int16, DType::bfloat16}) {
+    const Located data(size_of(type) > 2 ? hostile_rows(type, 2, 18000, random)
+                                         : make_sample(type, Kind::wide, 36000, random),
+                       on_gpu());
     ASSERT_TRUE(agrees_along(data, data.shaped({2, -1}), {1}));
     ASSERT_TRUE(agrees_along(data, data.strided({3000, 3}, {3, 1}, 0), {0}));
     ASSERT_TRUE(agrees_along(data, data.strided({40, 3}, {3, 1}, 1), {1}));
@@ -215,6 +243,9 @@ TEST_P(Axes, OneOfEach) {
     ASSERT_TRUE(agrees_by_group<int>(few, 5, random));
     ASSERT_TRUE(agrees_by_group<int>(few, 2500, random));
   }
+  const Located narrow(make_sample(DType::float32, Kind::narrow, 5000, random), on_gpu());
+  ASSERT_TRUE(agrees_by_segment(narrow, narrow.strided({4999}, {1}, 1),
+                                random_offsets(4999, [&] { return random() % 30; })));
 }
 
 TEST_P(Segments, EveryMixOfLengths) {

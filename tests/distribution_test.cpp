@@ -224,7 +224,7 @@ TEST_P(Quantiles, EveryTypeAndKindOfData) {
   Random random(7);
   for (const DType type : all_types()) {
     for (const Kind kind : all_kinds()) {
-      const int64_t length = vector<int64_t>{1, 2, 5, 16, 17, 300, 2100, 8200}[random() % 8];
+      const int64_t length = vector<int64_t>{1, 2, 5, 16, 17, 64, 300, 1024, 2100, 8200}[random() % 10];
       const int64_t lines = length < 20 ? 35 : 2;
       const Located data(make_sample(type, kind, lines * length, random), on_gpu());
       const vector<double> q{

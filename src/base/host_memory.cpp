@@ -1,5 +1,7 @@
 #include "base/host_memory.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <fstream>
 #include <new>
@@ -31,10 +33,15 @@ void require_host_memory(double bytes, std::string_view what) {
 }
 
 std::shared_ptr<void> allocate_on_host(double bytes, std::string_view what) {
-  constexpr std::align_val_t kAlignment{64};
+  constexpr std::size_t kHugePage = 2 << 20;
   require_host_memory(bytes, what);
-  return {::operator new(static_cast<std::size_t>(bytes), kAlignment),
-          [](void* memory) { ::operator delete(memory, kAlignment); }};
+  const auto size = static_cast<std::size_t>(bytes);
+  const bool is_large = size >= 2 * kHugePage;
+  const std::align_val_t alignment{is_large ? kHugePage : 64};
+  void* memory = ::operator new(size, alignment);
+  // Faulting in small pages takes longer than computing most results. The advice may be declined.
+  if (is_large) madvise(memory, size, MADV_HUGEPAGE);
+  return {memory, [alignment](void* used) { ::operator delete(used, alignment); }};
 }
 
 }  // namespace onefold::detail

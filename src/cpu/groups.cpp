@@ -1,13 +1,11 @@
 #include "cpu/groups.hpp"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "base/host_memory.hpp"
 #include "cpu/gather.hpp"
 #include "cpu/threads.hpp"
-#include "fold/group_table.hpp"
 
 namespace onefold::cpu {
 
@@ -17,7 +15,6 @@ namespace {
 
 // Threads have a table each, as long as together they stay below this.
 constexpr int64_t kTablesBytes = int64_t{256} << 20;
-constexpr int kBatch = 256;
 
 struct PlainUpdate {
   static void add(int64_t& word, int64_t part) { word += part; }
@@ -27,21 +24,7 @@ struct PlainUpdate {
 ExponentRange exponents_of(const Lines& lines, int threads) {
   std::vector<ExponentRange> ranges(threads);
   scan_line(lines, lines.line(0), threads, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
-    visit(lines.type, [&]<class T>() {
-      if constexpr (Floating<T>) {
-        // In the element's own width, so that it vectorises. Less one, 0 is out of the way.
-        using Bits = BitsOf<T>;
-        Bits largest = 0;
-        auto smallest = static_cast<Bits>(-1);
-        for (const T& value : std::span(static_cast<const T*>(run.elements.data), run.elements.count)) {
-          const Bits size = is_finite(value) ? bit_cast<Bits>(value) & (FloatLayout<T>::kSign - 1) : 0;
-          largest = std::max(largest, size);
-          smallest = std::min<Bits>(smallest, size - 1);
-        }
-        ranges[worker].include(lines.type, largest);
-        ranges[worker].include(lines.type, static_cast<Bits>(smallest + 1));
-      }
-    });
+    dispatch([&]<Target kTarget>() { include_exponents<kTarget>(run.elements, ranges[worker]); });
   });
   for (const ExponentRange& range : ranges) ranges[0].merge(range);
   return ranges[0];
@@ -52,44 +35,56 @@ class GroupPass {
   GroupPass(const Lines& lines, const Grouping& grouping, const GroupLayout& layout, Fault& fault)
       : lines_(lines), grouping_(grouping), layout_(layout), fault_(fault) {}
 
-  // Calls `use(state, bits, index)` for each element of the run that has a group.
+  void add(const Run& run, const void* keys, int64_t* table) const {
+    for_each_batch(run, keys,
+                   [&](const Elements& batch, const int64_t* starts, bool all_found, int64_t /*position*/) {
+                     if (all_found && dispatch([&]<Target kTarget>() {
+                           return add_if_plain<kTarget>(layout_, batch, starts, table);
+                         }))
+                       return;
+                     if (batch.type == DType::float32) return add_each<float>(batch, starts, table);
+                     if (batch.type == DType::float64) return add_each<double>(batch, starts, table);
+                     add_each<void>(batch, starts, table);
+                   });
+  }
+
+  void locate(const Run& run, const void* keys, int64_t* table) const {
+    for_each_batch(run, keys,
+                   [&](const Elements& batch, const int64_t* starts, bool /*all_found*/, int64_t position) {
+                     for (int k = 0; k < batch.count; ++k) {
+                       if (starts[k] >= 0)
+                         layout_.locate(table + starts[k], batch.type, load_bits(batch.type, batch.data, k),
+                                        position + k);
+                     }
+                   });
+  }
+
+ private:
   template <class Use>
-  void for_each(DType type, const Run& run, const void* keys, int64_t* table, Use use) const {
-    for (int64_t first = 0; first < run.elements.count; first += kBatch) {
-      const auto count = static_cast<int>(std::min<int64_t>(kBatch, run.elements.count - first));
-      int64_t* states[kBatch];
-      find_states(keys, first, count, run.first, table, states);
-      for (int k = 0; k < count; ++k) {
-        if (states[k] != nullptr)
-          use(states[k], load_bits(type, run.elements.data, first + k), run.first + first + k);
-      }
+  void for_each_batch(const Run& run, const void* keys, Use use) const {
+    for (int64_t first = 0; first < run.elements.count; first += kGroupBatch) {
+      const auto part_of = [&](const void* data, DType type) {
+        return Elements{static_cast<const char*>(data) + (first * size_of(type)),
+                        std::min<int64_t>(kGroupBatch, run.elements.count - first), type};
+      };
+      const Elements labels = part_of(keys, lines_.companion_type);
+      int64_t starts[kGroupBatch];
+      const bool all_found = dispatch(
+          [&]<Target kTarget>() { return find_states<kTarget>(grouping_, layout_.words(), labels, starts); });
+      if (!all_found && grouping_.binning.bins == 0)
+        return fault_.report(run.first + first + (std::find(starts, starts + labels.count, -1) - starts));
+      use(part_of(run.elements.data, lines_.type), starts, all_found, run.first + first);
     }
   }
 
   template <class T>
-  __attribute__((flatten)) void add(const Run& run, const void* keys, int64_t* table) const {
-    const DType type = type_of<T>(lines_.type);
-    for_each(type, run, keys, table,
-             [type, layout = layout_](int64_t* state, uint64_t bits, int64_t /*index*/) {
-               layout.add(state, type, bits, PlainUpdate{});
-             });
-  }
-
- private:
-  __attribute__((noinline)) void find_states(const void* keys, int64_t first, int count, int64_t position,
-                                             int64_t* table, int64_t** states) const {
-    const int words = layout_.words();
-    const auto find = [&](DType type) __attribute__((always_inline)) {
-      for (int k = 0; k < count; ++k) {
-        const int64_t group = grouping_.group_of(type, load_bits(type, keys, first + k));
-        states[k] = grouping_.holds(group) ? table + (group * words) : nullptr;
-        __builtin_prefetch(states[k], 1);
-        if (states[k] == nullptr && grouping_.binning.bins == 0) fault_.report(position + first + k);
-      }
-    };
-    if (lines_.companion_type == DType::int32) return find(DType::int32);
-    if (lines_.companion_type == DType::int64) return find(DType::int64);
-    find(lines_.companion_type);
+  void add_each(const Elements batch, const int64_t* starts, int64_t* table) const {
+    const DType type = type_of<T>(batch.type);
+    const GroupLayout layout = layout_;
+    for (int k = 0; k < batch.count; ++k) __builtin_prefetch(table + std::max<int64_t>(starts[k], 0), 1);
+    for (int k = 0; k < batch.count; ++k) {
+      if (starts[k] >= 0) layout.add(table + starts[k], type, load_bits(type, batch.data, k), PlainUpdate{});
+    }
   }
 
   const Lines& lines_;
@@ -125,10 +120,7 @@ void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& 
   for (int64_t slab = 0; slab * GroupLayout::kCapacity < line.length(); ++slab) {
     scan_line(lines, line.piece(slab, GroupLayout::kCapacity), workers,
               [&](int worker, Gatherer& gatherer, const Run& run) {
-                const void* keys = gatherer.companion_of(line, run);
-                if (lines.type == DType::float32) return pass.add<float>(run, keys, tables[worker].data());
-                if (lines.type == DType::float64) return pass.add<double>(run, keys, tables[worker].data());
-                pass.add<void>(run, keys, tables[worker].data());
+                pass.add(run, gatherer.companion_of(line, run), tables[worker].data());
               });
     if (outputs.faults->key.found()) return;
     for_each_group([&](int64_t group, int64_t* state) {
@@ -143,10 +135,7 @@ void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& 
   }
   if (layout.has_places()) {
     scan_line(lines, line, threads, [&](int /*worker*/, Gatherer& gatherer, const Run& run) {
-      pass.for_each(lines.type, run, gatherer.companion_of(line, run), tables[0].data(),
-                    [&](int64_t* state, uint64_t bits, int64_t index) {
-                      layout.locate(state, lines.type, bits, index);
-                    });
+      pass.locate(run, gatherer.companion_of(line, run), tables[0].data());
     });
   }
   for_each_group([&](int64_t group, const int64_t* state) {

@@ -20,16 +20,36 @@ namespace {
 constexpr int64_t kTaskElements = 1 << 18;
 constexpr int kGatheredColumns = 64;
 
-// From this length on, gathering columns repays a long accumulator for each.
-constexpr int64_t kLeastGatheredLength = 128;
-
 void put_totals(const LineJob& job, int64_t at, Totals& totals) {
   if (job.pass != Pass::sum) job.outputs.put_extremes(at, totals.extremes);
   if (job.pass == Pass::sum || job.pass == Pass::everything) put_exact_moments(job.outputs, at, totals);
 }
 
+bool is_float_sum(const LineJob& job) {
+  return job.pass == Pass::sum && job.lines.is_plain() &&
+         (job.lines.type == DType::float32 || job.lines.type == DType::float64);
+}
+
 void each_line(const LineJob& job, int64_t first, int64_t end) {
-  dispatch([&]<Target kTarget>() { reduce_each_line<kTarget>(job, first, end); });
+  const Lines& lines = job.lines;
+  const int64_t mean_length = lines.bounds != nullptr ? lines.length / (lines.count + 1) : lines.length;
+  // A row with a NaN to skip would be read twice, and few float64 values do not repay merging the lanes.
+  const int64_t least_row = job.outputs.query.skip_nan ? kShortLine : (lines.type == DType::float64 ? 32 : 0);
+  const bool as_rows = is_float_sum(job) && lines.stride() == 1 && mean_length >= least_row;
+  dispatch([&]<Target kTarget>() {
+    as_rows ? sum_float_rows<kTarget>(job, first, end) : reduce_side_by_side<kTarget>(job, first, end);
+  });
+}
+
+template <class State>
+bool reduce_with(const LineJob& job, const Line& line) {
+  const Lines& lines = job.lines;
+  State state;
+  for (int64_t k = line.first; k < line.end; ++k) {
+    const Offsets at = lines.reduced.at(k, line.start);
+    if (lines.admits(at)) state.add(lines.type, load_bits(lines.type, lines.data, at.input), k);
+  }
+  return put_if_certain(state, lines, line, job.outputs);
 }
 
 // `columns` neighbouring lines from line `first` on.
@@ -53,7 +73,7 @@ void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads
 }
 
 void reduce_columns(const LineJob& job, int64_t first, int columns, int threads) {
-  if (job.lines.length < kLeastGatheredLength) return each_line(job, first, first + columns);
+  if (job.lines.length <= kShortLine) return each_line(job, first, first + columns);
   reduce_gathered(job, first, columns, threads);
 }
 
@@ -118,9 +138,7 @@ void share(int64_t tasks, int64_t task_elements, int threads, const std::functio
 
 void reduce_across(const LineJob& job, int threads) {
   const Lines& lines = job.lines;
-  const bool float_sums = job.pass == Pass::sum &&
-                          (lines.type == DType::float32 || lines.type == DType::float64) &&
-                          lines.is_plain() && lines.kept.loops[0].stride.input == 1 &&
+  const bool float_sums = is_float_sum(job) && lines.kept.loops[0].stride.input == 1 &&
                           !job.outputs.query.skip_nan && lines.kept.loops[0].length * lines.length >= 256;
   const int64_t width = lines.kept.loops[0].length;
   const int64_t tile = std::min<int64_t>(width, float_sums ? ColumnSums::kMostColumns : kGatheredColumns);
@@ -193,7 +211,12 @@ void add_run(const Run& run, Pass pass, Totals& totals) {
   }
 }
 
-void reduce_exactly(const LineJob& job, const Line& line) {
+void reduce_line(const LineJob& job, const Line& line) {
+  const auto reduce =
+      job.pass == Pass::sum
+          ? reduce_with<SumState>
+          : (job.pass == Pass::everything ? reduce_with<FullState> : reduce_with<ExtremeState>);
+  if (line.length() <= kShortLine / 2 && reduce(job, line)) return;
   Totals totals = Totals::none();
   Gatherer(job.lines).for_each_run(line, 1, [&](int /*column*/, const Run& run) {
     poll_stop();

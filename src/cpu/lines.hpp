@@ -21,12 +21,19 @@ struct LineJob {
   detail::Pass pass;
 };
 
-// One line, with a long accumulator, on this thread.
-void reduce_exactly(const LineJob& job, const detail::Line& line);
+// Up to this length a small state beats a long accumulator.
+inline constexpr std::int64_t kShortLine = 256;
 
-// Lines [first, end), each by the cheapest way that proves its results.
+// One line on this thread, in the cheapest way that needs no other lines beside it.
+void reduce_line(const LineJob& job, const detail::Line& line);
+
+// Lines [first, end) of any kind. The short ones get a lane each.
 template <Target kTarget>
-void reduce_each_line(const LineJob& job, std::int64_t first, std::int64_t end);
+void reduce_side_by_side(const LineJob& job, std::int64_t first, std::int64_t end);
+
+// The sums or means of lines [first, end), which are contiguous float32 or float64 values.
+template <Target kTarget>
+void sum_float_rows(const LineJob& job, std::int64_t first, std::int64_t end);
 
 // The Estimates of neighbouring float32 or float64 columns, field by field.
 struct ColumnSums {

@@ -17,8 +17,15 @@ struct Binning {
   Real scale = 0;
   double last_edge = 0;
   int spacing = 1;  // of the starts
+  Real blur = 0;    // where `even` holds, the largest size of beyond(k, start(k))
 
   ONEFOLD_INLINE Real start(int edge) const { return starts[edge * spacing]; }
+
+  // About how many bins `value` lies above the edge. It never decreases as `value` grows, so outside the blur
+  // its sign is that of the comparison with the edge.
+  ONEFOLD_INLINE Real beyond(int edge, Real value) const {
+    return ((value - origin) * scale) - static_cast<Real>(edge);
+  }
 
   // Never decreases as `value` grows. So where `even` holds, it is one of the two edges of the value's bin.
   ONEFOLD_INLINE int nearest_edge(Real value) const {
@@ -29,6 +36,8 @@ struct Binning {
 
   ONEFOLD_INLINE int slot_beside(int edge, Real value) const { return edge + (value >= start(edge) ? 1 : 0); }
 
+  ONEFOLD_INLINE int slot_of_even(Real value) const { return slot_beside(nearest_edge(value), value); }
+
   ONEFOLD_INLINE int slot_by_search(Real value) const {
     int edge = 0;
     for (int left = bins + 1; left > 1; left -= left / 2) {
@@ -37,9 +46,7 @@ struct Binning {
     return slot_beside(edge, value);
   }
 
-  ONEFOLD_INLINE int slot_of(Real value) const {
-    return even ? slot_beside(nearest_edge(value), value) : slot_by_search(value);
-  }
+  ONEFOLD_INLINE int slot_of(Real value) const { return even ? slot_of_even(value) : slot_by_search(value); }
 
   // A Real that is in the same slot as the element.
   ONEFOLD_INLINE Real stand_in(DType type, uint64_t bits) const {

@@ -48,10 +48,26 @@ struct ExponentRange {
   }
 };
 
+// What +-magnitude * 2^position adds to the digits from `digit` on. Below 2^32, the last part is 0.
+struct DigitParts {
+  unsigned digit;
+  int64_t parts[3];
+
+  ONEFOLD_INLINE DigitParts(uint64_t magnitude, unsigned position, bool negative) : digit(position / 32) {
+    const uint64_t shift = position % 32;
+    const int64_t flip = -int64_t{negative};
+    parts[0] = (static_cast<int64_t>((magnitude << shift) & 0xffffffff) ^ flip) - flip;
+    parts[1] = (static_cast<int64_t>((magnitude << shift) >> 32) ^ flip) - flip;
+    parts[2] = (static_cast<int64_t>((magnitude >> 32) >> (32 - shift)) ^ flip) - flip;
+  }
+};
+
 class GroupLayout {
  public:
   // A digit takes less than 2^32 twice from an element, so carry() is due after this many elements.
   static constexpr int64_t kCapacity = int64_t{1} << 29;
+
+  static constexpr int kElements = 0;
 
   GroupLayout() = default;
 
@@ -73,9 +89,19 @@ class GroupLayout {
   ONEFOLD_INLINE int words() const { return added_words() + (has_scores_ ? 2 + kSearchCount : 0); }
   ONEFOLD_INLINE bool has_places() const { return has_places_; }
 
-  // `update` has add(word, part) and raise(word, value).
-  template <class Update>
-  ONEFOLD_INLINE void add(int64_t* state, DType type, uint64_t bits, Update update) const {
+  // Then a finite element adds only parts_of() to its state, and 1 to word kElements if counts().
+  ONEFOLD_INLINE bool has_only_sums() const { return squares_ == 0 && !has_scores_; }
+  ONEFOLD_INLINE bool counts() const { return counts_; }
+
+  // The digit counts from the state's first word.
+  ONEFOLD_INLINE DigitParts parts_of(const Scaled& value) const {
+    return {value.magnitude, static_cast<unsigned>(greater(value.exponent - lowest_, 0) + (32 * kDigits)),
+            value.negative};
+  }
+
+  // A State is a pointer to the words, or acts like one. `update` has add(word, part) and raise(word, value).
+  template <class State, class Update>
+  ONEFOLD_INLINE void add(State state, DType type, uint64_t bits, Update update) const {
     if (counts_) update.add(state[kElements], 1);
     const Scaled value(type, bits);
     if (is_nan_bits(type, bits)) return update.add(state[kNans], 1);
@@ -86,27 +112,31 @@ class GroupLayout {
     }
     if (!value.finite) return update.add(state[kInfinities + (value.negative ? 1 : 0)], 1);
     if (values_ == 0 || value.magnitude == 0) return;
-    const int position = value.exponent - lowest_;
     const bool wide = size_of(type) == 8;
-    add_digits(state + kDigits, value.magnitude, position, value.negative, wide, update);
+    add_parts(state, parts_of(value), wide, update);
     if (squares_ == 0) return;
     const uint128 square = uint128{value.magnitude} * value.magnitude;
-    int64_t* digits = state + kDigits + values_;
-    add_digits(digits, static_cast<uint64_t>(square), 2 * position, false, true, update);
-    if (wide) add_digits(digits + 2, static_cast<uint64_t>(square >> 64), 2 * position, false, true, update);
+    const State digits = state + kDigits + values_;
+    const auto position = static_cast<unsigned>(2 * (value.exponent - lowest_));
+    add_parts(digits, {static_cast<uint64_t>(square), position, false}, true, update);
+    if (wide) add_parts(digits + 2, {static_cast<uint64_t>(square >> 64), position, false}, true, update);
   }
 
   // The second pass, once the scores are final.
-  ONEFOLD_INLINE void locate(int64_t* state, DType type, uint64_t bits, int64_t index) const {
-    auto* scores = reinterpret_cast<uint64_t*>(state + added_words());
+  template <class State>
+  ONEFOLD_INLINE void locate(State state, DType type, uint64_t bits, int64_t index) const {
+    const auto word = [&](int k) -> uint64_t& {
+      return reinterpret_cast<uint64_t&>(state[added_words() + k]);
+    };
     const uint64_t score = static_cast<uint64_t>(rank_of_bits(type, bits)) ^ kTopBit;
     const uint64_t place = Best::kNowhere - index;
-    if (is_nan_bits(type, bits)) return raise_to(scores[2 + kFirstNan], place);
-    if (scores[kLeast] == ~score) raise_to(scores[2 + kLeast], place);
-    if (scores[kGreatest] == score) raise_to(scores[2 + kGreatest], place);
+    if (is_nan_bits(type, bits)) return raise_to(word(2 + kFirstNan), place);
+    if (word(kLeast) == ~score) raise_to(word(2 + kLeast), place);
+    if (word(kGreatest) == score) raise_to(word(2 + kGreatest), place);
   }
 
-  ONEFOLD_INLINE void carry(int64_t* state) const {
+  template <class State>
+  ONEFOLD_INLINE void carry(State state) const {
     for (int k = kDigits; k < added_words() - 1; ++k) {
       if (k == kDigits + values_ - 1) continue;
       state[k + 1] += state[k] >> 32;
@@ -115,45 +145,43 @@ class GroupLayout {
   }
 
   // False where put_exactly() must follow.
-  ONEFOLD_INLINE bool put(const int64_t* state, const Outputs& out, int64_t at) const {
+  template <class State>
+  ONEFOLD_INLINE bool put(State state, const Outputs& out, int64_t at) const {
     if (has_scores_) out.put_extremes(at, extremes_of(state));
     if (values_ == 0) return true;
     const Tally tally{state[kElements], state[kNans],
                       (state[kInfinities] != 0 ? 1 : 0) | (state[kInfinities + 1] != 0 ? 2 : 0)};
-    return put_moments<true>(out, at, tally, estimate_of(state + kDigits, values_, lowest_),
-                             estimate_of(state + kDigits + values_, squares_, 2 * lowest_));
+    const Estimate values = estimate_of(state + kDigits, values_, lowest_);
+    const Estimate squares = estimate_of(state + kDigits + values_, squares_, 2 * lowest_);
+    return put_moments<true>(out, at, tally, values, squares, {values, squares});
   }
 
   // The sums of `totals` are zero.
-  ONEFOLD_HD void put_exactly(const int64_t* state, const Outputs& out, int64_t at, Totals& totals) const {
+  template <class State>
+  ONEFOLD_HD void put_exactly(State state, const Outputs& out, int64_t at, Totals& totals) const {
     totals.count = state[kElements];
     totals.sums.nans = state[kNans];
-    const int64_t* digits = state + kDigits;
+    const State digits = state + kDigits;
     for (int k = 0; k < values_; ++k) totals.sums.values.add(digits[k], lowest_ + (32 * k));
     for (int k = 0; k < squares_; ++k) totals.sums.squares.add(digits[values_ + k], (2 * lowest_) + (32 * k));
     put_exact_moments(out, at, totals);
   }
 
  private:
-  static constexpr int kElements = 0;
   static constexpr int kNans = 1;
   static constexpr int kInfinities = 2;
   static constexpr int kDigits = 4;
   static constexpr uint64_t kTopBit = uint64_t{1} << 63;
 
-  template <class Update>
-  ONEFOLD_INLINE static void add_digits(int64_t* digits, uint64_t magnitude, unsigned position, bool negative,
-                                        bool wide, Update update) {
-    const unsigned shift = position % 32;
-    const auto add = [&](int k, int64_t part) {
-      update.add(digits[(position / 32) + k], negative ? -part : part);
-    };
-    add(0, static_cast<uint32_t>(magnitude << shift));
-    add(1, static_cast<int64_t>((magnitude << shift) >> 32));
-    if (wide) add(2, static_cast<int64_t>((magnitude >> 32) >> (32 - shift)));
+  template <class State, class Update>
+  ONEFOLD_INLINE static void add_parts(State digits, const DigitParts& split, bool wide, Update update) {
+    update.add(digits[split.digit], split.parts[0]);
+    update.add(digits[split.digit + 1], split.parts[1]);
+    if (wide) update.add(digits[split.digit + 2], split.parts[2]);
   }
 
-  ONEFOLD_INLINE static Estimate estimate_of(const int64_t* digits, int count, int lowest) {
+  template <class State>
+  ONEFOLD_INLINE static Estimate estimate_of(State digits, int count, int lowest) {
     Estimate sum;
     for (int k = count - 1; k >= 0; --k) {
       if (digits[k] == 0) continue;
@@ -167,8 +195,9 @@ class GroupLayout {
     return sum;
   }
 
-  ONEFOLD_INLINE Extremes extremes_of(const int64_t* state) const {
-    const int64_t* scores = state + added_words();
+  template <class State>
+  ONEFOLD_INLINE Extremes extremes_of(State state) const {
+    const State scores = state + added_words();
     Extremes extremes = Extremes::none();
     for (int search = 0; search < kSearchCount; ++search) {
       if (search == kFirstNan ? state[kNans] == 0 : state[kElements] == state[kNans]) continue;

@@ -4,6 +4,7 @@
 
 #include "fold/outputs.hpp"
 #include "onefold/detail/estimate.hpp"
+#include "plan/lines.hpp"
 
 namespace onefold::detail {
 
@@ -15,19 +16,23 @@ ONEFOLD_INLINE int128 whole_of(double value) {
 }
 
 // n * (sum of squares) - sum^2, as take_spread().
-ONEFOLD_INLINE Estimate spread_of(Estimate sum, Estimate squares, double count) {
+template <class L = OneDouble>
+ONEFOLD_INLINE EstimateIn<L> spread_of(EstimateIn<L> sum, EstimateIn<L> squares, typename L::Real count) {
+  constexpr bool kVector = !std::is_same_v<L, OneDouble>;
   sum = normalized(sum);
   squares = normalized(squares);
-  Estimate spread;
-  add_product(spread, count, squares.high);
-  add_product(spread, -sum.high, sum.high);
-  if (squares.low != 0) add_product(spread, count, squares.low);
-  if (sum.low != 0) {
-    add_product(spread, -2 * sum.high, sum.low);
-    add_product(spread, -sum.low, sum.low);
+  EstimateIn<L> spread;
+  add_product<L>(spread, count, squares.high);
+  add_product<L>(spread, -sum.high, sum.high);
+  add_product<L>(spread, count, squares.low);
+  bool has_low = true;
+  if constexpr (!kVector) has_low = sum.low != 0;
+  if (has_low) {
+    add_product<L>(spread, -2 * sum.high, sum.low);
+    add_product<L>(spread, -sum.low, sum.low);
   }
   spread.lost += 2 * count * squares.lost;
-  if (sum.lost != 0) spread.lost += (4 * (absolute(sum.high) + sum.lost) * sum.lost) + kSafeLeast;
+  spread.lost += sum.lost == 0 ? sum.lost : (4 * (absolute(sum.high) + sum.lost) * sum.lost) + kSafeLeast;
   return spread;
 }
 
@@ -42,10 +47,16 @@ struct Tally {
   }
 };
 
+// The sums of the finite elements' distances from any one point, and of their squares.
+struct Deviations {
+  Estimate values;
+  Estimate squares;
+};
+
 // `values` and `squares` are of the finite elements.
 template <bool kSquares>
 ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tally, const Estimate& values,
-                                const Estimate& squares) {
+                                const Estimate& squares, const Deviations& deviations) {
   const Query& query = out.query;
   const int64_t missing = query.skip_nan ? tally.nans : 0;
   const int64_t count = tally.count - missing;
@@ -89,7 +100,7 @@ ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tal
       out.put(kStd, at, format.nan());
     } else if (query.wants(kVar) || query.wants(kStd)) {
       const double freedom = n - static_cast<double>(query.ddof);
-      const Estimate spread = spread_of(values, squares, n);
+      const Estimate spread = spread_of(deviations.values, deviations.squares, n);
       const bool in_two_steps = n * freedom >= 0x1p53;
       const Estimate variance =
           quotient(in_two_steps ? quotient(spread, n) : spread, in_two_steps ? freedom : n * freedom);
@@ -129,7 +140,7 @@ struct SumState {
   }
 
   ONEFOLD_INLINE bool put(const Outputs& out, int64_t at) const {
-    return put_moments<false>(out, at, tally, values, {});
+    return put_moments<false>(out, at, tally, values, {}, {});
   }
 };
 
@@ -181,8 +192,41 @@ struct FullState {
 
   ONEFOLD_INLINE bool put(const Outputs& out, int64_t at) const {
     ends.put(out, at);
-    return put_moments<true>(out, at, sum.tally, sum.values, squares);
+    return put_moments<true>(out, at, sum.tally, sum.values, squares, {sum.values, squares});
   }
 };
+
+// A second try for a short line whose spread cancelled: where the elements are close together, their
+// distances from the least are exact. False if they are not, or if a result is still in doubt.
+ONEFOLD_COLD bool put_about_least(FullState state, const Lines& lines, const Line& line, const Outputs& out) {
+  constexpr int64_t kMostLength = 512;
+  if (line.length() > kMostLength) return false;
+  const DType type = lines.type;
+  const int64_t least = ~state.ends.extremes.best[kLeast].score;
+  const double centre = value_of(type, bits_of_rank(type, least)).high;
+  Deviations deviations;
+  ONEFOLD_ROLLED
+  for (int64_t k = line.first; k < line.end; ++k) {
+    const Offsets at = lines.reduced.at(k, line.start);
+    const uint64_t bits = load_bits(type, lines.data, at.input);
+    if (!lines.admits(at) || is_nan_bits(type, bits)) continue;
+    const uint64_t steps = static_cast<uint64_t>(rank_of_bits(type, bits)) - static_cast<uint64_t>(least);
+    double distance = is_float(type) ? value_of(type, bits).high : static_cast<double>(steps);
+    if (is_float(type) ? add_with_error(distance, -centre) != 0 : steps >> 53 != 0) return false;
+    deviations.values.add(distance);
+    add_product(deviations.squares, distance, distance);
+  }
+  return put_moments<true>(out, line.start.result, state.sum.tally, state.sum.values, state.squares,
+                           deviations);
+}
+
+// False where the line must be redone exactly.
+template <class State>
+ONEFOLD_INLINE bool put_if_certain(const State& state, const Lines& lines, const Line& line,
+                                   const Outputs& out) {
+  if (state.put(out, line.start.result)) return true;
+  if constexpr (std::is_same_v<State, FullState>) return put_about_least(state, lines, line, out);
+  return false;
+}
 
 }  // namespace onefold::detail

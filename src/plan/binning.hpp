@@ -31,6 +31,7 @@ class BinTable {
       const bool is_before = k < bins ? nearest < edges[k] : nearest <= edges[k];
       starts_[k] = is_before ? std::nextafter(nearest, kInfinity) : nearest;
       binning_.even = binning_.even && binning_.nearest_edge(nearest) == k;
+      binning_.blur = greater(binning_.blur, std::abs(binning_.beyond(k, starts_[k])));
     }
     // Nothing is above an infinite edge, and no value compares with NaN.
     if (edges.back() == kInfinity) starts_.back() = std::numeric_limits<Real>::quiet_NaN();

@@ -1,5 +1,6 @@
 // Reductions of arrays past 2^32 elements. Broadcasting gives the size without the memory.
 #include <algorithm>
+#include <cmath>
 
 #include "support/arrays.hpp"
 #include "support/files.hpp"
@@ -36,6 +37,45 @@ TEST(LargeFiles, MemoryDoesNotGrowWithTheInput) {
   const Outcome hist = run_cli({"hist", path, "--bins", "2", "--json", "--memory", "16M"});
   EXPECT_TRUE(contains(hist.out, "[134217727, 1]"));
   EXPECT_LT(hist.peak_kib, 64 << 10);
+}
+
+// Sizes at which a GPU's warps and blocks each have many tiles, lines or rounds. The oracle would take
+// minutes, so the CPU, which it checks at smaller sizes, stands in.
+TEST_P(LargeArrays, TheGpuAgreesWithTheCpu) {
+  if (!on_gpu()) GTEST_SKIP() << "it is a test of the GPU";
+  constexpr int64_t kCount = 3 << 23;
+  Random random(1);
+  std::normal_distribution<float> normal;
+  vector<float> values(kCount);
+  vector<int> labels(kCount);
+  for (int64_t k = 0; k < kCount; ++k) {
+    values[k] = std::ldexp(normal(random), k % 5003 == 0 ? static_cast<int>(random() % 100) - 70 : 0);
+    labels[k] = static_cast<int>(k % 3 == 0 ? k >> 20 : random() % 200'000);
+  }
+  const Data<float> x(true, values);
+  const Data<int> keys(true, labels);
+  const auto same = [](const auto& a, const auto& b) {
+    return std::memcmp(to_host(a).data(), b.data(), b.size() * sizeof(b[0])) == 0;
+  };
+  for (const int64_t most : {3, 9, 100, 3000, 3'000'000}) {
+    vector<int64_t> offsets{5};
+    while (offsets.back() < kCount - most)
+      offsets.push_back(offsets.back() + static_cast<int64_t>(random() % most));
+    const Data<int64_t> placed(true, offsets);
+    EXPECT_TRUE(same(sum(x(), segments(placed())), sum(values, segments(offsets)))) << most;
+    EXPECT_TRUE(same(var(x(), segments(placed())), var(values, segments(offsets)))) << most;
+  }
+  for (const int64_t width : {2, 24, 64, 768, 1 << 14}) {
+    for (const int axis : {0, 1}) {
+      const View<float> matrix = view(values, {-1, width});
+      EXPECT_TRUE(same(mean(x({-1, width}), axes(axis)), mean(matrix, axes(axis)))) << width;
+      EXPECT_TRUE(same(argmax(x({-1, width}), axes(axis)), argmax(matrix, axes(axis)))) << width;
+      EXPECT_TRUE(same(median(x({-1, width}), axes(axis)), median(matrix, axes(axis)))) << width;
+    }
+  }
+  EXPECT_TRUE(same(var(x(), groups(keys())), var(values, groups(labels))));
+  EXPECT_TRUE(same(argmin(x(), groups(keys())), argmin(values, groups(labels))));
+  EXPECT_EQ(histogram(keys(), 200'000).counts, histogram(labels, 200'000).counts);
 }
 
 ON_EVERY_BACKEND(LargeGroups);

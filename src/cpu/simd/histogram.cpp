@@ -12,8 +12,17 @@ template <class Real>
 void count_batch(const Real* values, int count, const Binning<Real> binning, int copies, int64_t* table) {
   int slots[kBatch];
   if (binning.even) {
-    for (int k = 0; k < count; ++k) slots[k] = binning.nearest_edge(values[k]);
-    for (int k = 0; k < count; ++k) slots[k] = binning.slot_beside(slots[k], values[k]);
+    // Looking up the edges takes longer than all the rest, and few batches need it.
+    int blurred = 0;
+    for (int k = 0; k < count; ++k) {
+      const int edge = binning.nearest_edge(values[k]);
+      const Real beyond = binning.beyond(edge, values[k]);
+      slots[k] = edge + (beyond > 0 ? 1 : 0);
+      blurred += ScalarLanes<Real>::abs(beyond) <= binning.blur ? 1 : 0;
+    }
+    if (blurred != 0) {
+      for (int k = 0; k < count; ++k) slots[k] = binning.slot_of_even(values[k]);
+    }
   } else {
     for (int k = 0; k < count; ++k) slots[k] = binning.slot_by_search(values[k]);
   }

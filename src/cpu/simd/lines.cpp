@@ -1,4 +1,4 @@
-// Short lines, and sums of floats along rows and down columns.
+// Sums of floats along rows and down columns.
 #include "cpu/lines.hpp"
 
 #include "cpu/simd/vector.hpp"
@@ -9,9 +9,9 @@ namespace {
 
 using Doubles = Vector<double>;
 
-// The longest lines for which a small state beats a long accumulator: element by element, and with SIMD.
-constexpr int64_t kShortLine = 128;
-constexpr int64_t kShortRow = 2048;
+// A longer row repays a long accumulator, and would have left the cache before it was redone.
+constexpr int64_t kLongestRow = 1 << 16;
+constexpr int64_t kPiece = 2048;
 
 // With a plain float64 sum of float32 values, its high part alone tells of NaNs and infinities.
 ONEFOLD_INLINE bool put_sum(const LineJob& job, int64_t at, int64_t count, const Estimate& sum) {
@@ -20,7 +20,7 @@ ONEFOLD_INLINE bool put_sum(const LineJob& job, int64_t at, int64_t count, const
     if (job.lines.type != DType::float32 || job.outputs.query.skip_nan) return false;
     tally.add_non_finite(sum.high);
   }
-  return put_moments<false>(job.outputs, at, tally, sum, {});
+  return put_moments<false>(job.outputs, at, tally, sum, {}, {});
 }
 
 // Sums the lanes by halves, which is shorter than one after another.
@@ -85,31 +85,12 @@ ONEFOLD_INLINE Estimate sum_row(const double* row, int64_t count) {
   return sum;
 }
 
-// T is float or double, or void for any type.
-template <class State, class T>
-__attribute__((noinline, flatten)) void reduce_line(const LineJob& job, const Line& line) {
-  const Lines& lines = job.lines;
-  if (line.length() > kShortLine) return reduce_exactly(job, line);
-  State state;
-  if constexpr (std::is_void_v<T>) {
-    for (int64_t k = line.first; k < line.end; ++k) {
-      const Offsets at = lines.reduced.at(k, line.start);
-      if (lines.admits(at)) state.add(lines.type, load_bits(lines.type, lines.data, at.input), k);
-    }
-  } else {
-    for (int64_t k = line.first; k < line.end; ++k) {
-      state.add(dtype_of<T>, load_bits(dtype_of<T>, lines.data, line.start.input + (k * lines.stride())), k);
-    }
-  }
-  if (!state.put(job.outputs, line.start.result)) reduce_exactly(job, line);
-}
-
-template <class State>
-void reduce_with(const LineJob& job, int64_t first, int64_t end) {
-  auto* reduce = reduce_line<State, void>;
-  if (job.lines.is_plain() && job.lines.type == DType::float32) reduce = reduce_line<State, float>;
-  if (job.lines.is_plain() && job.lines.type == DType::float64) reduce = reduce_line<State, double>;
-  for (int64_t k = first; k < end; ++k) reduce(job, job.lines.line(k));
+// In pieces, since the error bound of a plain sum grows with the square of its length.
+template <class T>
+Estimate sum_long_row(const T* row, int64_t count) {
+  Estimate sum;
+  for (int64_t k = 0; k < count; k += kPiece) sum.merge(sum_row(row + k, lesser(kPiece, count - k)));
+  return sum;
 }
 
 template <class T>
@@ -119,15 +100,17 @@ __attribute__((flatten)) void sum_rows(const LineJob& job, int64_t first, int64_
   const T* const data = static_cast<const T*>(lines.data);
   for (int64_t k = first; k < end; ++k) {
     const Line line = lines.line(k);
-    if (line.length() <= kShortRow) {
-      const Estimate sum = sum_row(data + line.start.input + line.first, line.length());
+    if (line.length() <= kLongestRow) {
+      const T* row = data + line.start.input + line.first;
+      const Estimate sum =
+          line.length() <= kPiece ? sum_row(row, line.length()) : sum_long_row(row, line.length());
       if (plain.takes(sum, line.length())) {
         plain.put(line.start.result, line.length(), sum.high);
         continue;
       }
       if (put_sum(job, line.start.result, line.length(), sum)) continue;
     }
-    reduce_line<SumState, T>(job, line);
+    reduce_line(job, line);
   }
 }
 
@@ -201,14 +184,8 @@ __attribute__((flatten)) void add_bands(const ColumnBlock block, ColumnSums& sum
 }  // namespace
 
 template <>
-void reduce_each_line<kThisTarget>(const LineJob& job, int64_t first, int64_t end) {
-  const Lines& lines = job.lines;
-  if (job.pass == Pass::everything) return reduce_with<FullState>(job, first, end);
-  if (job.pass != Pass::sum) return reduce_with<ExtremeState>(job, first, end);
-  const bool rows = lines.is_plain() && lines.stride() == 1;
-  if (rows && lines.type == DType::float32) return sum_rows<float>(job, first, end);
-  if (rows && lines.type == DType::float64) return sum_rows<double>(job, first, end);
-  reduce_with<SumState>(job, first, end);
+void sum_float_rows<kThisTarget>(const LineJob& job, int64_t first, int64_t end) {
+  job.lines.type == DType::float32 ? sum_rows<float>(job, first, end) : sum_rows<double>(job, first, end);
 }
 
 template <>

@@ -41,27 +41,56 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, kLineBlocks<State>)
   }
 }
 
-// Sums of evenly spaced float32 lines of up to kPlainLength. With uint4, they are whole 16-byte words.
-template <class Word>
+// Longer lines too often span more binades than a PlainSum holds.
+constexpr int kPlainLength = 2048;
+
+// The sum of `count` Words that are `stride` apart.
+template <int kLoads, class Word>
+__device__ PlainSum sum_plainly(DType type, const Word* start, int64_t stride, int count, Team team) {
+  const Word* from = start + (team.rank * stride);
+  const int64_t apart = team.size * stride;
+  PlainSum plain;
+#pragma unroll 1
+  for (int left = count - team.rank; left > 0; left -= kLoads * team.size) {
+    Word words[kLoads];
+#pragma unroll
+    for (int k = 0; k < kLoads; ++k, from += apart) words[k] = k * team.size < left ? __ldg(from) : Word{};
+#pragma unroll
+    for (const Word& word : words) {
+      if constexpr (std::is_same_v<Word, uint4>) {
+        plain.add(word.x);
+        plain.add(word.y);
+        plain.add(word.z);
+        plain.add(word.w);
+      } else {
+        plain.add(widened(type, word));
+      }
+    }
+  }
+  return merge_team(plain, team);
+}
+
+// Sums of evenly spaced lines of up to kPlainLength. A Word is one element, or as a uint4 four float32.
+template <class T, class Word = StoredFor<T>>
 __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
     plain_sums_kernel(const __grid_constant__ AxesJob job) {
-  constexpr int kWidth = sizeof(Word) / 4;
+  constexpr int kWidth = sizeof(Word) / sizeof(StoredFor<T>);
   const Lines& lines = job.lines;
   const Offsets& apart = lines.kept.loops[0].stride;
   const int64_t number = (warp_in_grid() * job.side) + job.my_slot();
   const Team team = job.my_team();
   const bool present = number < lines.count && team.rank < team.size;
-  const uint32_t* start =
-      static_cast<const uint32_t*>(lines.data) + lines.origin.input + (number * apart.input);
-  const PlainSum plain =
-      sum_plainly<16 / kWidth>(reinterpret_cast<const Word*>(start), kWidth > 1 ? 1 : lines.stride(),
-                               present ? static_cast<int>(lines.length) / kWidth : 0, team);
+  const auto* start =
+      static_cast<const StoredFor<T>*>(lines.data) + lines.origin.input + (number * apart.input);
+  const PlainSum plain = sum_plainly<16 / kWidth>(
+      lines.type, reinterpret_cast<const Word*>(start), kWidth > 1 ? 1 : lines.stride(),
+      present ? static_cast<int>(lines.length) / kWidth : 0, team);
   const bool writes = present && team.rank == 0;
   if (__all_sync(kAllLanes, !writes || plain.is_exact(lines.length))) {
     if (writes) job.plain.put(lines.origin.result + (number * apart.result), lines.length, plain.sum);
     return;
   }
-  const SumState state = fold_apart<SumState, float>(lines, present ? line_of(lines, number) : Line{}, team);
+  const SumState state = fold_apart<SumState, T>(lines, present ? line_of(lines, number) : Line{}, team);
   if (writes) put_line(job, state, number, line_of(lines, number));
 }
 
@@ -109,6 +138,7 @@ void merge_pieces(const LineJob& job, Scratch<State> states, int pieces, cudaStr
 constexpr int kShortLength = 16;
 constexpr int kLines = 8;
 
+template <class T>
 __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
     short_sums_kernel(const __grid_constant__ LineJob job) {
   const Lines& lines = job.lines;
@@ -116,18 +146,18 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
   const auto length = static_cast<int>(lines.length);
   const int64_t first = (warp_in_grid() * (kWarp * kLines)) + lane_id();
   const auto left = static_cast<int>(lesser<int64_t>(lines.count - first, kWarp * kLines));
-  const uint32_t* column =
-      static_cast<const uint32_t*>(lines.data) + lines.origin.input + (first * apart.input);
+  const auto* data = static_cast<const StoredFor<T>*>(lines.data);
+  const auto* column = data + lines.origin.input + (first * apart.input);
   PlainSum sums[kLines];
 #pragma unroll 1
   for (int step = 0; step < length; ++step, column += lines.stride()) {
-    uint32_t bits[kLines];
-    const uint32_t* from = column;
+    StoredFor<T> bits[kLines];
+    const auto* from = column;
 #pragma unroll
     for (int k = 0; k < kLines; ++k, from += kWarp * apart.input)
       bits[k] = k * kWarp < left ? __ldg(from) : 0;
 #pragma unroll
-    for (int k = 0; k < kLines; ++k) sums[k].add(bits[k]);
+    for (int k = 0; k < kLines; ++k) sums[k].add(widened(lines.type, bits[k]));
   }
   unsigned inexact = 0;
   int64_t at = lines.origin.result + (first * apart.result);
@@ -141,8 +171,7 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
     const Line line = line_of(lines, number);
     SumState state;
     for (int step = 0; step < length; ++step) {
-      state.add(DType::float32,
-                __ldg(static_cast<const uint32_t*>(lines.data) + line.start.input + (step * lines.stride())),
+      state.add(DType::float32, widened(lines.type, __ldg(data + line.start.input + (step * lines.stride()))),
                 0);
     }
     put_line(job, state, number, line);
@@ -152,17 +181,18 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
 // Their kernels take one tile a warp, so the grid limits their lines.
 bool suits_plain_sums(const LineJob& job) {
   const Lines& lines = job.lines;
-  return lines.type == DType::float32 && job.plain.serves_query() && lines.is_plain() &&
-         lines.kept.depth == 1 && lines.length <= kPlainLength && lines.count < int64_t{1} << 32;
+  return job.plain.serves_query() && lines.kept.depth == 1 && lines.length <= kPlainLength &&
+         lines.count < int64_t{1} << 32;
 }
 
 bool is_in_whole_words(const Lines& lines) {
-  return lines.stride() == 1 && lines.length % 4 == 0 && lines.kept.loops[0].stride.input % 4 == 0 &&
+  return lines.type == DType::float32 && lines.stride() == 1 && lines.length % 4 == 0 &&
+         lines.kept.loops[0].stride.input % 4 == 0 &&
          (reinterpret_cast<std::uintptr_t>(lines.data) + (4 * lines.origin.input)) % 16 == 0;
 }
 
-// `batches` are in a line.
-AxesJob with_teams(const LineJob& common, int64_t batches) {
+// `batches` are in a line. A team's merge costs about as much as `merge_cost` of them.
+AxesJob with_teams(const LineJob& common, int64_t batches, int merge_cost) {
   const Lines& lines = common.lines;
   const int64_t width = lines.kept.loops[0].length;
   AxesJob job{common, 1, kWarp, lines.runs_across(), 1, nullptr};
@@ -170,9 +200,10 @@ AxesJob with_teams(const LineJob& common, int64_t batches) {
     job.team = static_cast<int>(std::clamp<int64_t>(kWarp / width, 1, batches));
     if (job.team > 1) job.side = static_cast<int>(kWarp / job.team / width * width);
   } else {
-    // A team's merge costs about as much as a batch, so a lane gets a few once the team reads whole sectors.
+    // A lane gets a few times that, once the team is wide enough to keep the loads from being the bound.
+    const int64_t least = std::min<int64_t>(batches, merge_cost > 1 ? 2 : 8);
     job.team = static_cast<int>(
-        std::bit_floor<uint64_t>(batches <= 8 ? batches : std::clamp<int64_t>(batches / 4, 8, kWarp)));
+        std::bit_floor<uint64_t>(std::clamp<int64_t>(batches / (4 * merge_cost), least, kWarp)));
     job.side = kWarp / job.team;
   }
   return job;
@@ -181,15 +212,21 @@ AxesJob with_teams(const LineJob& common, int64_t batches) {
 template <class State, class T>
 void launch_teams(const LineJob& common, cudaStream_t stream) {
   const int64_t batches = std::max<int64_t>(common.lines.length / kFoldBatch<State, T>, 1);
-  AxesJob job = with_teams(common, batches);
+  AxesJob job = with_teams(common, batches, kIsFloatSum<State, T> ? 1 : 2);
   const Kernel<AxesJob> kernel(axes_kernel<State, T>, kLineWarps);
   const int64_t tiles = divide_up<int64_t>(job.lines.count, job.side);
   job.pieces = static_cast<int>(
       std::max<int64_t>(std::min(kernel.resident_warps() / tiles, batches / (4 * job.team)), 1));
-  if (job.pieces == 1 && suits_plain_sums(job)) {
-    const auto function =
-        is_in_whole_words(job.lines) ? plain_sums_kernel<uint4> : plain_sums_kernel<uint32_t>;
-    return Kernel<AxesJob>(function, kLineWarps).launch_warps(tiles, job, stream);
+  if constexpr (kIsFloatSum<State, T>) {
+    if (suits_plain_sums(job) && job.lines.length < kShortLength) {
+      return Kernel<LineJob>(short_sums_kernel<T>, kLineWarps)
+          .launch_warps(divide_up<int64_t>(job.lines.count, kWarp * kLines), common, stream);
+    }
+    if (suits_plain_sums(job) && job.pieces == 1) {
+      const auto function =
+          is_in_whole_words(job.lines) ? plain_sums_kernel<float, uint4> : plain_sums_kernel<T>;
+      return Kernel<AxesJob>(function, kLineWarps).launch_warps(tiles, job, stream);
+    }
   }
   const Scratch<State> states(job.pieces > 1 ? job.lines.count * job.pieces : 0, stream);
   job.states = states.data();
@@ -200,10 +237,6 @@ void launch_teams(const LineJob& common, cudaStream_t stream) {
 }  // namespace
 
 void launch_axes(const LineJob& job, cudaStream_t stream) {
-  if (suits_plain_sums(job) && job.lines.length < kShortLength) {
-    const Kernel<LineJob> kernel(short_sums_kernel, kLineWarps);
-    return kernel.launch_warps(divide_up<int64_t>(job.lines.count, kWarp * kLines), job, stream);
-  }
   visit_kernels(job, [&]<class State, class T>() { launch_teams<State, T>(job, stream); });
 }
 

@@ -1,6 +1,7 @@
 // How kernels read a line: a few elements a thread at once, so that their loads are in flight together.
 //
-// T is float or double for plain lines of that type, and void for any line of any type.
+// T is float or double for plain lines of that type, ShortFloat for plain lines of 16-bit floats that are
+// read as float32, and void for any line of any type.
 #pragma once
 
 #include "onefold/detail/block.cuh"
@@ -16,12 +17,44 @@ decltype(auto) visit_reader(const Lines& lines, Function&& function) {
   return function.template operator()<void>();
 }
 
+struct ShortFloat;
+
+// The same where only the values matter, and not their bits.
+template <class Function>
+decltype(auto) visit_value_reader(const Lines& lines, Function&& function) {
+  if (lines.is_plain() && is_float(lines.type) && size_of(lines.type) == 2)
+    return function.template operator()<ShortFloat>();
+  return visit_reader(lines, function);
+}
+
 template <class T>
-using BitsFor = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
+inline constexpr bool kReadsFloat32 = OneOf<T, float, ShortFloat>;
+
+template <class T>
+using BitsFor = std::conditional_t<kReadsFloat32<T>, uint32_t, uint64_t>;
+
+template <class T>
+using StoredFor = std::conditional_t<std::is_same_v<T, ShortFloat>, uint16_t, BitsFor<T>>;
+
+// The type of the bits that are read.
+template <class T>
+__device__ DType read_type(const Lines& lines) {
+  return type_of<std::conditional_t<kReadsFloat32<T>, float, T>>(lines.type);
+}
+
+// From what is stored to what is read.
+template <class Stored>
+__device__ auto widened(DType type, Stored stored) {
+  if constexpr (sizeof(Stored) == 2) {
+    return type == DType::bfloat16 ? uint32_t{stored} << 16 : __float_as_uint(Float16{stored});
+  } else {
+    return stored;
+  }
+}
 
 // 64 bytes a thread reach the memory's speed.
 template <class T>
-inline constexpr int kBatch = std::is_same_v<T, float> ? 16 : (std::is_void_v<T> ? 4 : 8);
+inline constexpr int kBatch = kReadsFloat32<T> ? 16 : (std::is_void_v<T> ? 4 : 8);
 
 __device__ __noinline__ inline Offsets walk_to(const Walk& walk, int64_t step, Offsets start) {
   return walk.at(step, start);
@@ -60,10 +93,12 @@ class Batch {
       }
       load_any(kOfCompanion ? lines.companion_type : lines.type, data, offsets);
     } else {
-      const BitsFor<T>* from = static_cast<const BitsFor<T>*>(data) + start;
+      const StoredFor<T>* from = static_cast<const StoredFor<T>*>(data) + start;
       const int64_t apart = step * stride;
 #pragma unroll
       for (int k = 0; k < kCount; ++k, from += apart) bits_[k] = has(k) ? __ldg(from) : 0;
+#pragma unroll
+      for (auto& bits : bits_) bits = widened(lines.type, static_cast<StoredFor<T>>(bits));
     }
   }
 

@@ -1,10 +1,12 @@
 // Reductions by label, and weighted histograms. The states are integers, so atomic additions give the same
-// bits in any order. While they fit, a block has its own copies of them in shared memory.
+// bits in any order. While they fit, a block has its own copies of them in shared memory; otherwise it has
+// those of the frequent groups.
 #include <algorithm>
 #include <bit>
 
 #include "cuda/arrays.hpp"
 #include "cuda/arrays/batch.cuh"
+#include "cuda/arrays/hot_keys.cuh"
 #include "cuda/arrays/scratch.hpp"
 #include "fold/group_table.hpp"
 
@@ -13,6 +15,17 @@ namespace {
 
 constexpr int kWarps = 16;
 constexpr int kPutWarps = 4;
+constexpr int kHotBytes = 32 << 10;
+
+// The words of one state. Most words are seldom touched, so the table is [word][group], and the busy ones
+// fill whole cache lines.
+struct SpacedWords {
+  int64_t* first;
+  int64_t apart;
+
+  __device__ int64_t& operator[](int64_t k) const { return first[k * apart]; }
+  __device__ SpacedWords operator+(int64_t k) const { return {first + (k * apart), apart}; }
+};
 
 struct GroupJob {
   Lines lines;
@@ -22,7 +35,10 @@ struct GroupJob {
   ExponentRange* range;
   GroupLayout layout;
   int64_t* table;
-  int copies;  // in shared memory: a power of two, or 0
+  int copies;  // of each state in shared memory: a power of two, or 0 if there are only `slots` states
+  int slots;
+
+  __device__ SpacedWords state(int64_t group) const { return {table + group, grouping.count}; }
 };
 
 // An odd number of words, so that states start in every bank.
@@ -57,11 +73,11 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) range_kernel(const __grid_co
 
 // Calls `use(group, bits, index)` for each of this thread's elements that has a group.
 template <class T, class Use>
-__device__ void for_each_member(const GroupJob& job, Use use) {
+__device__ void for_each_member(const GroupJob& job, const Line& line, int part, int parts, Use use) {
   constexpr int kCount = kBatch<void>;
-  for_each_batch(job.part, kCount, blockIdx.x, gridDim.x, [&](int64_t first) {
-    const Batch<T, kCount> values(job.lines, job.part, first, kWarps * kWarp);
-    const Batch<void, kCount, true> keys(job.lines, job.part, first, kWarps * kWarp);
+  for_each_batch(line, kCount, part, parts, [&](int64_t first) {
+    const Batch<T, kCount> values(job.lines, line, first, kWarps * kWarp);
+    const Batch<void, kCount, true> keys(job.lines, line, first, kWarps * kWarp);
     values.for_each([&](int k) {
       const int64_t group = job.grouping.group_of(job.lines.companion_type, keys[k]);
       const int64_t index = first + (k * kWarps * kWarp);
@@ -71,59 +87,83 @@ __device__ void for_each_member(const GroupJob& job, Use use) {
   });
 }
 
-template <class T>
-__global__ void __launch_bounds__(kWarps* kWarp, 2) add_kernel(const __grid_constant__ GroupJob job) {
+// Merges the block's `states`, which are [slot][copy][word], into the table.
+template <class GroupIn>
+__device__ void hand_in(const GroupJob& job, const int64_t* states, int slots, int copies, GroupIn group_in) {
   const GroupLayout& layout = job.layout;
-  const DType type = type_of<T>(job.lines.type);
-  const int words = layout.words();
-  if (job.copies == 0) {
-    return for_each_member<T>(job, [&](int64_t group, uint64_t bits, int64_t /*index*/) {
-      layout.add(job.table + (group * words), type, bits, AtomicUpdate<false>{});
-    });
-  }
-  int64_t* states = dynamic_shared<int64_t>();  // [group][copy][word]
   const int pitch = shared_pitch(layout);
+  __syncthreads();
+  for (int k = threadIdx.x; k < slots * layout.words(); k += blockDim.x) {
+    const int word = k / slots;
+    const int slot = k % slots;
+    uint64_t merged = 0;
+    for (int copy = 0; copy < copies; ++copy) {
+      const auto value = static_cast<uint64_t>(states[(((slot * copies) + copy) * pitch) + word]);
+      merged = word < layout.added_words() ? merged + value : greater(merged, value);
+    }
+    if (merged == 0) continue;
+    int64_t& target = job.state(group_in(slot))[word];
+    if (word < layout.added_words()) {
+      AtomicUpdate<false>::add(target, static_cast<int64_t>(merged));
+    } else {
+      AtomicUpdate<false>::raise(target, merged);
+    }
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(kWarps* kWarp, 2) few_groups_kernel(const __grid_constant__ GroupJob job) {
+  const DType type = type_of<T>(job.lines.type);
+  int64_t* states = dynamic_shared<int64_t>();
+  const int pitch = shared_pitch(job.layout);
   const auto groups = static_cast<int>(job.grouping.count);
   for (int k = threadIdx.x; k < groups * job.copies * pitch; k += blockDim.x) states[k] = 0;
   __syncthreads();
   int64_t* mine = states + (lane_id() % job.copies * pitch);
-  for_each_member<T>(job, [&](int64_t group, uint64_t bits, int64_t /*index*/) {
-    layout.add(mine + (static_cast<int>(group) * job.copies * pitch), type, bits, AtomicUpdate<true>{});
+  for_each_member<T>(job, job.part, blockIdx.x, gridDim.x,
+                     [&](int64_t group, uint64_t bits, int64_t /*index*/) {
+                       job.layout.add(mine + (static_cast<int>(group) * job.copies * pitch), type, bits,
+                                      AtomicUpdate<true>{});
+                     });
+  hand_in(job, states, groups, job.copies, [](int slot) { return slot; });
+}
+
+template <class T>
+__global__ void __launch_bounds__(kWarps* kWarp, 2) many_groups_kernel(const __grid_constant__ GroupJob job) {
+  const DType type = type_of<T>(job.lines.type);
+  int64_t* shared = dynamic_shared<int64_t>();
+  const HotKeys hot{reinterpret_cast<unsigned long long*>(shared), static_cast<unsigned>(job.slots)};
+  int64_t* states = shared + job.slots;
+  const int pitch = shared_pitch(job.layout);
+  for_each_round(job.part, shared, job.slots * (1 + pitch), [&](const Line& part) {
+    for_each_member<T>(job, part, 0, 1, [&](int64_t group, uint64_t bits, int64_t /*index*/) {
+      if (const int slot = hot.claim(group); slot >= 0) {
+        job.layout.add(states + (slot * pitch), type, bits, AtomicUpdate<true>{});
+      } else {
+        job.layout.add(job.state(group), type, bits, AtomicUpdate<false>{});
+      }
+    });
+    hand_in(job, states, job.slots, 1, [&](int slot) { return hot.key_in(slot); });
   });
-  __syncthreads();
-  for (int k = threadIdx.x; k < groups * words; k += blockDim.x) {
-    const int word = k % words;
-    const int64_t* copies = states + (k / words * job.copies * pitch) + word;
-    uint64_t merged = 0;
-    for (int copy = 0; copy < job.copies; ++copy) {
-      const auto value = static_cast<uint64_t>(copies[copy * pitch]);
-      merged = word < layout.added_words() ? merged + value : greater(merged, value);
-    }
-    if (word < layout.added_words()) {
-      AtomicUpdate<false>::add(job.table[k], static_cast<int64_t>(merged));
-    } else {
-      AtomicUpdate<false>::raise(job.table[k], merged);
-    }
-  }
 }
 
 __global__ void __launch_bounds__(kWarps* kWarp) locate_kernel(const __grid_constant__ GroupJob job) {
-  for_each_member<void>(job, [&](int64_t group, uint64_t bits, int64_t index) {
-    job.layout.locate(job.table + (group * job.layout.words()), job.lines.type, bits, index);
-  });
+  for_each_member<void>(job, job.part, blockIdx.x, gridDim.x,
+                        [&](int64_t group, uint64_t bits, int64_t index) {
+                          job.layout.locate(job.state(group), job.lines.type, bits, index);
+                        });
 }
 
 __global__ void carry_kernel(const __grid_constant__ GroupJob job) {
-  for (int64_t group = thread_in_grid(); group < job.grouping.count; group += threads_in_grid()) {
-    job.layout.carry(job.table + (group * job.layout.words()));
-  }
+  for (int64_t group = thread_in_grid(); group < job.grouping.count; group += threads_in_grid())
+    job.layout.carry(job.state(group));
 }
 
 __global__ void __launch_bounds__(kPutWarps* kWarp) put_kernel(const __grid_constant__ GroupJob job) {
   __shared__ Totals totals[kPutWarps];
   if (job.outputs.faults->key.inverted != 0) return;
   for (int64_t group = thread_in_grid(); group - lane_id() < job.grouping.count; group += threads_in_grid()) {
-    const int64_t* state = job.table + (group * job.layout.words());
+    const SpacedWords state = job.state(group);
     const bool in_doubt = group < job.grouping.count && !job.layout.put(state, job.outputs, group);
     take_turns(in_doubt, totals[warp_id()],
                [&] { job.layout.put_exactly(state, job.outputs, group, totals[warp_id()]); });
@@ -153,7 +193,7 @@ void reduce_groups(const char* operation, const Lines& lines, const Grouping& gr
   const auto faults = Scratch<Faults>::zeroed(1, stream);
   const size_t edges = grouping.binning.bins > 0 ? grouping.binning.bins + 1 : 0;
   const auto starts = Scratch<double>::copy_of(operation, {grouping.binning.starts, edges}, stream);
-  GroupJob job{lines, line, grouping, outputs, nullptr, {}, nullptr, 0};
+  GroupJob job{lines, line, grouping, outputs, nullptr, {}, nullptr, 0, 0};
   job.grouping.binning.starts = starts.data();
   job.outputs.faults = faults.data();
 
@@ -168,11 +208,16 @@ void reduce_groups(const char* operation, const Lines& lines, const Grouping& gr
   job.copies = static_cast<int>(std::bit_floor(std::min<uint64_t>(most_shared_bytes() / copy_bytes, kWarp)));
   while (job.copies > 1 && job.copies * copy_bytes > most_shared_bytes() / 2) job.copies /= 2;
 
+  const int slot_bytes = 8 * (1 + shared_pitch(job.layout));
+  job.slots = kHotBytes / slot_bytes;
+  const auto add = visit_reader(
+      lines, [&]<class T>() { return job.copies > 0 ? &few_groups_kernel<T> : &many_groups_kernel<T>; });
+
   const int64_t group_warps = divide_up<int64_t>(grouping.count, kWarp);
   for (int64_t slab = 0; slab * GroupLayout::kCapacity < line.length(); ++slab) {
     job.part = line.piece(slab, GroupLayout::kCapacity);
-    launch_over_elements(visit_reader(lines, []<class T>() { return &add_kernel<T>; }), job,
-                         static_cast<int>(job.copies * copy_bytes), stream);
+    launch_over_elements(add, job, job.copies > 0 ? static_cast<int>(job.copies * copy_bytes) : kHotBytes,
+                         stream);
     Kernel<GroupJob>(carry_kernel, kPutWarps).launch_warps(group_warps, job, stream);
   }
   job.part = line;

@@ -2,6 +2,7 @@
 // copy for each lane or each few lanes, so that no data makes lanes wait for each other.
 #include "cuda/arrays.hpp"
 #include "cuda/arrays/batch.cuh"
+#include "cuda/arrays/hot_keys.cuh"
 #include "cuda/arrays/scratch.hpp"
 #include "plan/binning.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 constexpr int kWarps = 16;
 
 template <class T>
-using RealFor = std::conditional_t<std::is_same_v<T, float>, float, double>;
+using RealFor = std::conditional_t<kReadsFloat32<T>, float, double>;
 
 template <class Real>
 struct HistogramJob {
@@ -23,14 +24,14 @@ struct HistogramJob {
 };
 
 template <class T, class Use>
-__device__ void for_each_value(const HistogramJob<RealFor<T>>& job, Use use) {
-  const Line line{job.lines.origin, 0, job.lines.length};
-  for_each_batch(line, kBatch<T>, blockIdx.x, gridDim.x, [&](int64_t first) {
+__device__ void for_each_value(const HistogramJob<RealFor<T>>& job, const Line& line, int part, int parts,
+                               Use use) {
+  for_each_batch(line, kBatch<T>, part, parts, [&](int64_t first) {
     const Batch<T> batch(job.lines, line, first, kWarps * kWarp);
     // No bin counts a NaN.
 #pragma unroll
     for (int k = 0; k < kBatch<T>; ++k)
-      use(batch.has(k) ? job.binning.stand_in(type_of<T>(job.lines.type), batch[k]) : NAN);
+      use(batch.has(k) ? job.binning.stand_in(read_type<T>(job.lines), batch[k]) : NAN);
   });
 }
 
@@ -39,12 +40,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
     histogram_kernel(const __grid_constant__ HistogramJob<RealFor<T>> job) {
   using Real = RealFor<T>;
   const int bins = job.binning.bins;
-  if (job.edge_copies == 0) {
-    return for_each_value<T>(job, [&](Real value) {
-      const int slot = job.binning.slot_of(value);
-      if (slot >= 1 && slot <= bins) add_to_global(job.counts[slot - 1], 1);
-    });
-  }
+  const Line line{job.lines.origin, 0, job.lines.length};
   Real* starts = dynamic_shared<Real>();
   auto* counters = reinterpret_cast<unsigned*>(starts + ((bins + 1) * job.edge_copies));
   for (int k = threadIdx.x; k < (bins + 1) * job.edge_copies; k += blockDim.x)
@@ -58,9 +54,10 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
   unsigned* my_counters = counters + (lane_id() % job.counter_copies);
   const auto count = [&](int slot) { atomicAdd(my_counters + (slot * job.counter_copies), 1); };
   if (mine.even) {
-    for_each_value<T>(job, [&](Real value) { count(mine.slot_beside(mine.nearest_edge(value), value)); });
+    for_each_value<T>(job, line, blockIdx.x, gridDim.x, [&](Real value) { count(mine.slot_of_even(value)); });
   } else {
-    for_each_value<T>(job, [&](Real value) { count(mine.slot_by_search(value)); });
+    for_each_value<T>(job, line, blockIdx.x, gridDim.x,
+                      [&](Real value) { count(mine.slot_by_search(value)); });
   }
   __syncthreads();
 
@@ -70,6 +67,30 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
       total += counters[((bin + 1) * job.counter_copies) + ((bin + k) & (job.counter_copies - 1))];
     add_to_global(job.counts[bin], total);
   }
+}
+
+template <class T>
+__global__ void __launch_bounds__(kWarps* kWarp, 2)
+    many_bins_kernel(const __grid_constant__ HistogramJob<RealFor<T>> job) {
+  constexpr int kSlots = 1024;
+  __shared__ int64_t shared[2 * kSlots];
+  const HotKeys hot{reinterpret_cast<unsigned long long*>(shared), kSlots};
+  auto* counters = reinterpret_cast<unsigned*>(shared + kSlots);
+  for_each_round({job.lines.origin, 0, job.lines.length}, shared, 2 * kSlots, [&](const Line& part) {
+    for_each_value<T>(job, part, 0, 1, [&](RealFor<T> value) {
+      const int bin = job.binning.slot_of(value) - 1;
+      if (bin < 0 || bin >= job.binning.bins) return;
+      if (const int slot = hot.claim(bin); slot >= 0) {
+        atomicAdd(counters + slot, 1);
+      } else {
+        add_to_global(job.counts[bin], 1);
+      }
+    });
+    __syncthreads();
+    for (int slot = threadIdx.x; slot < kSlots; slot += blockDim.x) {
+      if (counters[slot] != 0) add_to_global(job.counts[hot.key_in(slot)], counters[slot]);
+    }
+  });
 }
 
 template <class T>
@@ -89,14 +110,15 @@ void launch_histogram(const Lines& lines, std::span<const double> edges, int64_t
                                                                      : job.counter_copies) /= 2;
   }
   check(cudaMemsetAsync(counts, 0, job.binning.bins * sizeof *counts, stream), "histogram");
-  const Kernel<HistogramJob<Real>> kernel(histogram_kernel<T>, kWarps, job.edge_copies > 0 ? bytes() : 0);
+  const Kernel<HistogramJob<Real>> kernel(job.edge_copies > 0 ? histogram_kernel<T> : many_bins_kernel<T>,
+                                          kWarps, job.edge_copies > 0 ? bytes() : 0);
   kernel.launch(kernel.blocks_for(lines.length, 32768), job, stream);
 }
 
 }  // namespace
 
 void histogram(const Lines& lines, std::span<const double> edges, int64_t* counts, Stream stream) {
-  visit_reader(lines, [&]<class T>() { launch_histogram<T>(lines, edges, counts, stream); });
+  visit_value_reader(lines, [&]<class T>() { launch_histogram<T>(lines, edges, counts, stream); });
 }
 
 }  // namespace onefold::cuda

@@ -3,6 +3,7 @@
 // segment may go on in its neighbours, and a second kernel joins those pieces.
 #include <algorithm>
 
+#include "cuda/arrays/prefix_tile.cuh"
 #include "cuda/arrays/team.cuh"
 
 namespace onefold::cuda {
@@ -15,21 +16,25 @@ struct Ends {
   State tail;  // of the next share's head
 };
 
+// So that places within a share fit an int.
+constexpr int64_t kMostShare = 1 << 30;
+
 struct SegmentJob : LineJob {
   int64_t share;
   int shares;
-  bool tries_plain;
   void* ends;
 };
 
 __global__ void check_bounds_kernel(const __grid_constant__ LineJob job) {
   const Lines& lines = job.lines;
+  int64_t fault = INT64_MAX;
 #pragma unroll 4
   for (int64_t k = thread_in_grid(); k <= lines.count; k += threads_in_grid()) {
     const int64_t bound = lines.bound(k);
     const int64_t before = lines.bound(greater<int64_t>(k - 1, 0));
-    if (bound < greater<int64_t>(before, 0) || bound > lines.length) return job.outputs.faults->key.report(k);
+    if (bound < greater<int64_t>(before, 0) || bound > lines.length) fault = lesser(fault, k);
   }
+  if (fault != INT64_MAX) job.outputs.faults->key.report(fault);
 }
 
 // Where in the work segment k ends.
@@ -50,50 +55,9 @@ __device__ __noinline__ int64_t segments_before(const Lines& lines, int64_t work
 }
 
 // A segment with more than this for each lane of its team would hold up its neighbours.
-constexpr int kMostPerLane = kPlainLength / kWarp;
+constexpr int kMostPerLane = 64;
 
 __device__ Team team_of(int log_size) { return {1 << log_size, lane_id() & ((1 << log_size) - 1)}; }
-
-// Keeps the second-level cache 2 to 4 KiB ahead of a warp whose own loads depend on each other. `done` words
-// of the `count` are fetched already, and the warp is at word `at`.
-__device__ void prefetch(const uint32_t* words, int count, int at, int& done) {
-  constexpr int kWords = 512;
-  if (done >= at + kWords) return;
-  done = greater(done, at);
-  const int mine = done + (lane_id() * (kWords / kWarp));
-  if (mine < count) asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(words + mine)));
-  done += kWords;
-}
-
-// Sums the float32 segments [first, end), a warp's worth at a time, and returns where that stopped being
-// exact. Within a share, the low halves of the bounds are enough.
-__device__ int64_t sum_while_plain(const LineJob& job, int64_t first, int64_t end, int log_size) {
-  const Team team = team_of(log_size);
-  const int words = size_of(job.lines.bound_type) / 4;
-  const uint32_t* bounds = static_cast<const uint32_t*>(job.lines.bounds) + (first * words);
-  const uint32_t* values = static_cast<const uint32_t*>(job.lines.data) + job.lines.bound(first);
-  const auto count = static_cast<int>(end - first);
-  const uint32_t origin = *bounds;
-  const auto bound = [&](int k) {
-    return static_cast<int>(__ldg(bounds + (lesser(k, count) * words)) - origin);
-  };
-  const int elements = bound(count);
-  int fetched[2] = {};
-  int round = 0;
-#pragma unroll 1
-  for (; round < count; round += kWarp >> log_size) {
-    const int number = round + (lane_id() >> log_size);
-    const int from = bound(number);
-    const int length = bound(number + 1) - from;
-    prefetch(bounds, count * words, round * words, fetched[0]);
-    prefetch(values, elements, __shfl_sync(kAllLanes, from + length, kWarp - 1), fetched[1]);
-    if (__any_sync(kAllLanes, length > kMostPerLane * team.size)) break;
-    const PlainSum plain = sum_plainly<8>(values + from, 1, length, team);
-    if (__any_sync(kAllLanes, team.rank == 0 && !plain.is_exact(length))) break;
-    if (team.rank == 0 && number < count) job.plain.put(first + number, length, plain.sum);
-  }
-  return first + round;
-}
 
 // A warp's worth of segments from `first` on. The long ones wait for the whole warp.
 template <class State, class T>
@@ -119,13 +83,7 @@ __device__ void reduce_whole_segments(const SegmentJob& job, int64_t first, int6
   const int64_t mean = (job.lines.bound(end) - job.lines.bound(first)) / (end - first);
   const int log_size = mean < 6 ? 0 : lesser((64 - leading_zeros(mean + (mean / 4))) / 2, 5);
 #pragma unroll 1
-  for (; first < end; first += kWarp >> log_size) {
-    if constexpr (kIsFloatSum<State, T>) {
-      if (job.tries_plain) first = sum_while_plain(job, first, end, log_size);
-      if (first >= end) return;
-    }
-    reduce_round<State, T>(job, first, end, log_size);
-  }
+  for (; first < end; first += kWarp >> log_size) reduce_round<State, T>(job, first, end, log_size);
 }
 
 template <class State, class T>
@@ -149,6 +107,85 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, kLineBlocks<State>)
   if (head + 1 < tail) reduce_whole_segments<State, T>(job, head + 1, tail);
   if (tail == head || tail == lines.count) return;
   if (const State state = fold_my_part(tail); lane_id() == 0) ends.tail = state;
+}
+
+// Sums of floats of up to 32 bits. The warp reads its share tile by tile, whatever the segments are. Each
+// lane has one segment at a time, and takes its part of each tile from the prefix sums.
+template <class T>
+__global__ void __launch_bounds__(kWarp* kLineWarps, 3)
+    prefix_sums_kernel(const __grid_constant__ SegmentJob job) {
+  constexpr int kTile = PrefixTile::kSize;
+  __shared__ PrefixTile tiles[kLineWarps];
+  PrefixTile& tile = tiles[warp_id()];
+  const Lines& lines = job.lines;
+  const int64_t share = warp_in_grid();
+  if (share >= job.shares || job.outputs.faults->key.inverted != 0) return;
+  const int64_t head = segments_before(lines, share * job.share);
+  const int64_t tail = segments_before(lines, (share + 1) * job.share);
+  Ends<SumState>& ends = static_cast<Ends<SumState>*>(job.ends)[share];
+  if (lane_id() == 0) ends.head_number = head;
+  if (head == lines.count) return;
+
+  // From here on, segments count from the head, and steps from an aligned origin just before the share.
+  const auto whole = static_cast<int>(tail - head);
+  const int last = tail < lines.count ? whole : whole - 1;
+  const auto* data = static_cast<const StoredFor<T>*>(lines.data);
+  const int64_t begin = greater(lines.bound(head), (share * job.share) - head);
+  const auto first = static_cast<int>(((reinterpret_cast<std::uintptr_t>(data) / 4) + begin) % 32);
+  const int64_t origin = begin - first;
+  const auto end = static_cast<int>(
+      greater(lesser(lines.bound(head + last + 1), ((share + 1) * job.share) - tail), begin) - origin);
+  const auto* values = data + (origin * lines.stride());
+  const auto load_bound = [&](int group) {
+    const int64_t at = (head + 1 + lesser(group + lane_id(), last)) * lines.bound_stride;
+    return load_bits(lines.bound_type, lines.bounds, at);
+  };
+
+  // The next tile and the next bounds are on their way while these are used.
+  uint32_t run[PrefixTile::kRun];
+  load_run(lines, values, 0, first, end, run);
+  uint64_t next_bound = load_bound(0);
+  int start = -kTile;
+  int reached = first;
+  bool exact = true;
+#pragma unroll 1
+  for (int group = 0; group <= last; group += kWarp) {
+    const auto to = static_cast<int>(lesser<int64_t>(static_cast<int64_t>(next_bound) - origin, end));
+    next_bound = load_bound(group + kWarp);
+    const int before = __shfl_up_sync(kAllLanes, to, 1);
+    const int from = lane_id() == 0 ? reached : before;
+    reached = __shfl_sync(kAllLanes, to, kWarp - 1);
+    PartSum sum;
+#pragma unroll 1
+    while (true) {
+      const int low = greater(from - start, 0);
+      const int high = lesser(to - start, kTile);
+      if (low < high) tile.add_part(exact, low, high, sum);
+      if (reached <= start + kTile) break;
+      start += kTile;
+      exact = tile.take(run);
+      load_run(lines, values, start + kTile, first, end, run);
+    }
+    const SumState state{{to - from, sum.nans, sum.infinities}, sum.values};
+    const int mine = group + lane_id();
+    if (mine > last) continue;
+    if (mine == 0 || mine == whole) {
+      (mine == 0 ? ends.head : ends.tail) = state;
+    } else if ((sum.nans | sum.infinities) == 0 && job.plain.takes(sum.values, to - from)) {
+      job.plain.put(head + mine, to - from, sum.values.high);
+    } else if (!state.put(job.outputs, head + mine)) {
+      mark_doubt(job.doubts, head + mine, lines.segment(head + mine));
+    }
+  }
+}
+
+template <class State, class T>
+auto kernel_for() {
+  if constexpr (kIsFloatSum<State, T>) {
+    return &prefix_sums_kernel<T>;
+  } else {
+    return &segments_kernel<State, T>;
+  }
 }
 
 // The first share that has a segment as its head finishes it.
@@ -176,14 +213,13 @@ void launch_segments(const LineJob& common, cudaStream_t stream) {
   check_bounds.launch(check_bounds.blocks_for(lines.count + 1, 1024), common, stream);
   if (lines.count == 0) return;
   visit_kernels(common, [&]<class State, class T>() {
-    const Kernel<SegmentJob> kernel(segments_kernel<State, T>, kLineWarps);
+    const Kernel<SegmentJob> kernel(kernel_for<State, T>(), kLineWarps);
     const int64_t work = lines.length + lines.count;
-    const int64_t share = std::max<int64_t>(divide_up<int64_t>(work, 2 * kernel.resident_warps()), 1024);
+    const int64_t share =
+        std::clamp<int64_t>(divide_up<int64_t>(work, 2 * kernel.resident_warps()), 1024, kMostShare);
     const auto shares = static_cast<int>(divide_up(work, share));
     const Scratch<Ends<State>> ends(shares, stream);
-    const bool tries_plain = common.plain.serves_query() && lines.stride() == 1 && lines.bound_stride == 1 &&
-                             size_of(lines.bound_type) >= 4 && share < 1 << 29;
-    const SegmentJob job{common, share, shares, tries_plain, ends.data()};
+    const SegmentJob job{common, share, shares, ends.data()};
     kernel.launch_warps(shares, job, stream);
     Kernel<SegmentJob>(join_kernel<State>, kLineWarps).launch_warps(shares, job, stream);
   });

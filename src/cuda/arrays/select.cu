@@ -6,16 +6,13 @@
 #include <vector>
 
 #include "cuda/arrays.hpp"
-#include "cuda/arrays/batch.cuh"
-#include "cuda/arrays/scratch.hpp"
+#include "cuda/arrays/quantile_job.cuh"
 
 namespace onefold::cuda {
 namespace {
 
 constexpr int kMostWarps = 16;
-constexpr int kMostQuantiles = 3;  // at once: their counters fill the shared memory
 constexpr int kMostRanks = 2 * kMostQuantiles;
-constexpr int kTinyLength = 16;
 
 // What is known of a line's wanted keys. Ranks 2k and 2k + 1 are the neighbours of quantile k.
 struct Progress {
@@ -33,33 +30,13 @@ struct Progress {
   }
 };
 
-struct SelectJob {
-  Lines lines;
-  double q[kMostQuantiles];
-  int count;  // of q
-  bool skip_nan;
-  DType rounded_type;
-  void* result;
+struct SelectJob : QuantileJob {
   int bits;            // of a whole digit
   Digit digit;         // the first to count
   int parts;           // blocks for a line
   Progress* progress;  // these two for each line, if it has several blocks
   int64_t* counters;
-
-  __device__ bool is_defined(int64_t numbers, int64_t nans) const {
-    return numbers > 0 && (skip_nan || nans == 0);
-  }
 };
-
-// Called by a whole warp. A lane that is `present` has the bracket of quantile k of `line`.
-__device__ void put_quantile(const SelectJob& job, bool present, const Bracket& bracket, int k,
-                             const Line& line, Sums& sums) {
-  uint64_t bits = 0;
-  const bool in_doubt = present && !bracket.round(job.lines.type, job.rounded_type, bits);
-  take_turns(in_doubt, sums, [&] { bits = bracket.round_exactly(job.lines.type, job.rounded_type, sums); });
-  if (present)
-    store_bits(size_of(job.rounded_type), job.result, (k * job.lines.count) + line.start.result, bits);
-}
 
 template <class T>
 __device__ void count_keys(const SelectJob& job, const Line& line, int part, Digit digit, bool is_first,
@@ -199,47 +176,9 @@ __global__ void __launch_bounds__(kMostWarps* kWarp, 2) select_kernel(const __gr
   }
 }
 
-// A thread for each very short line: it keeps the few keys in order as it reads them.
-__global__ void __launch_bounds__(4 * kWarp) tiny_kernel(const __grid_constant__ SelectJob job) {
-  __shared__ Sums sums[4];
-  __shared__ uint64_t keys[kTinyLength][4 * kWarp];
-  const DType type = job.lines.type;
-  for (int64_t number = thread_in_grid(); number - lane_id() < job.lines.count; number += threads_in_grid()) {
-    const Line line = number < job.lines.count ? line_of(job.lines, number) : Line{};
-    int numbers = 0;
-    int nans = 0;
-    for (int first = 0; first < line.end; first += kBatch<void>) {
-      const Batch<void> batch(job.lines, line, first, 1);
-      batch.for_each([&](int k) {
-        if (is_nan_bits(type, batch[k])) {
-          ++nans;
-          return;
-        }
-        const uint64_t key = sort_key(type, batch[k]);
-        int at = numbers++;
-        for (; at > 0 && keys[at - 1][threadIdx.x] > key; --at)
-          keys[at][threadIdx.x] = keys[at - 1][threadIdx.x];
-        keys[at][threadIdx.x] = key;
-      });
-    }
-    for (int k = 0; k < job.count; ++k) {
-      Bracket bracket;
-      if (job.is_defined(numbers, nans)) {
-        const auto [rank, fraction] = position_of(job.q[k], numbers);
-        bracket = {keys[rank][threadIdx.x], keys[fraction != 0 ? rank + 1 : rank][threadIdx.x], fraction,
-                   true};
-      }
-      put_quantile(job, number < job.lines.count, bracket, k, line, sums[warp_id()]);
-    }
-  }
-}
-
 void launch_selection(SelectJob job, Stream stream) {
   const Lines& lines = job.lines;
-  if (lines.length <= kTinyLength) {
-    return Kernel<SelectJob>(tiny_kernel, 4)
-        .launch_warps(divide_up<int64_t>(lines.count, kWarp), job, stream);
-  }
+  if (lines.length <= kShortSelection) return launch_short_selection(job, stream);
   job.bits = lines.length >= 8192 ? 11 : 8;
   job.digit = Digit::before(lines.type).next(job.bits);
   const auto warps =

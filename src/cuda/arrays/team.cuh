@@ -32,7 +32,7 @@ __device__ State merge_team(State state, Team team) {
 }
 
 template <class State, class T>
-inline constexpr bool kIsFloatSum = std::is_same_v<State, SumState> && std::is_same_v<T, float>;
+inline constexpr bool kIsFloatSum = std::is_same_v<State, SumState> && kReadsFloat32<T>;
 
 // Fewer elements at once where each needs more registers.
 template <class State, class T>
@@ -44,7 +44,7 @@ __device__ __forceinline__ State fold_line(const Lines& lines, Line line, Team t
                                            int pieces = 1) {
   constexpr int kCount = kFoldBatch<State, T>;
   const int span = team.size * kCount;
-  const DType type = type_of<T>(lines.type);
+  const DType type = read_type<T>(lines);
   State state;
 #pragma unroll 1
   for (int64_t first = line.first + (int64_t{piece} * span) + team.rank; first < line.end;
@@ -61,11 +61,11 @@ __device__ __forceinline__ State fold_line(const Lines& lines, Line line, Team t
         continue;
       }
       // Read again from the cache: unrolled, this path made the fast one spill its registers.
-      const uint32_t* from =
-          static_cast<const uint32_t*>(lines.data) + line.start.input + (first * lines.stride());
+      const auto* from =
+          static_cast<const StoredFor<T>*>(lines.data) + line.start.input + (first * lines.stride());
 #pragma unroll 2
       for (int k = 0; k < kCount && batch.has(k); ++k, from += team.size * lines.stride())
-        state.add(type, __ldg(from), 0);
+        state.add(type, widened(lines.type, __ldg(from)), 0);
     } else {
       batch.for_each([&](int k) { state.add(type, batch[k], first + (k * team.size)); });
     }
@@ -73,7 +73,7 @@ __device__ __forceinline__ State fold_line(const Lines& lines, Line line, Team t
   return merge_team(state, team);
 }
 
-__device__ __noinline__ inline void mark_doubt(const Doubts& doubts, int64_t number, Line line) {
+__device__ inline void mark_doubt(const Doubts& doubts, int64_t number, Line line) {
   if (line.length() > doubts.long_length) {
     LongDoubt& slot = doubts.long_ones[atomicAdd(doubts.counts, 1)];
     slot.line = line;
@@ -89,7 +89,7 @@ __device__ __noinline__ inline void mark_doubt(const Doubts& doubts, int64_t num
 // One lane writes the results of line `number`.
 template <class State>
 __device__ __noinline__ void put_line(const LineJob& job, State state, int64_t number, Line line) {
-  if (!state.put(job.outputs, line.start.result)) mark_doubt(job.doubts, number, line);
+  if (!put_if_certain(state, job.lines, line, job.outputs)) mark_doubt(job.doubts, number, line);
 }
 
 // For kernels that need it in several places, or seldom.
@@ -98,41 +98,13 @@ __device__ __noinline__ State fold_apart(const Lines& lines, Line line, Team tea
   return fold_line<State, T>(lines, line, team);
 }
 
-// Longer lines too often span more binades than a PlainSum holds.
-inline constexpr int kPlainLength = 2048;
-
-// The sum of `count` Words, each one float32 or four, that are `stride` apart.
-template <int kLoads, class Word>
-__device__ PlainSum sum_plainly(const Word* start, int64_t stride, int count, Team team) {
-  const Word* from = start + (team.rank * stride);
-  const int64_t apart = team.size * stride;
-  PlainSum plain;
-#pragma unroll 1
-  for (int left = count - team.rank; left > 0; left -= kLoads * team.size) {
-    Word words[kLoads];
-#pragma unroll
-    for (int k = 0; k < kLoads; ++k, from += apart) words[k] = k * team.size < left ? __ldg(from) : Word{};
-#pragma unroll
-    for (const Word& word : words) {
-      if constexpr (std::is_same_v<Word, uint4>) {
-        plain.add(word.x);
-        plain.add(word.y);
-        plain.add(word.z);
-        plain.add(word.w);
-      } else {
-        plain.add(word);
-      }
-    }
-  }
-  return merge_team(plain, team);
-}
-
 // Calls `function.operator()<State, T>()` for the kernels that serve `job`.
 template <class Function>
 void visit_kernels(const LineJob& job, Function function) {
   const Pass pass = pass_for(job.outputs.query);
+  if (pass == Pass::sum)
+    return visit_value_reader(job.lines, [&]<class T>() { function.template operator()<SumState, T>(); });
   visit_reader(job.lines, [&]<class T>() {
-    if (pass == Pass::sum) return function.template operator()<SumState, T>();
     if (pass == Pass::everything) return function.template operator()<FullState, T>();
     function.template operator()<ExtremeState, T>();
   });

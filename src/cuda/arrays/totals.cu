@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kFunctorThreads, 4) dot_kernel(const __grid_co
   constexpr int kCount = std::is_void_v<T> ? kBatch<T> : kBatch<T> / 2;
   __shared__ Sums sums;
   clear_block_sums(sums);
-  const DType type = type_of<T>(job.lines.type);
+  const DType type = read_type<T>(job.lines);
   const Line line{job.lines.origin, 0, job.lines.length};
   SpillingProducts mine;
   for_each_batch(line, kCount, blockIdx.x, gridDim.x, [&](int64_t first) {
@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kFunctorThreads, 4) dot_kernel(const __grid_co
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       for_each_product(type, value_of(type, x[k]), value_of(type, y[k]), [&](double a, double b) {
-        mine.add_product<std::is_same_v<T, float>>(a, b, sums, SharedAdd{});
+        mine.add_product<kReadsFloat32<T>>(a, b, sums, SharedAdd{});
       });
     }
   });
@@ -67,7 +67,7 @@ bool dot(const Lines& lines, const Query& query, void* result, Stream stream) {
   if (may_overflow) refuse_capture("dot", stream);
   const auto total = Scratch<Sums>::zeroed(1, stream);
   const Scratch<bool> verdict(may_overflow ? 1 : 0, stream);
-  const Kernel<DotJob> kernel(visit_reader(lines, []<class T>() { return &dot_kernel<T>; }), kWarps);
+  const Kernel<DotJob> kernel(visit_value_reader(lines, []<class T>() { return &dot_kernel<T>; }), kWarps);
   kernel.launch(kernel.blocks_for(lines.length, 8 * kFunctorThreads), {lines, total.data()}, stream);
   Kernel<RoundJob>(round_kernel, kWarps).launch(1, {total.data(), query, result, verdict.data()}, stream);
   bool fits = true;

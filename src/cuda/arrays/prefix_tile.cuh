@@ -1,0 +1,136 @@
+// The prefix sums of a stretch of float32 values. Where they are exact, the sum of any part is the difference
+// of two, so its cost does not depend on how the stretch is cut into segments.
+#pragma once
+
+#include "cuda/arrays/batch.cuh"
+#include "fold/line_state.hpp"
+#include "fold/plain_sum.hpp"
+
+namespace onefold::cuda {
+
+// A SumState in fewer registers, without the count.
+struct PartSum {
+  Estimate values;
+  int nans = 0;
+  int infinities = 0;
+
+  __device__ void add(float value) {
+    if (is_finite(value)) return values.add(value);
+    Tally tally;
+    tally.add_non_finite(value);
+    nans += static_cast<int>(tally.nans);
+    infinities |= static_cast<int>(tally.infinities);
+  }
+
+  __device__ void merge(const PartSum& other) {
+    values.merge(other.values);
+    nans += other.nans;
+    infinities |= other.infinities;
+  }
+};
+
+// A warp's, in shared memory. Each lane has a run of consecutive values. Nothing here is a call, since one
+// would push the next tile, which waits in registers, out to local memory.
+class PrefixTile {
+ public:
+  static constexpr int kRun = 16;
+  static constexpr int kLogSize = 9;
+  static constexpr int kSize = kWarp * kRun;
+  static_assert(kSize == 1 << kLogSize);
+
+  // Called by the whole warp. Returns whether the prefix sums are exact; if not, it keeps the values instead.
+  __device__ bool take(const uint32_t (&run)[kRun]) {
+    __syncwarp();
+    if (scan(run)) return true;
+    Values& row = rows_[lane_id()].values;
+#pragma unroll
+    for (int k = 0; k < kRun; ++k) row.each[k] = bit_cast<float>(run[k]);
+    PartSum whole;
+#pragma unroll 4
+    for (const float value : row.each) whole.add(value);
+    row.whole = whole;
+    __syncwarp();
+    return false;
+  }
+
+  // Adds the values [low, high), of which there is at least one. `exact` is from take().
+  __device__ void add_part(bool exact, unsigned low, unsigned high, PartSum& sum) const {
+    if (exact) return sum.values.add(sum_before(high) - sum_before(low));
+    const auto add_each = [&](unsigned end) {
+#pragma unroll 1
+      for (; low < end; ++low) sum.add(rows_[low / kRun].values.each[low % kRun]);
+    };
+    add_each(high - low < kRun ? high : divide_up<unsigned>(low, kRun) * kRun);
+#pragma unroll 1
+    for (; low + kRun <= high; low += kRun) sum.merge(rows_[low / kRun].values.whole);
+    add_each(high);
+  }
+
+ private:
+  struct Values {
+    PartSum whole;
+    float each[kRun];
+  };
+
+  union Row {
+    // The sum of all earlier runs, then the sums within this one. The odd pitch spares the banks.
+    double sums[kRun + 1];
+    Values values;
+
+    __device__ Row() {}
+  };
+
+  __device__ bool scan(const uint32_t (&run)[kRun]) {
+    double* sums = rows_[lane_id()].sums;
+    PlainSum mine;
+#pragma unroll
+    for (int k = 0; k < kRun; ++k) {
+      mine.add(run[k]);
+      if (k < kRun - 1) sums[k + 1] = mine.sum;
+    }
+#pragma unroll
+    for (int step = 1; step < kWarp; step *= 2) {
+      const double before = __shfl_up_sync(kAllLanes, mine.sum, step);
+      if (lane_id() >= step) mine.sum += before;
+      mine.range.largest = greater(mine.range.largest, __shfl_xor_sync(kAllLanes, mine.range.largest, step));
+    }
+    rows_[lane_id() + 1].sums[0] = mine.sum;
+    if (lane_id() == 0) rows_[0].sums[0] = 0;
+    __syncwarp();
+    return __all_sync(kAllLanes, mine.range.is_exact(kLogSize) && is_finite(mine.sum));
+  }
+
+  __device__ double sum_before(unsigned count) const {
+    const double* sums = rows_[count / kRun].sums;
+    return sums[0] + (count % kRun != 0 ? sums[count % kRun] : 0);
+  }
+
+  Row rows_[kWarp + 1];
+};
+
+// This lane's run of the tile at `start`. Steps outside [first, end) are not read, and count as 0. If
+// `values` is contiguous float32, it is aligned to 16 bytes.
+template <class Stored>
+__device__ void load_run(const Lines& lines, const Stored* values, int start, int first, int end,
+                         uint32_t (&run)[PrefixTile::kRun]) {
+  const int mine = start + (lane_id() * PrefixTile::kRun);
+  if (sizeof(Stored) == 4 && lines.stride() == 1 && start >= first && start + PrefixTile::kSize <= end) {
+#pragma unroll
+    for (int k = 0; k < PrefixTile::kRun; k += 4) {
+      const uint4 word = __ldg(reinterpret_cast<const uint4*>(values + mine + k));
+      run[k] = word.x;
+      run[k + 1] = word.y;
+      run[k + 2] = word.z;
+      run[k + 3] = word.w;
+    }
+    return;
+  }
+  const Stored* from = values + (mine * lines.stride());
+#pragma unroll
+  for (int k = 0; k < PrefixTile::kRun; ++k, from += lines.stride())
+    run[k] = mine + k >= first && mine + k < end ? __ldg(from) : 0;
+#pragma unroll
+  for (uint32_t& bits : run) bits = widened(lines.type, static_cast<Stored>(bits));
+}
+
+}  // namespace onefold::cuda
