@@ -148,7 +148,7 @@ __global__ void count_wrong_double_roots(unsigned long long* total) {
   for (int turn = 0; turn < 4096; ++turn) {
     state = (state * 6364136223846793005) + 1442695040888963407;
     const std::uint64_t fraction = turn % 4 == 0 ? (state >> 50) - 8192 : state >> 12;
-    const auto bits = static_cast<long long>(((545 + ((state >> 20) % 988)) << 52) + fraction);
+    const auto bits = detail::bit_cast<long long>(((545 + ((state >> 20) % 988)) << 52) + fraction);
     const double product = __longlong_as_double(bits) * __longlong_as_double(bits + (turn / 4 % 2));
     for (int step = -2; step <= 2; ++step) {
       const double x = __longlong_as_double(__double_as_longlong(product) + step);

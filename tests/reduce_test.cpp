@@ -190,6 +190,20 @@ TEST_P(Reduce, WindowEdges) {
   check_window_edges<double>(on_gpu());
 }
 
+// Too many outliers for a window, while the other values all meet in one cell of the tables.
+template <class T>
+void check_full_cells(bool on_gpu) {
+  std::vector<T> values(300'000, std::nextafter(T{-2}, T{0}));
+  for (std::size_t k = 0; k < values.size(); k += 16) values[k] = std::numeric_limits<T>::min();
+  const Sample sample = Sample::of(values);
+  ASSERT_TRUE(agrees(Placed(sample, on_gpu).all(), {}, oracle_of(sample).answers({}), 1));
+}
+
+TEST_P(Reduce, FullCellsOfWideData) {
+  check_full_cells<float>(on_gpu());
+  check_full_cells<double>(on_gpu());
+}
+
 TEST_P(Reduce, ExtremeDegreesOfFreedom) {
   const Sample sample = Sample::of<double>({1, 2, 4.5});
   const Placed placed(sample, on_gpu());

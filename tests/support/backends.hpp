@@ -14,14 +14,16 @@ class BackendTest : public ::testing::TestWithParam<const char*> {
   static bool on_gpu() { return std::string_view(GetParam()) == "cuda"; }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class
 #define ON_EVERY_BACKEND(Suite)                                                            \
   class Suite : public BackendTest {};                                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("scalar", "avx2", "avx512", "cuda"), \
                            [](const auto& backend) { return std::string(backend.param); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The message of the `Exception` that `call` throws.
 template <class Exception, class Call>
-std::string message_of(Call call) {
+std::string message_of(const Call& call) {
   try {
     call();
   } catch (const Exception& error) {

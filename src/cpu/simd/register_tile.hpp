@@ -45,7 +45,7 @@ struct RegisterTile {
     Real total = {};
 #pragma GCC unroll 16
     for (int n = 0; n < kRows * kVectors; ++n) total += values[n / kVectors][n % kVectors];
-    return any_lane(total != total);
+    return any_lane(~(total >= 0));
   }
 };
 
