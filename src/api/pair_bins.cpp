@@ -89,9 +89,11 @@ class PairBinning {
     const Walker::Traits traits = search_.walker().traits();
     filter_ = bin_filter(sink_, plan.metric, plan.a.dimensions, search_.magnitude(), traits.filter_cells);
     route_.pairing = plan.order.upper && !search_.is_whole() ? Pairing::later_index : Pairing::all;
-    route_.prune = search_.may_skip(greater(bins_.edges.back(), 0.0));
+    // Sorting frames of one leaf would only double their memory.
+    const bool several_leaves = greater(plan.a.count, plan.b.count) > kLeaf;
+    route_.prune = several_leaves && search_.may_skip(greater(bins_.edges.back(), 0.0));
     // Small tiles narrow the filter's margin, but sorting would hide which leaves lie below the diagonal.
-    route_.sorted = route_.prune || (filter_ && route_.pairing == Pairing::all);
+    route_.sorted = route_.prune || (several_leaves && filter_ && route_.pairing == Pairing::all);
     route_.tile_leaves = filter_ ? traits.filter_leaves : 1;
   }
 

@@ -77,6 +77,10 @@ class DistanceTiles {
                                                  int64_t first) const {
     for (int r = 0; r < kRows; ++r) {
       const int64_t offset = block_.offset(row[r]);
+      for (int v = 0; v < kVectors; ++v) {
+        tile.values[r][v] = zero_where_equal<R>(tile.values[r][v], a_.at<R>(row[r]),
+                                                b_.at<R>(first) + (v * kLanes<R>), b_.dimensions);
+      }
       const auto* values = reinterpret_cast<const R*>(tile.values[r]);
       const int64_t end = lesser(first + kColumns, block_.column_end);
       for (int64_t j = greater(first, block_.first_column(row[r])); j < end; ++j) {

@@ -106,7 +106,7 @@ class FilteredTask {
         __builtin_memcpy(&slots[row][lane], &slot, sizeof slot);
       }
       const uint32_t allowed = all ? real : real & leaf_.allowed(row, first);
-      if ((doubtful & allowed) != 0) settle(row, first, doubtful & allowed, slots[row]);
+      if ((doubtful & allowed) != 0) settle(tile.blind(), row, first, doubtful & allowed, slots[row]);
       inside[row] = (counted | doubtful) & allowed;
     });
     uint32_t* const counts = table_.counts;
@@ -122,7 +122,15 @@ class FilteredTask {
     });
   }
 
-  __attribute__((noinline)) void settle(int row, int64_t first, uint32_t columns, uint32_t* slots) const {
+  __attribute__((noinline)) void settle(bool blind, int row, int64_t first, uint32_t columns,
+                                        uint32_t* slots) const {
+    // Duplicates lie on an edge at 0. No distance is below it, so a high code of the first bin is certain.
+    if (!blind && filter_.exact.find.low == 0) {
+      for (int lane = 0; lane < kLeaf; lane += kLanes<float>) {
+        const F::Bits cells = load<F::Bits>(slots + lane) >> table_.log_copies;
+        columns &= ~(lane_bits(cells == static_cast<uint32_t>(filter_.first_cell)) << lane);
+      }
+    }
     each_bit(columns, [&](int column) {
       slots[column] = filter_.settle<kPeriodic>(walk_, leaf_.first + row, first + column)
                       << table_.log_copies;

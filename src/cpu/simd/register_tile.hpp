@@ -7,6 +7,18 @@
 namespace onefold::cpu {
 namespace {
 
+// Equal points are at 0, which a formula leaves to its careful path, since it may be an underflow. Telling
+// them a vector at a time keeps data with many duplicates off that path.
+template <class R>
+ONEFOLD_INLINE Vector<R> zero_where_equal(Vector<R> values, const R* row, const R* columns, int dimensions) {
+  auto equal = ~(values >= 0);
+  for (int k = 0; k < dimensions && any_lane(equal); ++k) {
+    const int64_t at = int64_t{k} << kLogPackWidth;
+    equal &= row[at] - load<Vector<R>>(columns + at) == 0;
+  }
+  return equal ? Vector<R>{} : values;
+}
+
 // Eight sums hide the latency of an fma, and fit AVX2's sixteen registers beside the operands; AVX-512 has
 // room for twice as many. Every second one is finished by `Other`, which gives the same bits as F.
 template <class F, int kRows, int kVectors, class Other = F>

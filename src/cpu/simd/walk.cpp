@@ -19,10 +19,18 @@ struct LeafPair {
 template <template <class> class Formula>
 __attribute__((noinline)) void redo_with_care(const LeafPair& pair, int row, int from, int count) {
   const Point<double> a = pair.walk.rows.points.point<double>(pair.first_row + row);
-  for (int column = from; column < from + count; ++column) {
-    if (!is_nan(pair.out[row][column])) continue;
-    pair.out[row][column] = Formula<ScalarLanes<double>>::careful(
-        pair.walk.metric.in_double, a, pair.walk.columns.points.point<double>(pair.first_column + column));
+  const Packed& columns = pair.walk.columns.points;
+  for (int first = from; first < from + count; first += kLanes<double>) {
+    double* const out = &pair.out[row][first];
+    const int64_t column = pair.first_column + first;
+    const auto values = zero_where_equal<double>(load<Vector<double>>(out),
+                                                 pair.walk.rows.points.at<double>(pair.first_row + row),
+                                                 columns.at<double>(column), columns.dimensions);
+    __builtin_memcpy(out, &values, sizeof values);
+    each_bit(lane_bits(~(values >= 0)), [&](int lane) {
+      out[lane] = Formula<ScalarLanes<double>>::careful(pair.walk.metric.in_double, a,
+                                                        columns.point<double>(column + lane));
+    });
   }
 }
 
@@ -69,6 +77,32 @@ ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
   return columns;
 }
 
+// Of `rows`, those whose k nearest cannot be in a node, because its parent holds only copies of one point.
+// Those tie, and are split by index. In a box, equal places need not be equal points.
+ONEFOLD_INLINE uint32_t past_copies(const RowLeaf& leaf, uint32_t rows, const Bounds& node, int k) {
+  const PairWalk& walk = leaf.walk;
+  const Bounds* const nodes = walk.columns.nodes;
+  const int64_t number = &node - nodes;
+  if (rows == 0 || number == 1 || walk.space.periodic) return 0;
+  const Bounds& parent = nodes[number / 2];
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (parent.low[axis] != parent.high[axis]) return 0;
+  }
+  const int depth = 63 - leading_zeros(number);
+  const int level = walk.columns.height - depth;
+  const bool second = number % 2 == 1;
+  const bool first_has_enough = (int64_t{kLeaf} << level) > k;  // even less the row itself
+  if (walk.pairing != Pairing::later_index) return second && first_has_enough ? rows : 0;
+  if ((number | 1) - (int64_t{1} << depth) >= walk.columns.nodes_at(level)) return 0;
+  uint32_t past = 0;
+  each_bit(rows, [&](int row) {
+    const uint32_t index = walk.rows.indices[leaf.first + row];
+    const uint32_t sibling = nodes[number ^ 1].least_index;
+    past |= (second ? first_has_enough && sibling > index : sibling <= index) ? 1U << row : 0;
+  });
+  return past;
+}
+
 }  // namespace
 
 template <Target kTarget, class Sink>
@@ -94,6 +128,7 @@ void walk_task(const PairWalk& walk, const Task& task, const Sink& sink) {
     if constexpr (Sink::kNearFirst) {
       each_bit(rows & limited,
                [&](int row) { rows ^= bounds.least_index >= sink.index_limit(states[row]) ? 1U << row : 0; });
+      rows ^= past_copies(leaf, rows, bounds, sink.k);
     }
     return rows != 0;
   };
