@@ -3,6 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "cpu/float_mode.hpp"
 #include "support/brute_force.hpp"
 #include "support/files.hpp"
 #include "support/oracle.hpp"
@@ -131,6 +132,23 @@ TEST_P(PairSearches, EverySpreadInManyDimensions) {
   }
 }
 
+// Whole subtrees hold copies of one point, which tie at a distance that is not 0.
+TEST_P(PairSearches, HeapsOfCopies) {
+  Random random(1);
+  Sample copies{DType::float64, {}};
+  for (int k = 0; k < 2 * 1100; ++k) copies.push(std::bit_cast<std::uint64_t>(random() % 8 == 0 ? 1.0 : 0.5));
+  const Sample others = make_points(DType::float64, Spread::uniform, 300, 2, random);
+  for (const Sample* first : {&others, &std::as_const(copies)}) {
+    for (const bool upper : {false, true}) {
+      detail::PairJob job = job_on(on_gpu(), *first, first == &copies && !upper ? nullptr : &copies, 2);
+      job.upper = upper;
+      job.rows = Pair{20, 290};
+      const BruteForce all(job);
+      for (const int k : {1, 31, 32, 33, 64, 200}) expect_nearest(job, all, k);
+    }
+  }
+}
+
 TEST_P(PairSearches, TheTypedCalls) {
   const vector<float> x = {0, 10, 1, 10, 3};
   const auto job = pairs(x).device(device_for(on_gpu()));
@@ -170,6 +188,18 @@ TEST_P(PairSearches, AFileOfHitsResumesToTheSameBytes) {
                "[('i', '<i8'), ('j', '<i8'), ('distance', '<f4')], 'fortran_order': False, 'shape': (" +
                    std::to_string(records.size() / 20) + ",)"));
 }
+
+#ifdef __x86_64__
+TEST(PairSearchArguments, FlushingToZeroChangesNoDistance) {
+  const vector<float> x = {0, 0x3p-149F, 1};
+  const unsigned saved = _mm_getcsr();
+  _mm_setcsr(saved | 0x8040);  // as linking with -ffast-math does
+  const vector<float> found = {pairs(x).closest().distance, pairs(x).nearest().distances[0],
+                               pairs(x).within(0.5).distances[0]};
+  _mm_setcsr(saved);
+  EXPECT_EQ(found, vector<float>(3, 0x3p-149F));
+}
+#endif
 
 TEST(PairSearchArguments, EachRefusalNamesItsCause) {
   const vector<double> x = {0, 1, 2};

@@ -193,7 +193,14 @@ class Pairs {
   }
 
  private:
-  static Hit<R> rounded(const Hit<double>& hit) { return {hit.i, hit.j, static_cast<R>(hit.distance)}; }
+  // R holds the distance. A subnormal is built from its bits, since the caller may be flushing them to zero.
+  static Hit<R> rounded(const Hit<double>& hit) {
+    if constexpr (std::is_same_v<R, float>) {
+      if (hit.distance < 0x1p-126)
+        return {hit.i, hit.j, detail::bit_cast<float>(static_cast<std::uint32_t>(hit.distance * 0x1p149))};
+    }
+    return {hit.i, hit.j, static_cast<R>(hit.distance)};
+  }
 
   template <class Expect, class Callback>
   void each_within(double radius, bool held, const Expect& expect, Callback&& callback) const {
