@@ -115,7 +115,8 @@ std::int64_t count_tables(const CommonArguments& common, const BinRule& rule, Da
 std::int64_t count_arrays(const CommonArguments& common, const BinRule& rule, const DataSet& data,
                           bool skip_nan) {
   const io::FileLines lines = open_lines(common, data, std::nullopt);
-  const std::vector<int> chosen = chosen_lines(common, lines);
+  const std::vector<int> chosen =
+      numbered_columns(data.sources[0].name(), lines.count(), common.table.columns);
   const std::vector<Histogram> found = io::array_histograms(lines, chosen, rule, skip_nan);
   Words names;
   Words notes;

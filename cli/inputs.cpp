@@ -161,13 +161,13 @@ std::vector<int> columns_of(const io::Tables& tables, bool may_be_empty) {
   return columns;
 }
 
-std::vector<int> chosen_lines(const CommonArguments& common, const io::FileLines& lines) {
-  if (std::cmp_greater(lines.count(), text::kMostColumns))
+std::vector<int> numbered_columns(const std::string& file, std::int64_t count, const Words& wanted) {
+  if (std::cmp_greater(count, text::kMostColumns))
     throw UsageError(join("--columns chooses among at most ", text::kMostColumns, " columns"));
   try {
-    return text::choose_columns(text::Names(lines.count()), common.table.columns);
+    return text::choose_columns(text::Names(count), wanted);
   } catch (const FileError& error) {
-    throw FileError(join(lines.names()[0], ": ", error.what()));
+    throw FileError(join(file, ": ", error.what()));
   }
 }
 

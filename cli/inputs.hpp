@@ -42,7 +42,7 @@ io::FileLines open_lines(const CommonArguments& common, const DataSet& data,
 // Those that hold numbers. Prints any notes.
 std::vector<int> columns_of(const io::Tables& tables, bool may_be_empty);
 
-// The lines that --columns names.
-std::vector<int> chosen_lines(const CommonArguments& common, const io::FileLines& lines);
+// Of an array's `count` columns, those that --columns names.
+std::vector<int> numbered_columns(const std::string& file, std::int64_t count, const Words& wanted);
 
 }  // namespace onefold::cli

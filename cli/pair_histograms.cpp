@@ -33,25 +33,26 @@ Words chosen_by(const HistogramArguments& given) {
   return {given.bins ? "--bins" : "--edges"};
 }
 
-// Files with a value for each point.
+// Files, or columns of the inputs, with a value for each point.
 class PerPointFiles {
  public:
-  PerPointFiles(const Words& paths, std::string_view option, const LoadedJob& loaded) {
+  PerPointFiles(const CommonArguments& common, const Words& paths, std::string_view option,
+                const LoadedJob& loaded) {
     if (!paths.empty() && paths.size() != loaded.inputs.size()) {
       throw UsageError(fmt::format("{} is given once for each file of points", option));
     }
-    for (const std::string& path : paths) files_.emplace_back(path, std::nullopt, std::nullopt).read();
+    for (std::size_t k = 0; k < paths.size(); ++k) {
+      const ArrayView* column = loaded.inputs[k].column(paths[k]);
+      (k == 0 ? views_.first : views_.second) =
+          column != nullptr ? *column : files_.emplace_back(PairInput::per_point(common, paths[k])).view();
+    }
   }
 
-  operator PerPoint() const {
-    PerPoint views;
-    if (!files_.empty()) views.first = files_[0].view();
-    if (files_.size() == 2) views.second = files_[1].view();
-    return views;
-  }
+  operator PerPoint() const { return views_; }
 
  private:
   std::vector<PairInput> files_;
+  PerPoint views_;
 };
 
 // `name` is that of the histogram's sums, if it has any.
@@ -86,18 +87,18 @@ void print(const CommonArguments& common, const LoadedJob& loaded, const PairHis
 void run(const CommonArguments& common, const LoadedJob& loaded, const HistogramArguments& given) {
   const std::vector<double> edges =
       given.bins ? even_edges(*given.bins, given.range->first, given.range->second) : given.edges;
-  const PerPointFiles labels(given.labels, "--labels", loaded);
+  const PerPointFiles labels(common, given.labels, "--labels", loaded);
   if (given.rdf) {
     const Rdf found = detail::pair_rdf(loaded.job, edges, labels);
     print(common, loaded, {found.counts, edges, found.g, found.shape, found.outside}, "g");
   } else if (!given.values.empty()) {
     const Variogram found =
-        detail::pair_variogram(loaded.job, PerPointFiles(given.values, "--variogram", loaded), edges);
+        detail::pair_variogram(loaded.job, PerPointFiles(common, given.values, "--variogram", loaded), edges);
     print(common, loaded,
           {found.counts, edges, found.semivariance, {std::ssize(found.counts)}, found.outside},
           "semivariance");
   } else {
-    const PerPointFiles weights(given.weights, "--weights", loaded);
+    const PerPointFiles weights(common, given.weights, "--weights", loaded);
     print(common, loaded, detail::pair_histogram(loaded.job, edges, {weights, labels}),
           given.weights.empty() ? "" : "sums");
   }
@@ -113,21 +114,23 @@ PairForm histogram_form() {
             [=](const Words& words) { given->range = {parse_real(words[0]), parse_real(words[1])}; }},
            {"--edges", "A,B,...", "The bins' edges, instead of --bins and --range",
             [=](const Words& words) { given->edges = parse_reals(words[0]); }},
-           {"--weights", "FILE",
+           {"--weights", "FILE|COLUMN",
             "A weight for each point; each bin sums its pairs' products. Twice for two files",
             [=](const Words& words) { given->weights = words; }, true},
-           {"--labels", "FILE",
+           {"--labels", "FILE|COLUMN",
             "A label from 0 to 255 for each point; each two get a histogram. Twice for two files",
             [=](const Words& words) { given->labels = words; }, true},
            {"--rdf", "", "Also print g(r); needs --box", [=](const Words&) { given->rdf = true; }},
-           {"--variogram", "FILE", "A value for each point; also print the semivariance. Twice for two files",
+           {"--variogram", "FILE|COLUMN",
+            "A value for each point; also print the semivariance. Twice for two files",
             [=](const Words& words) { given->values = words; }, true}},
           [=] { return chosen_by(*given); },
           [=] { return given->values.empty(); },
           [] { return false; },
           [=](const CommonArguments& common, const LoadedJob& loaded, const OutputArguments&) {
             run(common, loaded, *given);
-          }};
+          },
+          [=] { return std::vector{given->weights, given->labels, given->values}; }};
 }
 
 }  // namespace onefold::cli

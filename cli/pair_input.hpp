@@ -1,28 +1,52 @@
 // A file of points or of values, whole in memory.
 #pragma once
 
+#include <map>
 #include <memory>
 
-#include "io/array_file.hpp"
+#include "inputs.hpp"
 #include "onefold/view.hpp"
 
 namespace onefold::cli {
 
 class PairInput {
  public:
-  // Reads only the header, so that a job can be refused before its data is read. With `dimensions`, a file
-  // of one axis holds points of that many coordinates.
-  PairInput(const std::string& path, std::optional<DType> raw_type, std::optional<std::int64_t> dimensions);
+  // Of an array it reads only the header where it can, so that a job can be refused before its data is read.
+  // With `dimensions`, a file of one axis holds points of that many coordinates. A table's columns `extras`
+  // are kept apart, and its others are put in the order of `first`'s if they have the same names.
+  PairInput(const CommonArguments& common, const Input& input, std::optional<std::int64_t> dimensions,
+            const Words& extras = {}, const PairInput* first = nullptr);
+
+  // A value for each point. None may be missing.
+  static PairInput per_point(const CommonArguments& common, const std::string& path);
 
   // Its elements are undefined until read().
   const ArrayView& view() const { return view_; }
 
-  void read() const;
+  // Null unless it is one of the `extras`.
+  const ArrayView* column(const std::string& name) const;
+
+  void read();
+
+  // Throws FileError unless that is exact.
+  void convert_to_float64();
 
  private:
-  io::ArrayFile file_;
+  void open_array(const CommonArguments& common, const io::Source& source);
+  void take_columns(const Words& wanted);
+  void read_table(const CommonArguments& common, const io::Source& source, const Words& extras,
+                  const PairInput* first);
+
+  std::string name_;
+  std::optional<io::ArrayFile> unread_;
   std::shared_ptr<void> memory_;
   ArrayView view_;
+
+  // Of a table.
+  std::shared_ptr<void> table_memory_;
+  text::Names names_;
+  std::map<std::string, ArrayView> extras_;
+  std::int64_t incomplete_rows_ = 0;
 };
 
 }  // namespace onefold::cli

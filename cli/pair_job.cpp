@@ -1,5 +1,9 @@
 #include "pair_job.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
+#include "api/pair_shares.hpp"
 #include "base/text.hpp"
 #include "plan/frame_plan.hpp"
 #include "progress.hpp"
@@ -44,16 +48,40 @@ Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
   return metric;
 }
 
-Device automatic_device(const LoadedJob& loaded) {
+Device automatic_device(const LoadedJob& loaded, const detail::Ranks& ranks) {
   const bool large = static_cast<double>(loaded.pairs) * loaded.plan.a.dimensions >= kLeastGpuWork;
-  return large && has_gpu() ? Device::cuda() : Device::cpu();
+  return large && has_gpu() ? own_gpu(ranks) : Device::cpu();
+}
+
+std::vector<PairInput> open_points(const CommonArguments& common, const PairArguments& arguments,
+                                   const std::vector<Words>& per_point) {
+  const std::vector<Input> files = open_inputs(common, arguments.files);
+  const bool has_table = std::ranges::any_of(files, &Input::is_table);
+  if (!has_table && std::ranges::all_of(per_point, &Words::empty)) refuse_table_options(common);
+  std::vector<PairInput> inputs;
+  inputs.reserve(files.size());
+  for (std::size_t k = 0; k < files.size(); ++k) {
+    Words columns;
+    for (const Words& words : per_point) {
+      std::error_code absent;
+      if (k < words.size() && words[k] != "-" && !std::filesystem::exists(words[k], absent))
+        columns.push_back(words[k]);
+    }
+    inputs.emplace_back(common, files[k], arguments.dimensions, columns, k > 0 ? inputs.data() : nullptr);
+  }
+  // A table's type is an accident of how its numbers are written.
+  if (has_table && inputs.front().view().type != inputs.back().view().type) {
+    for (PairInput& input : inputs) input.convert_to_float64();
+  }
+  return inputs;
 }
 
 }  // namespace
 
 std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
   return {
-      {"FILE", "", "One file for its pairs i < j, or two for each row of the first with each of the second",
+      {"FILE", "",
+       "Tables or arrays: one for its pairs i < j, or two for each row of the first with each of the second",
        [=](const Words& words) { given->files = words; }},
       {"--metric", "NAME",
        "euclidean (the default), sqeuclidean, cityblock, chebyshev, minkowski, cosine, correlation, hamming "
@@ -76,11 +104,11 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
        [=](const Words& words) { given->dimensions = parse_integer(words[0], 1, INT32_MAX); }}};
 }
 
-LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames) {
+LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
+                   const std::vector<Words>& per_point) {
   check_combination(arguments);
   LoadedJob loaded;
-  for (const std::string& path : arguments.files)
-    loaded.inputs.emplace_back(path, common.raw, arguments.dimensions);
+  loaded.inputs = open_points(common, arguments, per_point);
 
   detail::PairJob& job = loaded.job;
   job.a = loaded.inputs[0].view();
@@ -95,14 +123,15 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   job.rows = arguments.rows;
   job.threads = common.threads;
   job.memory = common.memory.value_or(job.memory);
-  job.progress = progress_meter();
+  detail::share_pair_jobs(*common.ranks);
+  if (common.ranks->rank == 0) job.progress = progress_meter();
   const detail::FramePlan framed =
       takes_frames ? detail::plan_frames(job) : detail::FramePlan{detail::plan_pairs(job)};
   loaded.plan = framed.plan;
   loaded.pairs = framed.size();
-  job.device = common.device ? *common.device : automatic_device(loaded);
+  job.device = common.device ? *common.device : automatic_device(loaded, *common.ranks);
 
-  for (const PairInput& input : loaded.inputs) input.read();
+  for (PairInput& input : loaded.inputs) input.read();
   return loaded;
 }
 

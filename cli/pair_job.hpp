@@ -30,6 +30,8 @@ struct LoadedJob {
   std::int64_t pairs = 0;  // in all frames
 };
 
-LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames);
+// Each of `per_point` has a word for each input: a file, or a column of that input.
+LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
+                   const std::vector<Words>& per_point);
 
 }  // namespace onefold::cli

@@ -23,6 +23,9 @@ struct PairForm {
   std::function<bool()> saves;
 
   std::function<void(const CommonArguments&, const LoadedJob&, const OutputArguments&)> run;
+
+  // The words of each option that gives a value for each point.
+  std::function<std::vector<Words>()> per_point = [] { return std::vector<Words>{}; };
 };
 
 PairForm histogram_form();

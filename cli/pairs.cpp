@@ -85,10 +85,12 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
   if (!output.out && (output.save.resume || output.save.force))
     throw UsageError("--resume and --force need --out");
   if (output.out) refuse_output_over_input(*output.out, arguments.files);
-  const LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames());
+  const LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(),
+                                    form != nullptr ? form->per_point() : std::vector<Words>{});
   // A file survives any end, so a signal needs no cleaning up.
-  on_interrupt_say(output.out ? "onefold: interrupted; the same command with --resume finishes it\n"
-                              : "onefold: interrupted\n");
+  if (common.ranks->rank == 0)
+    on_interrupt_say(output.out ? "onefold: interrupted; the same command with --resume finishes it\n"
+                                : "onefold: interrupted\n");
   std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write then fails with a cause
   if (form != nullptr) {
     form->run(common, loaded, output);
@@ -116,10 +118,10 @@ Command pairs_command() {
                                   [=](const Words&) { output->save.force = true; }}});
   const std::vector<PairForm> forms = {histogram_form(), search_form(), sum_form()};
   for (const PairForm& form : forms) options.insert(options.end(), form.options.begin(), form.options.end());
-  return {"pairs", "All pairs: stored, counted in bins, searched or summed", options,
-          [=](const CommonArguments& common) {
-            run_pairs(common, *given, *output, chosen_form(forms, *output));
-          }};
+  return {
+      "pairs", "All pairs: stored, counted in bins, searched or summed", options,
+      [=](const CommonArguments& common) { run_pairs(common, *given, *output, chosen_form(forms, *output)); },
+      true};
 }
 
 }  // namespace onefold::cli

@@ -50,7 +50,8 @@ std::int64_t describe_arrays(const CommonArguments& common, const StatsArguments
                              const DataSet& data) {
   const io::FileLines lines = open_lines(common, data, arguments.axis);
   Report report{arguments.options, common.json};
-  if (!common.table.columns.empty()) report.chosen = chosen_lines(common, lines);
+  if (!common.table.columns.empty())
+    report.chosen = numbered_columns(data.sources[0].name(), lines.count(), common.table.columns);
   report.quantiles = quantiles_of(lines, arguments, [&](std::int64_t place) { return lines.line_at(place); });
   if (lines.axis() && !arguments.state_path) {
     print_lines(lines, report);

@@ -309,6 +309,34 @@ TEST_F(Tables, HistogramsOfColumns) {
             "{\"edges\": [1.5, 2.25, 3.0], \"counts\": [1, 1]}\n");
 }
 
+TEST_F(Tables, RowsArePoints) {
+  const string points = dir.write("p.csv", ",name,x,y,none\n0,a,0,0.0,\n1,b,NA,1,\n2,c,3,4,\n3,d,6,8,\n");
+  const Outcome run = run_cli({"pairs", points});
+  EXPECT_EQ(run.out, "0 1 5.0\n0 2 10.0\n1 2 5.0\n");
+  for (const char* note : {"as text: 'name'", "column 0 is left out", "column 4 is left out", "are 'x', 'y'",
+                           "1 of the 4 rows has a missing value"})
+    EXPECT_TRUE(contains(run.err, note));
+  EXPECT_EQ(run_shell(R"(printf 'Y;X\n8;6' | "$0" pairs "$1" -)", {points}).out,
+            "0 0 10.0\n1 0 5.0\n2 0 0.0\n");
+  const string array = dir.write("a.npy", npy_bytes("<f4", "2, 3", bytes_of<float>({3, 9, 4, 0, 9, 0})));
+  EXPECT_EQ(run_cli({"pairs", array, "--columns", "0,2"}).out, "0 1 5.0\n");
+  EXPECT_EQ(run_cli({"pairs", array, dir.write("q.txt", "3 9 5\n"), "--rows", "0", "1"}).out, "0 0 1.0\n");
+  const string big = dir.write("big.csv", "a,b\n9007199254740993,0.5\n2,1\n");
+  EXPECT_EQ(run_cli({"pairs", big, "--columns", "a", "--op", "add"}).out, "0 1 9007199254740995\n");
+  EXPECT_TRUE(contains(run_cli({"pairs", big}).err, "none is 9007199254740993"));
+}
+
+TEST_F(Tables, ValuesForEachPointAreFilesOrColumns) {
+  const string points = dir.write("p.csv", "x,Mass\n0,2\n1,3\n5,0.5\n");
+  const Words call = {"pairs", points, "--edges", "0,2,9", "--weights"};
+  const string expected = "# low high count sums\n0.0 2.0 1 6.0\n2.0 9.0 2 2.5\n";
+  EXPECT_EQ(run_cli(call + Words{"mass"}).out, expected);
+  EXPECT_EQ(run_cli(call + Words{"mass", "--columns", "0"}).out, expected);
+  EXPECT_EQ(run_cli(call + Words{dir.write("w.txt", "2\n3\n.5"), "--columns", "x"}).out, expected);
+  EXPECT_TRUE(contains(run_cli(call + Words{"weight"}).err, "'weight' is neither a file nor a column"));
+  EXPECT_TRUE(contains(run_cli(call + Words{dir.write("w.txt", "2\nNA\n3\n1")}).err, "each point needs one"));
+}
+
 class TableAnswers : public BackendTest {
  protected:
   static Outcome run(const Words& arguments) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "api/pair_search.hpp"
+#include "api/pair_shares.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
@@ -49,6 +50,25 @@ FixedPoint sum_for(const BinJob& bins) {
                               product && lesser(a.low, b.low) < 0);
 }
 
+// The bins' sums. Their 32-bit words are held in 64 bits, so that those of several ranks add up.
+struct ExactSums {
+  FixedPoint format;
+  std::vector<int64_t> words = {};
+
+  double rounded(size_t at, Term term, int64_t count) const {
+    std::vector<uint32_t> carried(format.words());
+    int64_t carry = 0;
+    for (size_t k = 0; k < carried.size(); ++k, carry >>= 32)
+      carried[k] = static_cast<uint32_t>(carry += words[(at * carried.size()) + k]);
+    ValueSum sum{};
+    format.add_to(sum, carried.data());
+    const LeadingDigits digits = sum.leading(sum.take_magnitude());
+    const Unrounded exact =
+        (term == Term::product ? digits : digits.divided_by(2 * static_cast<uint64_t>(count))).unrounded();
+    return bit_cast<double>(round_to(format_of(DType::float64), exact));
+  }
+};
+
 // Labelled points are sorted into a cloud for each label, so that kernels know nothing of labels.
 class PairBinning {
  public:
@@ -69,7 +89,7 @@ class PairBinning {
     rows_ = search.is_whole() ? columns_ : clouds(search.rows(), 0);
   }
 
-  void fill(PairHistogram& result) {
+  void fill(PairHistogram& result, ExactSums& sums) {
     const bool symmetric = search_.plan().one_input;
     for (size_t s = 0; s < rows_.size(); ++s) {
       for (size_t t = symmetric ? s : 0; t < columns_.size(); ++t) {
@@ -77,8 +97,8 @@ class PairBinning {
         add_pairs(s, t);
         if (symmetric && s != t && !search_.is_whole()) add_pairs(t, s);
         const std::vector<uint32_t> table = search_.get(table_.get(), sink_.words());
-        result.outside -= store(table, (s * columns_.size()) + t, result);
-        if (symmetric && s != t) store(table, (t * columns_.size()) + s, result);
+        result.outside -= store(table, (s * columns_.size()) + t, result, sums);
+        if (symmetric && s != t) store(table, (t * columns_.size()) + s, result, sums);
       }
     }
   }
@@ -125,21 +145,14 @@ class PairBinning {
   }
 
   // Returns the pairs counted.
-  int64_t store(const std::vector<uint32_t>& table, size_t histogram, PairHistogram& result) const {
+  int64_t store(const std::vector<uint32_t>& table, size_t histogram, PairHistogram& result,
+                ExactSums& sums) const {
     int64_t total = 0;
     for (int64_t bin = 0; bin < sink_.find.bins; ++bin) {
       const uint32_t* words = &table[bin * sink_.bin_words()];
-      const int64_t count = (int64_t{words[1]} << 32) + words[0];
       const size_t at = (histogram * sink_.find.bins) + bin;
-      total += result.counts[at] = count;
-      if (bins_.term == Term::none || count == 0) continue;
-      ValueSum sum{};
-      sink_.sum.add_to(sum, words + kCountWords);
-      const LeadingDigits digits = sum.leading(sum.take_magnitude());
-      const Unrounded exact =
-          (bins_.term == Term::product ? digits : digits.divided_by(2 * static_cast<uint64_t>(count)))
-              .unrounded();
-      result.sums[at] = bit_cast<double>(round_to(format_of(DType::float64), exact));
+      total += result.counts[at] = (int64_t{words[1]} << 32) + words[0];
+      std::copy_n(words + kCountWords, sums.format.words(), sums.words.data() + (at * sums.format.words()));
     }
     return total;
   }
@@ -164,11 +177,22 @@ PairHistogram bin_pairs(const PairJob& job, const FramePlan& framed, const BinJo
   if (bins.labels) result.shape = {std::ssize((*bins.labels)[0]), std::ssize((*bins.labels)[1])};
   result.shape.push_back(std::ssize(bins.edges) - 1);
   const int64_t size = std::reduce(result.shape.begin(), result.shape.end(), int64_t{1}, std::multiplies{});
-  require_host_memory(static_cast<double>(size) * (bins.term == Term::none ? 8 : 16), "pairs: the histogram");
+  ExactSums sums{framed.size() > 0 ? sum_for(bins) : FixedPoint{}};
+  require_host_memory(static_cast<double>(size) * 8 * (bins.term == Term::none ? 1 : 2 + sums.format.words()),
+                      "pairs: the histogram");
+  sums.words.resize(size * sums.format.words());
   result.counts.resize(size);
   if (bins.term != Term::none) result.sums.resize(size, bins.term == Term::product ? 0 : quiet_nan<double>());
-  result.outside = framed.size();
-  PairSearch::run(job, framed, {}, [&](PairSearch& search) { PairBinning(search, bins).fill(result); });
+  const Ranks& ranks = pair_ranks();
+  const FramePlan own = own_rows(framed, ranks);
+  result.outside = own.size();
+  PairSearch::run(job, own, {}, [&](PairSearch& search) { PairBinning(search, bins).fill(result, sums); });
+  for (const std::span<int64_t> words :
+       {std::span(result.counts), std::span(sums.words), std::span(&result.outside, 1)})
+    ranks.combine(Ranks::Combine::add, words);
+  for (size_t at = 0; at < result.sums.size(); ++at) {
+    if (result.counts[at] > 0) result.sums[at] = sums.rounded(at, bins.term, result.counts[at]);
+  }
   return result;
 }
 

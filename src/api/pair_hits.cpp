@@ -1,9 +1,11 @@
 #include "api/pair_hits.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "api/pair_bins.hpp"
 #include "api/pair_search.hpp"
+#include "api/pair_shares.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/threads.hpp"
@@ -25,11 +27,12 @@ class HitSearch {
     route_.pairing = search.plan().order.upper ? Pairing::later_index : Pairing::all;
     route_.prune = route_.sorted = search.may_skip(radius);
     std::tie(rows_, columns_) = search.clouds(route_.sorted);
-    const int64_t rows = rows_.cloud.count;
-    const auto counts = search.filled<uint32_t>(static_cast<double>(rows), 0, "pairs: the rows' counts");
-    search.run(search.walk(rows_.cloud, columns_.cloud, route_), HitSink{radius, first_row_, counts.get()},
-               search.progress().next(0.5));
-    for (const uint32_t count : search.get(counts.get(), rows)) starts_.push_back(starts_.back() + count);
+    // Each rank counts some rows and learns of all, so that any rank can list any hits.
+    starts_.resize(rows_.cloud.count + 1);
+    const PairPlan own = own_rows(search.plan(), pair_ranks());
+    if (own.size() > 0) count_rows(own.row_first - first_row_, own.row_end - first_row_);
+    pair_ranks().combine(Ranks::Combine::add, starts_);
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   }
 
   int64_t count() const { return starts_.back(); }
@@ -51,14 +54,25 @@ class HitSearch {
 
  private:
   // Rows count from the job's first.
+  HeldCloud cloud_of(int64_t from, int64_t to) const {
+    if (to - from == rows_.cloud.count) return rows_;
+    return search_.cloud(search_.rows(first_row_ + from, first_row_ + to), route_.sorted);
+  }
+
+  void count_rows(int64_t from, int64_t to) {
+    const HeldCloud rows = cloud_of(from, to);
+    const auto counts =
+        search_.filled<uint32_t>(static_cast<double>(to - from), 0, "pairs: the rows' counts");
+    search_.run(search_.walk(rows.cloud, columns_.cloud, route_),
+                HitSink{radius_, first_row_ + from, counts.get()}, search_.progress().next(0.5));
+    std::ranges::copy(search_.get(counts.get(), to - from), starts_.begin() + from + 1);
+  }
+
   std::vector<Hit<double>> list_rows(int64_t from, int64_t to) const {
     std::vector<int64_t> starts(starts_.begin() + from, starts_.begin() + to + 1);
     for (int64_t& start : starts) start -= starts_[from];
     const int64_t size = starts.back();
-    const HeldCloud rows =
-        to - from == rows_.cloud.count
-            ? rows_
-            : search_.cloud(search_.rows(first_row_ + from, first_row_ + to), route_.sorted);
+    const HeldCloud rows = cloud_of(from, to);
     const auto placed_starts = search_.put(starts);
     const auto counts =
         search_.filled<uint32_t>(static_cast<double>(to - from), 0, "pairs: the rows' counts");
@@ -90,7 +104,7 @@ class HitSearch {
   Route route_;
   HeldCloud rows_;
   HeldCloud columns_;
-  std::vector<int64_t> starts_ = {0};  // of each row's hits
+  std::vector<int64_t> starts_;  // of each row's hits
 };
 
 }  // namespace
@@ -119,7 +133,16 @@ void list_within(const PairJob& job, double radius, bool held, const std::functi
           join("pairs: the list of ", hits.count, " hits, which could go to a file instead,"));
     }
     expect(hits.count);
-    hits.list(0, hits.count, sink);
+    relay(
+        pair_ranks(), {0, hits.count}, sizeof(Hit<double>),
+        [&](Stretch some, const ChunkSink& to) {
+          hits.list(some.first, some.end, [&](int64_t first, std::span<const Hit<double>> listed) {
+            to(first, listed.data(), std::ssize(listed));
+          });
+        },
+        [&](int64_t first, const void* listed, int64_t count) {
+          sink(first, {static_cast<const Hit<double>*>(listed), static_cast<size_t>(count)});
+        });
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "api/arguments.hpp"
 #include "api/pair_search.hpp"
+#include "api/pair_shares.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/float_mode.hpp"
@@ -77,6 +78,29 @@ void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& di
   }
 }
 
+// Each rank finds some of the rows, and gets them all.
+void share_nearest(const PairJob& job, FramePlan framed, Pairing pairing, int k, const Elements& distances,
+                   const Elements& indices) {
+  const Ranks& ranks = pair_ranks();
+  if (ranks.count > 1 && pairing == Pairing::others) framed.plan.order.upper = false;
+  const FramePlan own = own_rows(framed, ranks);
+  const auto bytes = [](const Elements& out) {
+    return std::span(static_cast<std::byte*>(const_cast<void*>(out.data)), out.count * size_of(out.type));
+  };
+  const auto own_part = [&](Elements out) {
+    if (ranks.count == 1) return out;
+    std::ranges::fill(bytes(out), std::byte{});
+    out.data = bytes(out).data() + ((own.plan.row_first - framed.plan.row_first) * k * size_of(out.type));
+    out.count = (own.plan.row_end - own.plan.row_first) * k;
+    return out;
+  };
+  const Elements parts[] = {own_part(distances), own_part(indices)};
+  PairSearch::run(job, own, distances.on_device ? distances : indices,
+                  [&](PairSearch& search) { fill_nearest(search, pairing, k, parts[0], parts[1]); });
+  ranks.overlay(bytes(distances));
+  ranks.overlay(bytes(indices));
+}
+
 }  // namespace
 
 int64_t nearest_size(const PairJob& job, int64_t k, bool on_host) {
@@ -105,9 +129,7 @@ void nearest_into(const PairJob& job, int64_t k, const Elements& distances, cons
       start(indices) < start(distances) + (size * size_of(job.result))) {
     throw ArgumentError("pairs: the two outputs overlap");
   }
-  PairSearch::run(job, framed, distances.on_device ? distances : indices, [&](PairSearch& search) {
-    fill_nearest(search, pairing_of(framed.plan), static_cast<int>(k), distances, indices);
-  });
+  share_nearest(job, framed, pairing_of(framed.plan), static_cast<int>(k), distances, indices);
 }
 
 // The first row that has the least distance has it with a later row, or that one would be the first.
@@ -120,9 +142,7 @@ Hit<double> closest_pair(const PairJob& job) {
   const int64_t size = plan.row_end - plan.row_first;
   std::vector<double> distances(size);
   std::vector<int64_t> indices(size);
-  PairSearch::run(job, framed, {}, [&](PairSearch& search) {
-    fill_nearest(search, pairing, 1, elements_of(distances), elements_of(indices));
-  });
+  share_nearest(job, framed, pairing, 1, elements_of(distances), elements_of(indices));
   const cpu::DefaultFloatMode mode;
   const int64_t row = std::ranges::min_element(distances) - distances.begin();
   return {plan.row_first + row, indices[row], rounded_to(job.result, distances[row])};

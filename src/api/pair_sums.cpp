@@ -5,6 +5,7 @@
 
 #include "api/arguments.hpp"
 #include "api/pair_search.hpp"
+#include "api/pair_shares.hpp"
 #include "api/placed_pairs.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
@@ -131,8 +132,9 @@ void deliver_rows(const RowSums& job, const Elements& out) {
 }  // namespace
 
 void pairs_statistic(const PairJob& job, const Query& query, void* result) {
-  const PairPlan plan = plan_pairs(job);
-  check_operation(job, plan);
+  const PairPlan whole = plan_pairs(job);
+  check_operation(job, whole);
+  const PairPlan plan = own_rows(whole, pair_ranks());
   Totals totals = Totals::none();
   run_sums(job, plan,
            {[&](PairSearch& search) {
@@ -145,6 +147,7 @@ void pairs_statistic(const PairJob& job, const Query& query, void* result) {
               totals = placed.on_device ? cuda::total_of_pairs(placed, job.memory, report)
                                         : cpu::total_of_pairs(placed, job.threads, report);
             }});
+  pair_ranks().merge({&totals, 1});
   write_statistics(totals, plan.result, query, result);
 }
 
@@ -164,8 +167,11 @@ void row_statistics(const PairJob& job, const Query& query, const Elements& out)
   Totals none = Totals::none();
   Int128 of_nothing = 0;
   write_statistics(none, job.result, query, &of_nothing);
-  std::vector<Int128> results(out.count, of_nothing);
-  sums.results = results.data();
+  std::vector<Int128> results(out.count, 0);
+  const PairPlan whole = sums.plan;
+  sums.plan = own_rows(whole, pair_ranks());
+  sums.results = results.data() + (sums.plan.row_first - whole.row_first);
+  std::fill_n(sums.results, sums.plan.row_end - sums.plan.row_first, of_nothing);
   run_sums(job, sums.plan,
            {[&](PairSearch& search) { fused_row_sums(search, sums, job.threads); },
             [&](const PairPlan& placed, const Share& report) {
@@ -173,7 +179,8 @@ void row_statistics(const PairJob& job, const Query& query, const Elements& out)
               if (placed.on_device) return cuda::sum_rows(sums, job.memory, report);
               cpu::sum_rows(sums, job.threads, report);
             }});
-  deliver_rows(sums, out);
+  pair_ranks().overlay(std::as_writable_bytes(std::span(results)));
+  deliver_rows({whole, sums.skip_diagonal, query, results.data()}, out);
 }
 
 }  // namespace onefold::detail

@@ -5,6 +5,7 @@
 
 #include "api/arguments.hpp"
 #include "api/pair_chunks.hpp"
+#include "api/pair_shares.hpp"
 #include "api/placed_pairs.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
@@ -98,7 +99,10 @@ void pairs_in_chunks(const PairJob& job, const ChunkSink& sink) {
   const PairPlan plan = plan_pairs(job);
   const Device device = choose_device(job, plan);
   check_data_anywhere(plan);
-  stream_pairs(job, plan, device, plan.first(), plan.end(), sink);
+  relay(
+      pair_ranks(), {plan.first(), plan.end()}, size_of(plan.result),
+      [&](Stretch some, const ChunkSink& to) { stream_pairs(job, plan, device, some.first, some.end, to); },
+      sink);
 }
 
 }  // namespace onefold::detail

@@ -146,6 +146,11 @@ void ResumableFile::append(std::span<const std::byte> bytes) {
   if (Clock::now() - recorded_at_ > kRecordInterval) record_progress();
 }
 
+void ResumableFile::record_up_to(std::int64_t written) {
+  written_ = written;
+  record_progress();
+}
+
 void ResumableFile::sync_folder() const {
   const int folder = ::open(folder_of(path_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;  // one may write to a folder that one cannot read

@@ -31,6 +31,9 @@ class ResumableFile {
 
   void append(std::span<const std::byte> bytes);
 
+  // For bytes that other processes have written and synced.
+  void record_up_to(std::int64_t written);
+
   // Syncs, and gives the file its name.
   void finish();
 

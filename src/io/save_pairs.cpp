@@ -5,6 +5,7 @@
 
 #include "api/pair_chunks.hpp"
 #include "api/pair_hits.hpp"
+#include "api/pair_shares.hpp"
 #include "api/placed_pairs.hpp"
 #include "io/npy_header.hpp"
 #include "io/resumable_file.hpp"
@@ -50,7 +51,7 @@ void detail::save_pairs(const PairJob& job, const std::string& given_path, SaveO
   };
   run_on(device, [&] {
     io::save_records(path, {header, size_of(plan.result), plan.size(), stream},
-                     io::fingerprint_anywhere(job, {}), options);
+                     io::fingerprint_anywhere(job, {}), options, pair_ranks());
   });
 }
 
@@ -73,7 +74,8 @@ void detail::save_within(const PairJob& job, double radius, const std::string& g
     const std::string header =
         io::npy_header({{"i", DType::int64}, {"j", DType::int64}, {"distance", job.result}}, {hits.count});
     io::save_records(path, {header, size, hits.count, stream},
-                     io::fingerprint_anywhere(job, {kWithin, bit_cast<uint64_t>(radius)}), options);
+                     io::fingerprint_anywhere(job, {kWithin, bit_cast<uint64_t>(radius)}), options,
+                     pair_ranks());
   });
 }
 
@@ -93,7 +95,7 @@ void io::save_nearest(const PairJob& job, int64_t k, const std::string& given_pa
   };
   const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {count / k, k});
   save_records(path, {header, 8 + size, count, stream},
-               fingerprint_anywhere(job, {kNearest, static_cast<uint64_t>(k)}), options);
+               fingerprint_anywhere(job, {kNearest, static_cast<uint64_t>(k)}), options, pair_ranks());
 }
 
 void io::save_row_statistics(const PairJob& job, const Query& query, DType result,
@@ -108,7 +110,7 @@ void io::save_row_statistics(const PairJob& job, const Query& query, DType resul
   };
   save_records(path,
                {npy_header(result, {std::ssize(results)}), size_of(result), std::ssize(results), stream},
-               fingerprint_anywhere(job, {query.wants(kSum) ? kRowSums : kRowMeans}), options);
+               fingerprint_anywhere(job, {query.wants(kSum) ? kRowSums : kRowMeans}), options, pair_ranks());
 }
 
 }  // namespace onefold
