@@ -54,6 +54,11 @@ PEERS = {
 }
 
 
+def cpu_name() -> str:
+    lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    return next((line.split(": ")[1] for line in lines if line.startswith("model name")), "CPU")
+
+
 def write_table(path: Path, cell: Callable[[random.Random], str]) -> None:
     source = random.Random(1)
     block = "".join(",".join(cell(source) for _ in range(COLUMNS)) + "\n" for _ in range(20_000)).encode()
@@ -98,9 +103,7 @@ def main(program: str, kinds: list[str]) -> None:
         for kind in kinds or CELLS:
             write_table(path, CELLS[kind])
             rows.append([kind, *race(program, path)])
-    lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
-    cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "CPU")
-    caption = f"{cpu}, {THREADS} threads. Polars {version('polars')}, DuckDB {version('duckdb')}."
+    caption = f"{cpu_name()}, {THREADS} threads. Polars {version('polars')}, DuckDB {version('duckdb')}."
     print_table("csv-peers", caption, ["Cells", "onefold", *PEERS, "Times the best peer's speed"], rows)
 
 
