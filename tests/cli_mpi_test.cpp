@@ -91,7 +91,7 @@ TEST_P(Ranks, Tables) {
   const string signs = dir.write("b.csv", "Title\nn\n-1\n" + string(50, '\n') + "18446744073709551615\n");
   expect_same({"stats", table, "--quantiles", "0.5", "--save-state", dir.path("out")}, every_count);
   expect_same({"hist", table, table, "--range", "-9", "9", "--memory", "8K"});
-  expect_same({"hist", table, "--skip-footer", "1"});
+  expect_same({"hist", table, "--skip-footer", "1", "--columns", "real,id"});
   expect_same({"stats", signs, "--skip-rows", "1"});
   // The middle ranks start and end inside one cell.
   string rows = "x,t\n1,\"";
