@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cpu/float_mode.hpp"
+#include "io/save_pairs.hpp"
 #include "support/brute_force.hpp"
 #include "support/files.hpp"
 #include "support/oracle.hpp"
@@ -147,6 +148,24 @@ TEST_P(PairSearches, HeapsOfCopies) {
       for (const int k : {1, 31, 32, 33, 64, 200}) expect_nearest(job, all, k);
     }
   }
+}
+
+TEST_P(PairSearches, AFileOfTheNearestIsSavedAndResumedInShards) {
+  Random random(1);
+  const Sample points = make_points(DType::float64, Spread::uniform, 600, 3, random);
+  detail::PairJob job = job_on(on_gpu(), points, nullptr, 3);
+  job.rows = Pair{7, 590};
+  const TempDir dir;
+  io::save_nearest(job, 100, dir.path("whole.npy"), {});
+  job.memory = 1 << 16;
+  job.progress = [](int64_t done, int64_t total) {
+    if (done > total / 4 * 3) throw std::bad_cast();
+  };
+  EXPECT_THROW(io::save_nearest(job, 100, dir.path("parts.npy"), {}), std::bad_cast);
+  EXPECT_GT(std::filesystem::file_size(dir.path("parts.npy.partial")), 100'000);
+  job.progress = nullptr;
+  io::save_nearest(job, 100, dir.path("parts.npy"), {.resume = true});
+  EXPECT_TRUE(read_file(dir.path("parts.npy")) == read_file(dir.path("whole.npy")));
 }
 
 TEST_P(PairSearches, TheTypedCalls) {

@@ -33,6 +33,75 @@ void stream_packed(int64_t first, int64_t end, int size, const ChunkSink& sink, 
   }
 }
 
+// Results of a fixed length for each row, computed a shard at a time: memory holds one shard, and a resumed
+// run skips those that are saved.
+class RowShards {
+ public:
+  // `compute(part)` replaces the shard that the caller holds.
+  RowShards(const PairJob& job, int64_t length, int64_t rows_in_shard,
+            std::function<void(const PairJob&)> compute)
+      : job_(job),
+        plan_(plan_pairs(job)),
+        length_(length),
+        rows_in_shard_(rows_in_shard),
+        compute_(std::move(compute)) {
+    // Before any file is made; even no rows find the points' faults. Ranks compute together but write apart,
+    // so they take one shard.
+    hold(0, rows() <= rows_in_shard || pair_ranks().count > 1 ? rows() : 0, true);
+  }
+
+  int64_t rows() const { return plan_.row_end - plan_.row_first; }
+
+  // Calls `put(k, bytes)` for record k of the shard held.
+  template <class Put>
+  io::Records records(std::string header, int size, Put put) {
+    return {std::move(header), size, rows() * length_,
+            [=, this](int64_t first, int64_t end, bool report, const ChunkSink& sink) {
+              while (first < end) {
+                if (const int64_t row = first / length_; row < from_ || row >= to_)
+                  hold(row, lesser(row + rows_in_shard_, divide_up(end, length_)), report);
+                const int64_t stop = lesser(to_ * length_, end);
+                stream_packed(first, stop, size, sink,
+                              [&](int64_t record, char* bytes) { put(record - (from_ * length_), bytes); });
+                first = stop;
+              }
+            }};
+  }
+
+ private:
+  // Rows count from the job's first.
+  void hold(int64_t from, int64_t to, bool report) {
+    PairJob part = job_;
+    part.rows = Pair{plan_.row_first + from, plan_.row_first + to};
+    part.progress = nullptr;
+    if (report && job_.progress && from < to) {
+      part.progress = [&](int64_t done, int64_t total) {
+        const int128 whole = int128{rows()} * plan_.b.count;
+        const int128 shard = int128{to - from} * plan_.b.count;
+        job_.progress(static_cast<int64_t>((int128{from} * plan_.b.count) +
+                                           (shard * done / greater<int64_t>(total, 1))),
+                      static_cast<int64_t>(whole));
+      };
+    }
+    compute_(part);
+    from_ = from;
+    to_ = to;
+  }
+
+  const PairJob& job_;
+  PairPlan plan_;
+  int64_t length_;
+  int64_t rows_in_shard_;
+  std::function<void(const PairJob&)> compute_;
+  int64_t from_ = 0;
+  int64_t to_ = 0;
+};
+
+// Each shard copies the columns again, which is as nothing beside measuring all of them for so many rows.
+int64_t rows_in_full_shard(const PairPlan& plan) {
+  return greater<int64_t>(1 << 15, (int64_t{1} << 28) / greater<int64_t>(plan.b.count, 1));
+}
+
 }  // namespace
 
 void detail::save_pairs(const PairJob& job, const std::string& given_path, SaveOptions options) {
@@ -82,19 +151,26 @@ void detail::save_within(const PairJob& job, double radius, const std::string& g
 void io::save_nearest(const PairJob& job, int64_t k, const std::string& given_path, SaveOptions options) {
   const std::string path = resolve_output(given_path);
   if (!options.resume) refuse_existing(path, options);
-  const int64_t count = nearest_size(job, k, true);
+  nearest_size(job, k, false);
+  const PairPlan plan = plan_pairs(job);
+  // A neighbour takes 32 bytes. Each shard sorts the columns again, so it finds at least 16 for each of them.
+  int64_t rows = (greater(job.memory / 32, 16 * plan.b.count) / k) + 1;
+  if (plan.a.dimensions > 3) rows = lesser(rows, rows_in_full_shard(plan));
   const int size = size_of(job.result);
-  std::vector<char> distances(count * size);
-  std::vector<int64_t> indices(count);
-  nearest_into(job, k, {distances.data(), count, job.result}, elements_of(indices));
-  const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
-    stream_packed(first, end, 8 + size, sink, [&](int64_t record, char* bytes) {
-      std::memcpy(bytes, &indices[record], 8);
-      std::memcpy(bytes + 8, &distances[record * size], size);
-    });
+  std::vector<char> distances;
+  std::vector<int64_t> indices;
+  RowShards shards(job, k, rows, [&](const PairJob& part) {
+    const int64_t count = nearest_size(part, k, true);
+    distances.resize(count * size);
+    indices.resize(count);
+    nearest_into(part, k, {distances.data(), count, job.result}, elements_of(indices));
+  });
+  const auto put = [&](int64_t record, char* bytes) {
+    std::memcpy(bytes, &indices[record], 8);
+    std::memcpy(bytes + 8, &distances[record * size], size);
   };
-  const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {count / k, k});
-  save_records(path, {header, 8 + size, count, stream},
+  const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {shards.rows(), k});
+  save_records(path, shards.records(header, 8 + size, put),
                fingerprint_anywhere(job, {kNearest, static_cast<uint64_t>(k)}), options, pair_ranks());
 }
 
@@ -102,14 +178,18 @@ void io::save_row_statistics(const PairJob& job, const Query& query, DType resul
                              const std::string& given_path, SaveOptions options) {
   const std::string path = resolve_output(given_path);
   if (!options.resume) refuse_existing(path, options);
-  std::vector<uint64_t> results(pairs_row_count(job));
-  row_statistics(job, query, {results.data(), std::ssize(results), result});
-  const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
-    if (first < end)
-      sink(first, reinterpret_cast<const char*>(results.data()) + (first * size_of(result)), end - first);
+  // Integers take one shard, so that an overflow is found before anything is written.
+  const int64_t rows = is_float(job.result) ? rows_in_full_shard(plan_pairs(job)) : pairs_row_count(job);
+  std::vector<uint64_t> results;
+  RowShards shards(job, 1, rows, [&](const PairJob& part) {
+    results.resize(pairs_row_count(part));
+    row_statistics(part, query, {results.data(), std::ssize(results), result});
+  });
+  const int size = size_of(result);
+  const auto put = [&](int64_t record, char* bytes) {
+    std::memcpy(bytes, reinterpret_cast<const char*>(results.data()) + (record * size), size);
   };
-  save_records(path,
-               {npy_header(result, {std::ssize(results)}), size_of(result), std::ssize(results), stream},
+  save_records(path, shards.records(npy_header(result, {shards.rows()}), size, put),
                fingerprint_anywhere(job, {query.wants(kSum) ? kRowSums : kRowMeans}), options, pair_ranks());
 }
 
