@@ -70,6 +70,9 @@ def reduce(
     /,
 ) -> list[Any]: ...
 def reduce_small(x: object, statistic: str, scalar_types: dict[str, Any], /) -> Any: ...
+def reduce_addresses(
+    statistic: str, x: int, count: int, element_bytes: int, result: int, stream: int, /
+) -> None: ...
 def reduce_by_keys(
     call: Call,
     x: Array,

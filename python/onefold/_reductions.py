@@ -8,7 +8,7 @@ from onefold import _core, _dask, _engine
 from onefold._arguments import Axis, type_name
 from onefold._description import Description
 from onefold._host import TYPES
-from onefold._libraries import Dask, library_of
+from onefold._libraries import Dask, Torch, library_of, reduce_plain_tensor
 from onefold._operands import can_drop, in_type_of, require_one_type, start, take, take_beside, without_masked
 
 _SCALAR_TYPES = {name: np.dtype(name).type for name in TYPES - {"bfloat16"}}
@@ -28,12 +28,15 @@ def _reduce(
     ddof: int = 0,
     initial: Any = None,
 ) -> Any:
-    if (
-        type(x) is np.ndarray
-        and axis is where is device is threads is dtype is out is initial is None
-        and not (keepdims or skip_nan or ddof != 0)
-        and (result := _core.reduce_small(x, name, _SCALAR_TYPES)) is not None
+    result = None
+    if axis is where is device is threads is dtype is out is initial is None and not (
+        keepdims or skip_nan or ddof
     ):
+        if type(x) is np.ndarray:
+            result = _core.reduce_small(x, name, _SCALAR_TYPES)
+        elif library_of(x) is Torch:
+            result = reduce_plain_tensor(name, x)
+    if result is not None:
         return result
     reduce = _dask.reduce if library_of(x) is Dask else _engine.reduce
     return reduce(name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out, ddof, initial)[0]

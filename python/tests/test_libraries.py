@@ -89,6 +89,12 @@ def test_every_type(lib, dtype):
     assert call(lib, onefold.sum, x) == x.astype("f8").sum()
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "norm", "min", "max", "argmin", "argmax"])
+def test_calls_with_no_options(lib, name):
+    for x in VECTOR, POINTS:
+        assert_same(call(lib, getattr(onefold, name), x), getattr(onefold, name)(x, threads=1))
+
+
 def test_strided_arrays(lib):
     x = lib.array(MATRIX)
     cuts = [lambda a: a.T, lambda a: a[3:, 1::2], lambda a: a[:, 4]]
