@@ -70,6 +70,21 @@ TEST_P(Reduce, EveryKindOfData) {
   }
 }
 
+// One block of a GPU first tries these in doubles.
+TEST_P(Reduce, SmallFloatSums) {
+  Random random(6);
+  for (const DType type : {DType::float32, DType::float64}) {
+    for (const Kind kind : all_kinds()) {
+      for (const std::size_t size : {1, 2, 3, 33, 129, 1025, 1281, 2048, 2049, 8200}) {
+        const Sample sample = make_sample(type, kind, size, random);
+        const Ask ask = random_ask(random);
+        ASSERT_TRUE(agrees(Placed(sample, on_gpu()).all(), ask, oracle_of(sample).answers(ask)))
+            << "kind " << static_cast<int>(kind) << ", size " << size;
+      }
+    }
+  }
+}
+
 TEST_P(Reduce, SeveralBlocksAndThreads) {
   Random random(4);
   for (const DType type : all_types()) {

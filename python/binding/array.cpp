@@ -76,6 +76,16 @@ Device device_of(const dlpack::dltensor& tensor) {
       join("the array is on DLPack's device type ", type, ", neither the CPU nor a CUDA GPU"));
 }
 
+Array from_gpu_address(const nb::object& owner, std::uintptr_t address, std::string_view type, Shape shape,
+                       Shape byte_strides, int gpu) {
+  ArrayView view{std::bit_cast<void*>(address), parse_dtype(type), std::move(shape), std::move(byte_strides),
+                 true};
+  if (!count_strides_in_elements(view)) throw ArgumentError(join("the array is misaligned for ", type));
+  return {std::move(view), Device::cuda(gpu), true, std::make_shared<nb::object>(owner)};
+}
+
+}  // namespace
+
 // The capsule stays unconsumed, and so calls the deleter itself when the loan ends.
 Array from_dlpack(const nb::capsule& capsule) {
   const dlpack::dltensor* tensor = nullptr;
@@ -100,16 +110,6 @@ Array from_dlpack(const nb::capsule& capsule) {
   }
   return {std::move(view), device, writable, std::make_shared<nb::object>(capsule)};
 }
-
-Array from_gpu_address(const nb::object& owner, std::uintptr_t address, std::string_view type, Shape shape,
-                       Shape byte_strides, int gpu) {
-  ArrayView view{std::bit_cast<void*>(address), parse_dtype(type), std::move(shape), std::move(byte_strides),
-                 true};
-  if (!count_strides_in_elements(view)) throw ArgumentError(join("the array is misaligned for ", type));
-  return {std::move(view), Device::cuda(gpu), true, std::make_shared<nb::object>(owner)};
-}
-
-}  // namespace
 
 BufferLoan::BufferLoan(nb::handle object) {
   if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_RECORDS_RO) == 0) {

@@ -43,6 +43,8 @@ class DTypeError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+Array from_dlpack(const nb::capsule& capsule);
+
 nb::object tuple_of(const Shape& shape);
 nb::str text_of(DType type);
 

@@ -130,15 +130,17 @@ nb::object reduce_small(nb::handle x, const char* statistic, const nb::dict& sca
   return wanted.scalar(fields, scalar_types);
 }
 
-// The same for contiguous floats on a GPU, and a statistic of their own type.
-void reduce_addresses(const char* statistic, uintptr_t input, int64_t count, int element_bytes,
-                      uintptr_t result, uintptr_t stream) {
-  const DType type = element_bytes == 4 ? DType::float32 : DType::float64;
-  const Wanted wanted(statistic, statistic, type, std::nullopt);
+// The same for a GPU's array, and a statistic of its own type. False if it is not contiguous, or empty.
+bool reduce_capsule(const char* statistic, const nb::capsule& capsule, uintptr_t result, uintptr_t stream) {
+  const Array x = from_dlpack(capsule);
+  if (!is_c_contiguous(x.view)) return false;
+  const Elements input{x.view.data, count_of(statistic, x.view.shape), x.view.type, true};
+  if (input.count == 0) return false;
+  const Wanted wanted(statistic, statistic, input.type, std::nullopt);
   const nb::gil_scoped_release without_gil;
-  reduce_into(
-      {statistic, {std::bit_cast<void*>(input), count, type, true}, wanted.query, wanted.result_bytes}, {},
-      std::bit_cast<void*>(result), std::bit_cast<Stream>(stream));
+  cuda::reduce_unchecked(input, wanted.query, std::bit_cast<void*>(result), x.device,
+                         std::bit_cast<Stream>(stream));
+  return true;
 }
 
 nb::list reduce_by_keys(Call& call, const Array& x, const Array& keys, bool are_labels, MaybeNumber groups,
@@ -206,7 +208,7 @@ nb::list count_in_bins(Call& call, const Array& x, MaybeArray weights, nb::handl
 void bind_reductions(nb::module_& module) {
   module.def("reduce", reduce);
   module.def("reduce_small", reduce_small);
-  module.def("reduce_addresses", reduce_addresses);
+  module.def("reduce_capsule", reduce_capsule);
   module.def("reduce_by_keys", reduce_by_keys);
   module.def("quantiles", quantiles);
   module.def("dot", dot_product);

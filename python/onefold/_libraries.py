@@ -86,27 +86,6 @@ class Torch(Library):
         self.torch.autograd.graph.increment_version(out)
 
 
-def reduce_plain_tensor(name: str, x: Any) -> Any:
-    """A shorter way for all of a contiguous tensor of floats on a GPU, with no options. Otherwise None."""
-    torch, dtype, device = sys.modules["torch"], x.dtype, x.device
-    if (
-        type(x) is not torch.Tensor
-        or not x.is_cuda
-        or (dtype is not torch.float32 and dtype is not torch.float64)
-        or name in ("argmin", "argmax")
-        or x.layout is not torch.strided
-        or x.requires_grad
-        or x.is_neg()
-        or not x.is_contiguous()
-        or not (count := x.numel())
-    ):
-        return None
-    result = torch.empty_strided((), (), dtype=dtype, device=device)
-    stream = torch._C._cuda_getCurrentRawStream(device.index)
-    _core.reduce_addresses(name, x.data_ptr(), count, dtype.itemsize, result.data_ptr(), stream)
-    return result
-
-
 @cache
 def _name_of(dtype: np.dtype[Any]) -> str:
     if dtype.name not in _host.TYPES or not dtype.isnative:

@@ -8,8 +8,9 @@ from onefold import _core, _dask, _engine
 from onefold._arguments import Axis, type_name
 from onefold._description import Description
 from onefold._host import TYPES
-from onefold._libraries import Dask, Torch, library_of, reduce_plain_tensor
+from onefold._libraries import Dask, Torch, library_of
 from onefold._operands import can_drop, in_type_of, require_one_type, start, take, take_beside, without_masked
+from onefold._small_tensors import tensor_reducer
 
 _SCALAR_TYPES = {name: np.dtype(name).type for name in TYPES - {"bfloat16"}}
 
@@ -35,7 +36,7 @@ def _reduce(
         if type(x) is np.ndarray:
             result = _core.reduce_small(x, name, _SCALAR_TYPES)
         elif library_of(x) is Torch:
-            result = reduce_plain_tensor(name, x)
+            result = tensor_reducer()(name, x)
     if result is not None:
         return result
     reduce = _dask.reduce if library_of(x) is Dask else _engine.reduce

@@ -91,7 +91,7 @@ def test_every_type(lib, dtype):
 
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "norm", "min", "max", "argmin", "argmax"])
 def test_calls_with_no_options(lib, name):
-    for x in VECTOR, POINTS:
+    for x in VECTOR, VECTOR[:1025], POINTS:
         assert_same(call(lib, getattr(onefold, name), x), getattr(onefold, name)(x, threads=1))
 
 

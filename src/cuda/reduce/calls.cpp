@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "cuda/backend.hpp"
+#include "cuda/handover.hpp"
 #include "cuda/reduce/job.hpp"
 #include "cuda/runtime.hpp"
 #include "cuda/target.hpp"
@@ -82,6 +83,12 @@ std::shared_ptr<void> reduce_to_scalar(const Reduction& reduction, Stream stream
   std::shared_ptr<void> slot = result_slot(stream);
   enqueue(reduction.input, &reduction.query, slot.get(), stream);
   return slot;
+}
+
+void reduce_unchecked(const Elements& input, const detail::Query& query, void* result, Device device,
+                      Stream stream) {
+  const DeviceScope scope(device.gpu);
+  enqueue(input, &query, result, stream);
 }
 
 void reduce_into(const Reduction& reduction, void* result, Stream stream) {

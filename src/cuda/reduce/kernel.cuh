@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cuda/reduce/job.hpp"
+#include "cuda/reduce/small_sum.cuh"
 #include "onefold/detail/block.cuh"
 #include "onefold/detail/statistics.hpp"
 
@@ -159,6 +160,10 @@ __global__ void __launch_bounds__(kWarp* Tune::kMostWarps, Tune::kBlocksPerSm)
   struct Values {
     T values[kTileElements / kWarp];
   };
+
+  if constexpr (OneOf<T, float, double> && kPass == Pass::sum) {
+    if (job.meeting == nullptr && try_small_sum<T>(job)) return;
+  }
 
   const T* data = static_cast<const T*>(job.data);
   const auto load = [&](int64_t tile, Loads& loads) {
