@@ -33,6 +33,14 @@ def in_type_of(y: Any, dtype: str) -> Any:
     return y if converted is None else converted
 
 
+def first_of_two(x: Any, y: Any) -> Any:
+    """A list takes the type of the array after it too. Of two lists, floats decide."""
+    if type(x) not in _UNTYPED or y is None:
+        return x
+    dtype = take(y)[0].dtype
+    return x if type(y) in _UNTYPED and dtype != "float64" else in_type_of(x, dtype)
+
+
 def take_beside(
     first: _core.Array, library: Library, y: Any, role: str, *, dtype: str | None = None
 ) -> tuple[_core.Array, _host.Valid]:

@@ -9,7 +9,15 @@ import numpy as np
 
 from onefold import _core
 from onefold._arguments import Range, edges_of, float_of, floats_of, range_of, type_name
-from onefold._operands import refuse_masked, require_one_type, start, take, take_out, take_unmasked
+from onefold._operands import (
+    first_of_two,
+    refuse_masked,
+    require_one_type,
+    start,
+    take,
+    take_out,
+    take_unmasked,
+)
 
 # The core's messages name the command line's flags.
 _FLAGS = {"--force": "force=True", "--resume": "resume=True"}
@@ -71,7 +79,7 @@ class Job:
         if unknown := settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
         self.name = name
-        self.x, self.library, valid = take(x)
+        self.x, self.library, valid = take(first_of_two(x, y))
         refuse_masked(valid, "the input")
         self.y = None
         if y is not None:

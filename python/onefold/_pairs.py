@@ -90,6 +90,8 @@ def pairwise(
     >>> onefold.pairwise([1, 2, 3], [10, 20, 30], upper=True)
     array([21, 31, 32])
     """
+    if op is None:
+        raise TypeError("pairwise: op is None; it must be a name such as 'add'")
     job = Job("pairwise", a, b, settings, op=op, out=out)
     job.require_axes(1, "1-dimensional")
     return job.store(force, resume)

@@ -9,7 +9,16 @@ from onefold._arguments import Axis, type_name
 from onefold._description import Description
 from onefold._host import TYPES
 from onefold._libraries import Dask, Torch, library_of
-from onefold._operands import can_drop, in_type_of, require_one_type, start, take, take_beside, without_masked
+from onefold._operands import (
+    can_drop,
+    first_of_two,
+    in_type_of,
+    require_one_type,
+    start,
+    take,
+    take_beside,
+    without_masked,
+)
 from onefold._small_tensors import tensor_reducer
 
 _SCALAR_TYPES = {name: np.dtype(name).type for name in TYPES - {"bfloat16"}}
@@ -287,6 +296,7 @@ def dot(
     >>> onefold.dot([1e200, 1.0, -1e200], [1e200, 1.0, 1e200])
     np.float64(1.0)
     """
+    x = first_of_two(x, y)
     first, library, valid = take(x)
     second, also_valid = take_beside(first, library, y, "the second input", dtype=first.dtype)
     require_one_type("dot", first.dtype, second.dtype)

@@ -1,6 +1,6 @@
 """A shorter way for all of a contiguous tensor of floats on the current GPU, with no options.
 
-A small sum's time is the host's, and the general way has 4 µs more of it than PyTorch's own.
+A small sum's time is the host's, and the general way has some microseconds more of it than PyTorch's own.
 """
 
 import sys
@@ -21,12 +21,8 @@ def tensor_reducer() -> Callable[[str, Any], Any]:
         current_gpu, stream_of = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
     except AttributeError:  # as in a build without CUDA
         return lambda name, x: None
-    tensor, strided, to_dlpack, floats = (
-        torch.Tensor,
-        torch.strided,
-        torch.to_dlpack,
-        (torch.float32, torch.float64),
-    )
+    tensor, strided, to_dlpack = torch.Tensor, torch.strided, torch.to_dlpack
+    floats = torch.float32, torch.float64
 
     def reduce(name: str, x: Any) -> Any:
         dtype = x.dtype

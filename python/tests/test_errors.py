@@ -66,6 +66,7 @@ CASES = [
     (ValueError, "1-dimensional", lambda: pairwise(X)),
     (ValueError, "manhattan.*cityblock", lambda: pdist(X, "manhattan")),
     (TypeError, "must be a name", lambda: pdist(X, lambda a, b: 0)),
+    (TypeError, "op is None", lambda: pairwise(X[0], op=None)),
     (TypeError, "p is for minkowski", lambda: pdist(X, p=3)),
     (TypeError, "unexpected keyword argument 'w'", lambda: pdist(X, w=[1, 1, 1])),
     (TypeError, "takes no metric", lambda: onefold.pair_sum(X[0], op="add", metric="cosine")),

@@ -47,6 +47,12 @@ def test_buffers_scalars_and_lists():
     assert_same(onefold.cdist(np.float32([[3, 4]]), [[0, 0]]), np.float32([[5]]))
 
 
+def test_a_list_takes_the_other_type():
+    assert_same(onefold.cdist([[0, 0]], np.float32([[3, 4]])), np.float32([[5]]))
+    for one, other in ([1, 2], [3.0, 4.0]), ([3.0, 4.0], [1, 2]):
+        assert_same(onefold.dot(one, other), np.float64(11))
+
+
 def test_pandas():
     series = pd.Series([1.0, np.nan, 3.0], index=[7, 8, 9])
     assert np.isnan(onefold.mean(series))
