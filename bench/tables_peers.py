@@ -92,7 +92,9 @@ def race(program: str, path: Path) -> list[str]:
                 raise RuntimeError(f"{name} finds a mean of {mean}, and onefold {exact}")
             runs[name].append((seconds, peak))
     medians = [statistics.median(seconds for seconds, _ in each) for each in runs.values()]
-    cells = [f"{median:.2f} s, {each[-1][1]:.0f} MiB" for median, each in zip(medians, runs.values())]
+    cells = [
+        f"{median:.2f} s, {each[-1][1]:.0f} MiB" for median, each in zip(medians, runs.values(), strict=True)
+    ]
     return [*cells, f"{min(medians[1:]) / medians[0]:.1f}"]
 
 

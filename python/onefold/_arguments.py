@@ -64,6 +64,8 @@ def floats_of(given: Any, role: str) -> _host.Values:
 
 
 def float_of(given: Any, role: str) -> float:
+    if type(given) in (int, float) and abs(given) <= 2**53:  # the common case, 20 times quicker
+        return float(given)
     value = floats_of(given, role)
     if value.ndim != 0:
         raise TypeError(f"{role} is {given!r}; it must be one number")
@@ -80,6 +82,8 @@ def range_of(given: Range) -> tuple[float, float] | None:
 
 def edges_of(bins: Any) -> list[float] | None:
     """Returns None for a number of bins."""
+    if type(bins) is int:
+        return None
     if isinstance(bins, str):
         raise ValueError(
             f"bins is {bins!r}; onefold has no estimators, so give a number of bins or their edges"
