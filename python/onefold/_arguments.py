@@ -64,7 +64,7 @@ def floats_of(given: Any, role: str) -> _host.Values:
 
 
 def float_of(given: Any, role: str) -> float:
-    if type(given) in (int, float) and abs(given) <= 2**53:  # the common case, 20 times quicker
+    if type(given) in (int, float) and abs(given) <= 2**53:  # the common case, in 0.1 µs instead of 8
         return float(given)
     value = floats_of(given, role)
     if value.ndim != 0:
