@@ -275,6 +275,38 @@ TEST_P(Segments, OneHugeAmongTiny) {
   ASSERT_TRUE(agrees_by_segment(data, data.all(), {3, 5, 5, 1'100'000, 1'100'001, 1'199'000}));
 }
 
+template <class Offset>
+void check_offsets_of_type(bool on_gpu, int size, Random& random) {
+  vector<float> values(size);
+  std::iota(values.begin(), values.end(), 0);
+  const vector<int64_t> offsets = random_offsets(size, [&] { return random() % 3 / 2; });
+  vector<Offset> spaced;  // backwards, with a wrong one between each two
+  vector<float> expected;
+  for (std::size_t k = 0; k < offsets.size(); ++k) {
+    spaced.insert(spaced.begin(), {static_cast<Offset>(offsets[k]), static_cast<Offset>(-1)});
+    if (k > 0) expected.push_back(offsets[k] > offsets[k - 1] ? values[offsets[k - 1]] : 0);
+  }
+  const Data<float> x(on_gpu, values);
+  const auto by_offsets = [&] {
+    const Data<Offset> placed(on_gpu, spaced);
+    return to_host(sum(x(), segments(slice(placed(), 0, std::ssize(spaced) - 2, -1, -2))));
+  };
+  EXPECT_EQ(by_offsets(), expected);
+  for (const int place : {288, 257, 256, 255, 64, 33}) {
+    spaced[spaced.size() - 2 - (2 * place)] = 0;
+    EXPECT_TRUE(contains(message_of<ArgumentError>(by_offsets), "to 0 at offset " + std::to_string(place)));
+  }
+}
+
+TEST_P(Segments, OffsetsOneOfEach) {
+  Random random(15);
+  check_offsets_of_type<std::uint8_t>(on_gpu(), 250, random);
+  check_offsets_of_type<std::int16_t>(on_gpu(), 3000, random);
+  check_offsets_of_type<int>(on_gpu(), 3000, random);
+  check_offsets_of_type<std::uint64_t>(on_gpu(), 3000, random);
+  check_offsets_of_type<int64_t>(on_gpu(), 3000, random);
+}
+
 TEST_P(Segments, StridedInputAndNoSegments) {
   Random random(10);
   const Located data(make_sample(DType::float32, Kind::narrow, 9000, random), on_gpu());

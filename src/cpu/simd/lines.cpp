@@ -165,6 +165,12 @@ ONEFOLD_INLINE void add_band(const T* band, int rows, const ColumnBlock& block, 
       }
     }
   }
+  if (column + kLanes<double> <= block.columns) {
+    update<Doubles>(sums, column, [&](auto& sum) {
+      for (int row = 0; row < rows; ++row) sum.add(load_doubles(band + (row * stride) + column));
+    });
+    column += kLanes<double>;
+  }
   for (; column < block.columns; ++column) {
     update<double>(sums, column, [&](auto& sum) {
       for (int row = 0; row < rows; ++row) sum.add(band[(row * stride) + column]);

@@ -2,9 +2,7 @@
 // of two, so its cost does not depend on how the stretch is cut into segments.
 #pragma once
 
-#include "cuda/arrays/batch.cuh"
-#include "fold/line_state.hpp"
-#include "fold/plain_sum.hpp"
+#include "cuda/arrays/team.cuh"
 
 namespace onefold::cuda {
 
@@ -53,16 +51,27 @@ class PrefixTile {
     return false;
   }
 
-  // Adds the values [low, high), of which there is at least one. `exact` is from take().
-  __device__ void add_part(bool exact, unsigned low, unsigned high, PartSum& sum) const {
-    if (exact) return sum.values.add(sum_before(high) - sum_before(low));
-    const auto add_each = [&](unsigned end) {
+  // Called by the whole warp. Each lane adds the values [low, high), if there are any. `exact` is from
+  // take().
+  __device__ void add_part(bool exact, int low, int high, PartSum& sum) {
+    if (exact) {
+      if (low < high) sum.values.add(sum_before(high) - sum_before(low));
+      return;
+    }
+    if (__any_sync(kAllLanes, high - low == kSize)) {
+      const PartSum all = merge_team(rows_[lane_id()].values.whole, Team::warp());
+      if (lane_id() == 0) rows_[kWarp].values.whole = all;
+      __syncwarp();
+      if (low < high) sum.merge(rows_[kWarp].values.whole);
+      return;
+    }
+    const auto add_each = [&](int end) {
 #pragma unroll 1
-      for (; low < end; ++low) sum.add(rows_[low / kRun].values.each[low % kRun]);
+      for (; low < end; ++low) sum.add(row_of(low).values.each[low & (kRun - 1)]);
     };
-    add_each(high - low < kRun ? high : divide_up<unsigned>(low, kRun) * kRun);
+    add_each(high - low < kRun ? high : divide_up(low, kRun) * kRun);
 #pragma unroll 1
-    for (; low + kRun <= high; low += kRun) sum.merge(rows_[low / kRun].values.whole);
+    for (; low + kRun <= high; low += kRun) sum.merge(row_of(low).values.whole);
     add_each(high);
   }
 
@@ -100,8 +109,10 @@ class PrefixTile {
     return __all_sync(kAllLanes, mine.range.is_exact(kLogSize) && is_finite(mine.sum));
   }
 
+  __device__ const Row& row_of(unsigned place) const { return rows_[place / kRun]; }
+
   __device__ double sum_before(unsigned count) const {
-    const double* sums = rows_[count / kRun].sums;
+    const double* sums = row_of(count).sums;
     return sums[0] + (count % kRun != 0 ? sums[count % kRun] : 0);
   }
 

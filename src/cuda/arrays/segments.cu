@@ -25,16 +25,38 @@ struct SegmentJob : LineJob {
   void* ends;
 };
 
-__global__ void check_bounds_kernel(const __grid_constant__ LineJob job) {
+// Bound is int32_t or int64_t, or void for any type.
+template <class Bound>
+__global__ void __launch_bounds__(kWarp* kLineWarps)
+    check_bounds_kernel(const __grid_constant__ LineJob job) {
+  constexpr int kCount = 8;
   const Lines& lines = job.lines;
-  int64_t fault = INT64_MAX;
-#pragma unroll 4
-  for (int64_t k = thread_in_grid(); k <= lines.count; k += threads_in_grid()) {
-    const int64_t bound = lines.bound(k);
-    const int64_t before = lines.bound(greater<int64_t>(k - 1, 0));
-    if (bound < greater<int64_t>(before, 0) || bound > lines.length) fault = lesser(fault, k);
+  const auto bound = [&](int64_t k) -> int64_t {
+    if constexpr (std::is_void_v<Bound>) {
+      return lines.bound(k);
+    } else {
+      return __ldg(static_cast<const Bound*>(lines.bounds) + (k * lines.bound_stride));
+    }
+  };
+  // Past the end, the last bound is read again, which finds nothing new.
+  const auto place = [&](int64_t first, int k) {
+    return lesser(first + (k * kWarp) + lane_id(), lines.count);
+  };
+  for (int64_t first = warp_in_grid() * (kCount * kWarp); first <= lines.count;
+       first += threads_in_grid() * kCount) {
+    int64_t last = first > 0 ? bound(first - 1) : 0;
+    int64_t bounds[kCount];
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) bounds[k] = bound(place(first, k));
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      const int64_t before =
+          __shfl_sync(kAllLanes, lane_id() == kWarp - 1 ? last : bounds[k], lane_id() + kWarp - 1);
+      if (bounds[k] < greater<int64_t>(before, 0) || bounds[k] > lines.length)
+        job.outputs.faults->key.report(place(first, k));
+      last = bounds[k];
+    }
   }
-  if (fault != INT64_MAX) job.outputs.faults->key.report(fault);
 }
 
 // Where in the work segment k ends.
@@ -109,6 +131,41 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, kLineBlocks<State>)
   if (const State state = fold_my_part(tail); lane_id() == 0) ends.tail = state;
 }
 
+// Where a warp's next segments end, in shared memory. Read a few at a time, they would leave it waiting.
+struct StagedBounds {
+  static constexpr int kCount = 8 * kWarp;
+
+  int of[kCount + 1];  // segment k is [of[k], of[k + 1])
+
+  // Takes segments from `number` on, of which `left` end before `end`. Places count from `origin`, and are so
+  // close to it that the low halves of the bounds are enough.
+  __device__ void fill(const Lines& lines, int64_t number, int left, uint32_t origin, int from, int end) {
+    const int size = size_of(lines.bound_type);
+    const int64_t apart = lines.bound_stride * size;
+    const char* mine = static_cast<const char*>(lines.bounds) + ((number + 1 + lane_id()) * apart);
+    __syncwarp();
+    if (lane_id() == 0) of[0] = from;
+    const auto copy = [&]<class Word>(Word) {
+      Word words[kCount / kWarp];
+#pragma unroll
+      for (int k = 0; k < kCount / kWarp; ++k, mine += kWarp * apart)
+        words[k] = (k * kWarp) + lane_id() < left ? __ldg(reinterpret_cast<const Word*>(mine)) : 0;
+#pragma unroll
+      for (int k = 0; k < kCount / kWarp; ++k)
+        of[1 + (k * kWarp) + lane_id()] =
+            (k * kWarp) + lane_id() < left ? static_cast<int>(words[k] - origin) : end;
+    };
+    size >= 4 ? copy(uint32_t{}) : (size == 2 ? copy(uint16_t{}) : copy(uint8_t{}));
+    // The next kCount start on their way to the second-level cache.
+    constexpr int kEach = kCount / kWarp;
+    if (kCount + (lane_id() * kEach) < left)
+      asm volatile("prefetch.global.L2 [%0];"
+                   :
+                   : "l"(__cvta_generic_to_global(mine + (lane_id() * (kEach - 1) * apart))));
+    __syncwarp();
+  }
+};
+
 // Sums of floats of up to 32 bits. The warp reads its share tile by tile, whatever the segments are. Each
 // lane has one segment at a time, and takes its part of each tile from the prefix sums.
 template <class T>
@@ -116,7 +173,9 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 3)
     prefix_sums_kernel(const __grid_constant__ SegmentJob job) {
   constexpr int kTile = PrefixTile::kSize;
   __shared__ PrefixTile tiles[kLineWarps];
+  __shared__ StagedBounds all_bounds[kLineWarps];
   PrefixTile& tile = tiles[warp_id()];
+  StagedBounds& bounds = all_bounds[warp_id()];
   const Lines& lines = job.lines;
   const int64_t share = warp_in_grid();
   if (share >= job.shares || job.outputs.faults->key.inverted != 0) return;
@@ -136,31 +195,27 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 3)
   const auto end = static_cast<int>(
       greater(lesser(lines.bound(head + last + 1), ((share + 1) * job.share) - tail), begin) - origin);
   const auto* values = data + (origin * lines.stride());
-  const auto load_bound = [&](int group) {
-    const int64_t at = (head + 1 + lesser(group + lane_id(), last)) * lines.bound_stride;
-    return load_bits(lines.bound_type, lines.bounds, at);
-  };
 
-  // The next tile and the next bounds are on their way while these are used.
+  // The next tile is on its way while this one is used.
   uint32_t run[PrefixTile::kRun];
   load_run(lines, values, 0, first, end, run);
-  uint64_t next_bound = load_bound(0);
   int start = -kTile;
   int reached = first;
   bool exact = true;
 #pragma unroll 1
   for (int group = 0; group <= last; group += kWarp) {
-    const auto to = static_cast<int>(lesser<int64_t>(static_cast<int64_t>(next_bound) - origin, end));
-    next_bound = load_bound(group + kWarp);
-    const int before = __shfl_up_sync(kAllLanes, to, 1);
-    const int from = lane_id() == 0 ? reached : before;
-    reached = __shfl_sync(kAllLanes, to, kWarp - 1);
+    const int staged = group & (StagedBounds::kCount - 1);
+    if (staged == 0)
+      bounds.fill(lines, head + group, last - group, static_cast<uint32_t>(origin), reached, end);
+    const int from = bounds.of[staged + lane_id()];
+    const int to = bounds.of[staged + lane_id() + 1];
+    reached = bounds.of[staged + kWarp];
     PartSum sum;
 #pragma unroll 1
     while (true) {
       const int low = greater(from - start, 0);
       const int high = lesser(to - start, kTile);
-      if (low < high) tile.add_part(exact, low, high, sum);
+      tile.add_part(exact, low, high, sum);
       if (reached <= start + kTile) break;
       start += kTile;
       exact = tile.take(run);
@@ -209,8 +264,11 @@ __global__ void __launch_bounds__(kWarp* kLineWarps) join_kernel(const __grid_co
 
 void launch_segments(const LineJob& common, cudaStream_t stream) {
   const Lines& lines = common.lines;
-  const Kernel<LineJob> check_bounds(check_bounds_kernel, kLineWarps);
-  check_bounds.launch(check_bounds.blocks_for(lines.count + 1, 1024), common, stream);
+  auto* check = check_bounds_kernel<void>;
+  if (lines.bound_type == DType::int32) check = check_bounds_kernel<int32_t>;
+  if (lines.bound_type == DType::int64) check = check_bounds_kernel<int64_t>;
+  const Kernel<LineJob> check_bounds(check, kLineWarps);
+  check_bounds.launch(check_bounds.blocks_for(lines.count + 1, 2048), common, stream);
   if (lines.count == 0) return;
   visit_kernels(common, [&]<class State, class T>() {
     const Kernel<SegmentJob> kernel(kernel_for<State, T>(), kLineWarps);
