@@ -74,7 +74,7 @@ __device__ PlainSum sum_plainly(DType type, const Word* start, int64_t stride, i
 template <class T, class Word = StoredFor<T>>
 __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
     plain_sums_kernel(const __grid_constant__ AxesJob job) {
-  constexpr int kWidth = sizeof(Word) / sizeof(StoredFor<T>);
+  constexpr int kWidth = std::is_same_v<Word, uint4> ? 4 : 1;
   const Lines& lines = job.lines;
   const Offsets& apart = lines.kept.loops[0].stride;
   const int64_t number = (warp_in_grid() * job.side) + job.my_slot();
