@@ -167,9 +167,10 @@ struct StagedBounds {
 };
 
 // Sums of floats of up to 32 bits. The warp reads its share tile by tile, whatever the segments are. Each
-// lane has one segment at a time, and takes its part of each tile from the prefix sums.
+// lane has one segment at a time, and takes its part of each tile from the prefix sums. A third block
+// on a multiprocessor made it spill registers, and was 12% slower on the shortest segments.
 template <class T>
-__global__ void __launch_bounds__(kWarp* kLineWarps, 3)
+__global__ void __launch_bounds__(kWarp* kLineWarps, 2)
     prefix_sums_kernel(const __grid_constant__ SegmentJob job) {
   constexpr int kTile = PrefixTile::kSize;
   __shared__ PrefixTile tiles[kLineWarps];
