@@ -84,8 +84,19 @@ struct LaneStates {
   Integers places[2] = {};  // of the least and the greatest
 };
 
-template <bool kSums, bool kSquares, bool kExtremes>
-LaneStates fold(const Stage& stage, bool short_products) {
+// For elements of at most 24 bits, whose errors were added to `low` plainly. Those of the squares are
+// multiples of 2^-48 of the least square, and add up to at most 2^-53 n times the sum; so they usually fit in
+// 53 bits, and then those of the values do too.
+void bound_losses(Estimated<Doubles>& values, Estimated<Doubles>& squares, Doubles least_square, double n) {
+  const Doubles reach = n * squares.high;
+  const Integers exact = reach < least_square * 0x1p57;
+  squares.lost = exact ? Doubles{} : reach * (n * 0x1p-105);
+  values.lost = exact ? Doubles{} : L::sqrt(reach) * (n * n * 0x1p-105);
+}
+
+// kShortSquares is kSquares for a type with short products.
+template <bool kSums, bool kSquares, bool kExtremes, bool kShortSquares = false>
+LaneStates fold(const Stage& stage) {
   Integers numbers = {};
   Estimated<Doubles> values;
   Estimated<Doubles> squares;
@@ -93,14 +104,20 @@ LaneStates fold(const Stage& stage, bool short_products) {
   Integers least = Integers{} + INT64_MAX;
   Integers greatest = Integers{} + INT64_MIN;
   Integers place = {};
+  Doubles least_square = L::all(kSafeGreatest);
   for (int step = 0; step < stage.steps; ++step, place += 1) {
     const Doubles staged = stage.values[step];
     const Integers present = staged == staged;  // NOLINT(misc-redundant-expression)
     numbers -= present;
     const auto value = bit_cast<Doubles>(bit_cast<Integers>(staged) & present);
-    if constexpr (kSums) values.add(value);
-    if constexpr (kSquares) {
-      short_products ? squares.add(value * value) : add_product<L>(squares, value, value);
+    if constexpr (kShortSquares) {
+      const Doubles square = value * value;
+      values.low += add_with_error(values.high, value);
+      squares.low += add_with_error(squares.high, square);
+      least_square = lane_min(least_square, square == 0 ? least_square : square);
+    } else {
+      if constexpr (kSums) values.add(value);
+      if constexpr (kSquares) add_product<L>(squares, value, value);
     }
     if constexpr (kExtremes) {
       const Integers key = flip_negative<int64_t>(bit_cast<Integers>(staged));
@@ -112,6 +129,7 @@ LaneStates fold(const Stage& stage, bool short_products) {
       greatest = lane_max(greatest, high);
     }
   }
+  if constexpr (kShortSquares) bound_losses(values, squares, least_square, stage.steps);
   return {numbers, values, squares, {places[0], places[1]}};
 }
 
@@ -214,11 +232,13 @@ void reduce_side_by_side<kThisTarget>(const LineJob& job, int64_t first, int64_t
   auto fold_stage = fold<false, false, true>;
   if (job.pass == Pass::sum) fold_stage = fold<true, false, false>;
   if (job.pass == Pass::everything) fold_stage = extremes ? fold<true, true, true> : fold<true, true, false>;
+  if (job.pass == Pass::everything && has_short_products(job.lines.type))
+    fold_stage = extremes ? fold<true, true, true, true> : fold<true, true, false, true>;
   Stage stage;
   stage.counts = Integers{};
   while (first < end) {
     fill_stage(job, first, end, stage);
-    const LaneStates states = fold_stage(stage, has_short_products(job.lines.type));
+    const LaneStates states = fold_stage(stage);
     LaneWriter writer(job, stage, states);
     writer.put_moments();
     writer.put_extremes(kLeast, kMin, kArgmin);
