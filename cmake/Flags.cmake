@@ -6,6 +6,8 @@ function(onefold_set_flags target)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-ftz=false;-prec-div=true;-prec-sqrt=true>"
+    # Fields that only the CUDA back end reads, and a call inside libstdc++ 12's stable_sort.
+    "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-unused-private-field;-Wno-deprecated-declarations>"
     # 445 is a false alarm on lambdas with explicit template parameters.
     "$<$<COMPILE_LANGUAGE:CUDA>:-diag-suppress=445>"
     # Halves the size of every program that links the kernels.

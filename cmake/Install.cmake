@@ -12,3 +12,12 @@ configure_package_config_file(cmake/onefold-config.cmake.in onefold-config.cmake
 write_basic_package_version_file(onefold-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/onefold-config.cmake ${PROJECT_BINARY_DIR}/onefold-config-version.cmake
         DESTINATION ${package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(FILES LICENSE README.md TYPE DOC)
+  install(DIRECTORY docs TYPE DOC)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_GENERATOR "")
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
+endif()

@@ -14,7 +14,9 @@ struct ScalarLanes {
   static constexpr bool kSingle = sizeof(R) == 4;
 
   ONEFOLD_INLINE static R all(R value) { return value; }
-  ONEFOLD_INLINE static R abs(R x) { return kSingle ? __builtin_fabsf(x) : __builtin_fabs(x); }
+  ONEFOLD_INLINE static R abs(R x) {
+    return kSingle ? __builtin_fabsf(static_cast<float>(x)) : __builtin_fabs(x);
+  }
   ONEFOLD_INLINE static R sqrt(R x) { return kSingle ? __builtin_sqrtf(x) : __builtin_sqrt(x); }
   ONEFOLD_INLINE static R rint(R x) { return kSingle ? __builtin_rintf(x) : __builtin_rint(x); }
   ONEFOLD_INLINE static R fma(R a, R b, R c) {

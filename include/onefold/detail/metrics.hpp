@@ -54,8 +54,9 @@ struct SquaresBase : FormulaBase<L> {
   static constexpr int kRescale = sizeof(R) == 4 ? 100 : 600;
 
   ONEFOLD_INLINE static Real if_plain(Real squares, Real result) {
-    return (squares >= power_of_two<R>(kLeastPlain)) & (squares < infinity<R>()) ? result
-                                                                                 : L::all(quiet_nan<R>());
+    const auto large_enough = squares >= power_of_two<R>(kLeastPlain);
+    const auto finite = squares < infinity<R>();
+    return (large_enough & finite) ? result : L::all(quiet_nan<R>());
   }
 
   ONEFOLD_INLINE static Real root_if_plain(Real squares) { return if_plain(squares, plain_root(squares)); }
@@ -180,7 +181,9 @@ struct Minkowski : FormulaBase<L> {
     const auto sum = P::split(state.sum);
     const Real root =
         P::exp2((sum.exponent + P::log2(sum.mantissa)) * parameters.inverse_p, most.mantissa, most.exponent);
-    return (state.most > 0) & (state.most < infinity<R>()) ? root : state.most;
+    const auto positive = state.most > 0;
+    const auto finite = state.most < infinity<R>();
+    return (positive & finite) ? root : state.most;
   }
 };
 
