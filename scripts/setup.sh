@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(g++:c++ cmake:cmake ninja-build:ninja libcli11-dev:CLI/CLI.hpp libfmt-dev:fmt/format.h
   nlohmann-json3-dev:nlohmann/json.hpp)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h
-  libopenmpi-dev:mpicxx openmpi-bin:mpirun)
+  libopenmpi-dev:mpicxx openmpi-bin:mpirun git:git)
 PYTHON_PACKAGES=(python3-venv:ensurepip python3-dev:python-headers)
 LINT_PACKAGES=("${PYTHON_PACKAGES[@]}" clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19)
 FUZZ_PACKAGES=(clang-19:clang++-19 libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux)

@@ -46,7 +46,7 @@ if(NOT ONEFOLD_SANITIZE)
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/simd_symbols.sh ${CMAKE_NM} $<TARGET_OBJECTS:onefold_${simd}>
              COMMAND_EXPAND_LISTS)
   endforeach()
-  foreach(way find_package add_subdirectory)
+  foreach(way find_package FetchContent)
     add_test(NAME Build.Consumer/${way}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/try.sh ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   endforeach()
