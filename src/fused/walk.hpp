@@ -74,6 +74,29 @@ struct PairWalk {
     return !prune || near(columns.node(task.frame, part_level, task.part));
   }
 
+  // Whether the parent of a node of columns holds only copies of one point. Those tie, and are split by
+  // index. In a box, equal places need not be equal points.
+  ONEFOLD_INLINE bool splits_copies(const Bounds& node) const {
+    const int64_t number = &node - columns.nodes;
+    if (number == 1 || space.periodic) return false;
+    const Bounds& parent = columns.nodes[number / 2];
+    return parent.low[0] == parent.high[0] && parent.low[1] == parent.high[1] &&
+           parent.low[2] == parent.high[2];
+  }
+
+  // For such a node: whether the k nearest of the row `index` have no need of it.
+  ONEFOLD_INLINE bool sibling_suffices(const Bounds& node, uint32_t index, int k) const {
+    const int64_t number = &node - columns.nodes;
+    const int depth = 63 - leading_zeros(number);
+    const int level = columns.height - depth;
+    const bool second = number % 2 == 1;
+    const bool first_has_enough = (int64_t{kLeaf} << level) > k;  // even less the row itself
+    if (pairing != Pairing::later_index) return second && first_has_enough;
+    if ((number | 1) - (int64_t{1} << depth) >= columns.nodes_at(level)) return false;
+    const uint32_t sibling = columns.nodes[number ^ 1].least_index;
+    return second ? first_has_enough && sibling > index : sibling <= index;
+  }
+
   // Calls `visit(leaf)` for each leaf of columns that may hold a pair. When pruning, `near(bounds)` says
   // whether a row needs a node; with kNearFirst, the tile's own surroundings come first.
   template <bool kNearFirst, class Near, class Visit>

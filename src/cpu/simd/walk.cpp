@@ -77,32 +77,6 @@ ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
   return columns;
 }
 
-// Of `rows`, those whose k nearest cannot be in a node, because its parent holds only copies of one point.
-// Those tie, and are split by index. In a box, equal places need not be equal points.
-ONEFOLD_INLINE uint32_t past_copies(const RowLeaf& leaf, uint32_t rows, const Bounds& node, int k) {
-  const PairWalk& walk = leaf.walk;
-  const Bounds* const nodes = walk.columns.nodes;
-  const int64_t number = &node - nodes;
-  if (rows == 0 || number == 1 || walk.space.periodic) return 0;
-  const Bounds& parent = nodes[number / 2];
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (parent.low[axis] != parent.high[axis]) return 0;
-  }
-  const int depth = 63 - leading_zeros(number);
-  const int level = walk.columns.height - depth;
-  const bool second = number % 2 == 1;
-  const bool first_has_enough = (int64_t{kLeaf} << level) > k;  // even less the row itself
-  if (walk.pairing != Pairing::later_index) return second && first_has_enough ? rows : 0;
-  if ((number | 1) - (int64_t{1} << depth) >= walk.columns.nodes_at(level)) return 0;
-  uint32_t past = 0;
-  each_bit(rows, [&](int row) {
-    const uint32_t index = walk.rows.indices[leaf.first + row];
-    const uint32_t sibling = nodes[number ^ 1].least_index;
-    past |= (second ? first_has_enough && sibling > index : sibling <= index) ? 1U << row : 0;
-  });
-  return past;
-}
-
 }  // namespace
 
 template <Target kTarget, class Sink>
@@ -128,7 +102,10 @@ void walk_task(const PairWalk& walk, const Task& task, const Sink& sink) {
     if constexpr (Sink::kNearFirst) {
       each_bit(rows & limited,
                [&](int row) { rows ^= bounds.least_index >= sink.index_limit(states[row]) ? 1U << row : 0; });
-      rows ^= past_copies(leaf, rows, bounds, sink.k);
+      if (!walk.splits_copies(bounds)) return rows != 0;
+      each_bit(rows, [&](int row) {
+        rows ^= walk.sibling_suffices(bounds, walk.rows.indices[leaf.first + row], sink.k) ? 1U << row : 0;
+      });
     }
     return rows != 0;
   };

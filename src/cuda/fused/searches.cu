@@ -14,7 +14,10 @@ __device__ void walk_task(const PairWalk& walk, const Task& task, const Sink& si
   const auto near = [&](const Bounds& bounds) {
     bool needed = row.real() && walk.space.gap_square(bounds, walk.rows.place(row.position).at) <=
                                     walk.space.reach(sink.radius(state));
-    if constexpr (Sink::kNearFirst) needed &= bounds.least_index < sink.index_limit(state);
+    if constexpr (Sink::kNearFirst) {
+      needed = needed && bounds.least_index < sink.index_limit(state) &&
+               !(walk.splits_copies(bounds) && walk.sibling_suffices(bounds, row.index, sink.k));
+    }
     return __any_sync(kAllLanes, needed) != 0;
   };
   walk.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t leaf) {
