@@ -6,7 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onefold_cli ${sources})
 set_target_properties(onefold_cli PROPERTIES OUTPUT_NAME onefold)
 onefold_set_flags(onefold_cli)
-# Parsing arguments takes no time, and optimising the parser doubles the build's.
+# The work is the library's. Optimising further here would add a sixth to the build's time, and the parser as much again.
+target_compile_options(onefold_cli PRIVATE -O1)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(onefold_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(onefold_cli PRIVATE ONEFOLD_VERSION="${PROJECT_VERSION}")
