@@ -1,7 +1,8 @@
-// Any bytes as a table: small chunks give the state or the error that one large chunk gives, and the quick
-// parser of numbers agrees with the careful one. The last byte chooses options.
+// Any bytes as a table: small chunks without SIMD give the state or the error that one large chunk gives with
+// it, and the quick parser of numbers agrees with the careful one. The last byte chooses options.
 #include <bit>
 
+#include "cpu/targets.hpp"
 #include "input.hpp"
 #include "io/tables.hpp"
 
@@ -56,7 +57,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   compare_parsers({data, data + std::min<std::size_t>(size, 64)});
   const onefold::text::TableOptions options = options_of(data[size - 1]);
   const onefold::io::Source source = source_of({data, size - 1});
-  require(outcome(source, options, 8 * (1 + (size % 37))) == outcome(source, options, 1 << 20),
-          "the size of the chunks changes the outcome");
+  static const onefold::cpu::Target widest = onefold::cpu::current_target();
+  onefold::cpu::use_target(onefold::cpu::Target::scalar);
+  const std::string plain = outcome(source, options, 8 * (1 + (size % 37)));
+  onefold::cpu::use_target(widest);
+  require(outcome(source, options, 1 << 20) == plain, "the chunks or the instructions change the outcome");
   return 0;
 }

@@ -5,8 +5,9 @@
 #include <cmath>
 #include <random>
 
+#include "cpu/targets.hpp"
 #include "text/number.hpp"
-#include "text/quick_number.hpp"
+#include "text/short_number.hpp"
 
 namespace onefold::text {
 namespace {
@@ -25,6 +26,15 @@ bool expect_nearest(const std::string& text) {
   const auto expected = std::bit_cast<std::uint64_t>(nearest_double(text));
   EXPECT_EQ(std::bit_cast<std::uint64_t>(read_number(text, '.', false).value().value), expected) << text;
   const std::string padded = text + ",123456789" + std::string(kPadding, '7');
+#ifdef __x86_64__
+  if (cpu::is_supported(cpu::Target::avx2)) {
+    const QuickNumber found = short_number(padded.data(), '.');
+    const bool is_short = text.size() - text.starts_with('-') <= 15 &&
+                          text.find_first_of("e+") == std::string::npos && text.back() != '.';
+    EXPECT_EQ(found.end, is_short ? &padded[text.size()] : nullptr) << text;
+    EXPECT_TRUE(!is_short || std::bit_cast<std::uint64_t>(found.value) == expected) << text;
+  }
+#endif
   const QuickNumber quick = quick_number(padded.data(), '.');
   if (quick.end != &padded[text.size()]) return false;
   EXPECT_EQ(std::bit_cast<std::uint64_t>(quick.value), expected) << text;

@@ -17,8 +17,8 @@ using detail::divide_up, detail::join, detail::shape_text, std::int64_t;
 namespace {
 
 // A CPU thread's block and its transpose stay in the second-level cache, unless its runs would be too short.
-constexpr int64_t kCpuBlockBytes = 128 << 10;
-constexpr int64_t kWholeBlockBytes = 2 * kCpuBlockBytes;
+// Half this size took a fifth longer down 8 columns.
+constexpr int64_t kCpuBlockBytes = 256 << 10;
 constexpr int64_t kLeastRun = 1024;
 constexpr int64_t kMostCpuBlockBytes = 2 << 20;
 constexpr int64_t kGpuBlockBytes = 4 << 20;
@@ -32,7 +32,7 @@ FileLines::FileLines(const Sources& sources, std::optional<DType> raw, std::opti
                      const Resources& resources)
     : raw_(raw), resources_(resources) {
   for (const Source& source : sources) add_file(source, axis);
-  resources_ = resources.settled(4 * kCpuBlockBytes);
+  resources_ = resources.settled(2 * kCpuBlockBytes);
   if (resources.device.is_gpu()) resources_.threads = std::min(resources_.threads, kMostGpuThreads);
   buffers_.resize(workers());
 }
@@ -181,7 +181,7 @@ detail::Totals FileLines::whole_totals() const {
   using detail::Extremes, detail::Totals;
   const bool on_gpu = resources_.device.is_gpu();
   const int64_t capacity =
-      on_gpu ? most_elements() : std::min(kWholeBlockBytes / size_of(type_), most_elements());
+      on_gpu ? most_elements() : std::min(kCpuBlockBytes / size_of(type_), most_elements());
   std::vector<Totals> totals(workers(), Totals::none());
   for (const Part& part : parts_) {
     if (part.length == 0) continue;

@@ -8,6 +8,13 @@
 
 #include "onefold/detail/portable.hpp"
 
+// For functions that are called only where the CPU's target is not scalar.
+#ifdef __x86_64__
+#define ONEFOLD_FOR_AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#else
+#define ONEFOLD_FOR_AVX2
+#endif
+
 namespace onefold::text {
 
 static_assert(std::endian::native == std::endian::little);

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "cpu/targets.hpp"
+#include "text/short_number.hpp"
 
 namespace onefold::text {
 
@@ -43,8 +45,8 @@ void RowParser::clear() {
   for (std::vector<LongInteger>& listed : long_integers_) listed.clear();
 }
 
-const char* RowParser::parse(const char* at, const char* stop, const char* limit, bool is_all) {
-  limit_ = limit;
+template <bool kAvx2>
+ONEFOLD_INLINE const char* RowParser::parse_rows(const char* at, const char* stop, bool is_all) {
   const char* last_row = nullptr;
   int64_t last_line = 0;
   while (at < stop) {
@@ -60,7 +62,7 @@ const char* RowParser::parse(const char* at, const char* stop, const char* limit
       }
     }
     newlines_ = 0;
-    const char* end = parse_row(at);
+    const char* end = parse_row<kAvx2>(at);
     if (end == nullptr) {
       explain_failure(at, is_all);
       break;
@@ -76,6 +78,7 @@ const char* RowParser::parse(const char* at, const char* stop, const char* limit
 }
 
 // Returns the row's newline, or null.
+template <bool kAvx2>
 ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
   const char delimiter = layout_.dialect.delimiter;
   const int mark = layout_.mark_is_known && layout_.mark != delimiter ? layout_.mark : -1;
@@ -87,7 +90,20 @@ ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
     while (*at == ' ') ++at;
     const char* end = nullptr;
     if (lane->values != nullptr) {
-      const QuickNumber number = quick_number(at, mark);
+      if (*at == delimiter && delimiter != kNone) {
+        lane->values[row] = NAN;
+        lane->has_missing = true;
+        if (lane == last) break;
+        continue;
+      }
+      QuickNumber number;
+#ifdef __x86_64__
+      if (kAvx2 && lane->is_short) number = short_number(at, mark);
+#endif
+      if (number.end == nullptr) {
+        number = quick_number(at, mark);
+        if (kAvx2 && !number.whole) lane->is_short = number.end != nullptr && number.end - at <= 15;
+      }
       end = number.end;
       if (end != nullptr && *end != delimiter) {
         if (*end == '\r') ++end;
@@ -113,6 +129,20 @@ ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
     at = surplus.end;
   }
   return at;
+}
+
+#ifdef __x86_64__
+ONEFOLD_FOR_AVX2 const char* RowParser::parse_with_avx2(const char* at, const char* stop, bool is_all) {
+  return parse_rows<true>(at, stop, is_all);
+}
+#endif
+
+const char* RowParser::parse(const char* at, const char* stop, const char* limit, bool is_all) {
+  limit_ = limit;
+#ifdef __x86_64__
+  if (cpu::current_target() != cpu::Target::scalar) return parse_with_avx2(at, stop, is_all);
+#endif
+  return parse_rows<false>(at, stop, is_all);
 }
 
 // Returns the cell's end, or null.

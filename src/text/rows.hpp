@@ -6,6 +6,7 @@
 #include "onefold/detail/query.hpp"
 #include "text/layout.hpp"
 #include "text/number.hpp"
+#include "text/quick_number.hpp"
 
 namespace onefold::text {
 
@@ -54,6 +55,7 @@ class RowParser {
     bool has_decimals = false;
     bool has_missing = false;
     bool has_word = false;
+    bool is_short = false;  // its last decimal was; integers and long numbers gain nothing from a vector
     NumberKind kind = NumberKind::int64;
   };
 
@@ -62,6 +64,10 @@ class RowParser {
     std::uint64_t bits;
   };
 
+  ONEFOLD_FOR_AVX2 const char* parse_with_avx2(const char* at, const char* stop, bool is_all);
+  template <bool kAvx2>
+  const char* parse_rows(const char* at, const char* stop, bool is_all);
+  template <bool kAvx2>
   const char* parse_row(const char* at);
   const char* parse_cell(const char* at, std::size_t column);
   bool store_text(std::string_view text, std::size_t column);
