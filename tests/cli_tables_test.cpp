@@ -68,9 +68,9 @@ TEST_F(Tables, EveryCombinationOfFormsGivesTheCleanResult) {
     const string newline = end.substr(end.find_first_of("\r\n"));
     const string quote = pick({"", "\""});
     const char mark = delimiter[0] == ',' && quote.empty() ? '.' : pick({".", ","})[0];
-    string table =
-        pick({"", "\xef\xbb\xbf"}) + pick({"", newline, "# a \"b, c; 1" + newline}) +
-        pick({"", "Results of run 7" + newline, "Survey, 2020; part 1" + newline + newline, "Title" + end});
+    string table = pick({"", "\xef\xbb\xbf"}) + pick({"", newline, "# a \"b, c; 1" + newline}) +
+                   pick({"", "Results of run 7" + newline, join("Survey, 2020; part 1", newline, newline),
+                         "Title" + end});
     for (const Words& row : cells) {
       for (string cell : row) {
         if (cell == "NA") cell = pick({"NA", "n/a", "null", "NaN", spaces ? "None" : ""});
@@ -78,7 +78,8 @@ TEST_F(Tables, EveryCombinationOfFormsGivesTheCleanResult) {
         table += join(quote, cell, quote, delimiter);
       }
       table.resize(table.size() - delimiter.size());
-      table += end + pick({"", "", "", newline, "  # 1, 2" + newline});
+      table += end;
+      table += pick({"", "", "", newline, "  # 1, 2" + newline});
     }
     table.resize(table.size() - pick({"", newline}).size());
     const Outcome run = stats(table, {"--json"});

@@ -184,8 +184,8 @@ void Tables::Survey::merge_columns() {
   const Ranks& ranks = tables_.ranks();
   // Twice, since a negative number on one rank and a uint64 on another leave no integer type.
   for (int round = 0; round < 2 && ranks.count > 1; ++round) {
-    std::vector<int64_t> kinds;
-    for (const TableColumn& column : columns_) kinds.push_back(static_cast<int64_t>(column.kind));
+    std::vector<int64_t> kinds(count);
+    for (size_t k = 0; k < count; ++k) kinds[k] = static_cast<int64_t>(columns_[k].kind);
     ranks.combine(Ranks::Combine::highest, kinds);
     for (size_t k = 0; k < count; ++k) columns_[k].widen(static_cast<NumberKind>(kinds[k]));
   }

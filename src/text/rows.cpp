@@ -155,6 +155,7 @@ const char* RowParser::parse_cell(const char* at, size_t column) {
 }
 
 bool RowParser::store_text(std::string_view text, size_t column) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the row's newline ends it
   const QuickNumber quick = quick_number(text.data(), layout_.mark_is_known ? layout_.mark : -1);
   if (quick.end == text.end()) {
     store(number_of(quick), column);
