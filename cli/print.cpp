@@ -47,6 +47,13 @@ Value element_value(DType type, const void* element) {
   });
 }
 
+// The character at the start, if it would turn the rest of a terminal's line round; else 0.
+static int direction_mark(std::string_view text) {
+  if (text.size() < 3 || !(text.starts_with("\xe2\x80") || text.starts_with("\xe2\x81"))) return 0;
+  const int code = 0x2000 | ((text[1] & 0x3f) << 6) | (text[2] & 0x3f);
+  return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   for (std::size_t k = 0; k < text.size(); ++k) {
@@ -55,6 +62,9 @@ std::string printable(std::string_view text) {
     if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {
       safe += fmt::format("\\u{:04x}", next);
       ++k;
+    } else if (const int mark = direction_mark(text.substr(k)); mark != 0) {
+      safe += fmt::format("\\u{:04x}", mark);
+      k += 2;
     } else {
       safe += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, text[k]);
     }

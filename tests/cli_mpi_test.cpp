@@ -15,11 +15,9 @@ using detail::join, std::string;
 // `before` is shell code for each rank. The limit on time turns a hang into a failure.
 Outcome launch(int ranks, const Words& arguments, const string& before = "",
                const string& program = "onefold") {
-  return run_shell(
-      R"(OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader \
-                      OMPI_MCA_odls_base_sigkill_timeout=0 \
-                      timeout 300 mpirun --oversubscribe --bind-to none -n "$1" bash -c "$2"' exec "$0" "$@"' "${@:3}" </dev/null)",
-      Words{std::to_string(ranks), before, program_path(program)} + arguments);
+  return run_shell(join(kMpiSettings, R"(timeout 300 mpirun --oversubscribe --bind-to none -n "$1" \
+                            bash -c "$2"' exec "$0" "$@"' "${@:3}" </dev/null)"),
+                   Words{std::to_string(ranks), before, program_path(program)} + arguments);
 }
 
 class Ranks : public ::testing::TestWithParam<const char*> {

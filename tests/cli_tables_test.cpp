@@ -201,6 +201,53 @@ TEST_F(Tables, NeverASilentMisread) {
   expect_refusal("\n# nothing\n", {"no rows"});
 }
 
+TEST_F(Tables, ARowThatStartsLikeACommentIsNeverLostInSilence) {
+  EXPECT_EQ(sums("x,y\n1,2\n#n/a,20\n3,4\n"), "x 2 1 4; y 3 0 26");
+  for (const char* error : {"#NV", "#WERT!", "#NOM?", "#N/D"}) {
+    const string table = join("x,y\n1,2\n", error, ",20\n3,4\n");
+    expect_refusal(table, {"line 3", "--missing"});
+    EXPECT_EQ(sums(table, {"--missing", error}), "x 2 1 4; y 3 0 26");
+  }
+  expect_refusal("x,y\n1,2\n########,20\n3,4\n", {"line 3", "--comment none"});
+  EXPECT_TRUE(contains(stats("part,n\n#12,5\n#13,6\n14,7\n").err, "2 rows that start with # are left out"));
+  EXPECT_EQ(stats("x,y\n#why not?\n########\n1,2\n").err, "");
+}
+
+TEST_F(Tables, WhatLooksLikeSomethingElse) {
+  for (const char* table :
+       {"c,2023,2022\nA,1.5,2.5\nB,4,5\n", "c,2020\na,5\nb,7\n", "c,1750,1800\na,1,2\nb,3,4\n"})
+    expect_refusal(table, {"line 1", "--header or --no-header"});
+  EXPECT_EQ(sums("a,2020\nb,1999\n"), "1 2 0 4019");
+  expect_refusal("amount\n(1500)\n300\n400\n", {"line 2", "'(1500)' is not a number"});
+  const char* dated = "2020-01-01 1,5\n2020-01-02 2,5\n";
+  expect_refusal(dated, {"line 1", "--decimal , or --delimiter ,"});
+  EXPECT_EQ(sums(dated, {"--decimal", ","}), "1 2 0 4.0");
+  EXPECT_EQ(sums(dated, {"--delimiter", ","}), "1 2 0 10");
+}
+
+TEST_F(Tables, StrayLineEnds) {
+  for (const char* table : {"x,y\r1,2\r3,4\r5,6\n", "x,note,y\r1,\"two\nlines\",2\r3,a,4\r5,b,6\r",
+                            "x\r,y\n1\r,2\n3\r,4\n5\r,6\n"})
+    EXPECT_EQ(sums(table), "x 3 0 9; y 3 0 12") << table;
+}
+
+TEST_F(Tables, FilesThatDisagree) {
+  const Words files = {dir.write("1.csv", "5,6\n7,8\n"), dir.write("2.csv", "x,y\n1,2\n3,4\n"),
+                       dir.write("3.csv", "y,x\n10,20\n30,40\n")};
+  const string whole = stats("x,y\n5,6\n7,8\n1,2\n3,4\n20,10\n40,30\n").out;
+  EXPECT_EQ(run_cli(Words{"stats"} + files).out, whole);
+  Words merge = {"merge"};
+  for (const string& file : files)
+    run_cli({"stats", file, "--save-state", merge.emplace_back(file + ".state")});
+  EXPECT_EQ(run_cli(merge).out, whole);
+
+  const string commas = dir.write("1.tsv", "k\tv\na\t1.234,5\nb\t2,5\n");
+  const string points = dir.write("2.tsv", "k\tv\nc\t1.234\nd\t987\n");
+  EXPECT_TRUE(contains(run_cli({"stats", commas, points}).err, "give --decimal ,"));
+  EXPECT_TRUE(contains(run_cli({"stats", points, commas}).err, "give --decimal ,"));
+  EXPECT_EQ(printed_rows(run_cli({"stats", commas, points, "--decimal", ","})).at(0).at("sum"), "3458.0");
+}
+
 TEST_F(Tables, OtherFormatsAreRefusedWithWhatToDo) {
   using namespace std::string_view_literals;
   expect_refusal("\x1f\x8b\x08\0"sv, {"gzip -dc"});
@@ -258,6 +305,7 @@ TEST_F(Tables, NamesStayText) {
       "\"=1+\"\"a\"\"\n\x1b[2J\",Gr\xf6\xdf"
       "e,\u00b5\n1,2,3\n";
   EXPECT_TRUE(contains(stats(table).out, R"(=1+"a"\x0a\x1b[2J )"));
+  EXPECT_TRUE(contains(stats(join("a\xe2\x80", '\xae', "b\n1\n")).out, R"(a\u202eb )"));
   const string json = stats(table, {"--json"}).out;
   for (const char* name : {R"("=1+\"a\"\n\u001b[2J")", R"("Gr\ufffd\ufffde")", R"("\u00b5")"})
     EXPECT_TRUE(contains(json, name));

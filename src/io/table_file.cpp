@@ -31,6 +31,17 @@ std::optional<char> announced_delimiter(std::string_view line) {
   return text::can_delimit(line[4]) ? std::optional(line[4]) : std::nullopt;
 }
 
+// Such a file may still have a few newlines: in a cell, or added at its end.
+bool do_returns_end_lines(std::string_view start) {
+  int64_t returns = 0;
+  for (std::size_t k = 0; k + 1 < start.size(); ++k)
+    returns += start[k] == '\r' && std::string_view("\r\n,;| \t").find(start[k + 1]) == std::string_view::npos
+                   ? 1
+                   : 0;
+  const int64_t newlines = std::ranges::count(start, '\n');
+  return newlines == 0 ? start.find('\r') != std::string_view::npos : returns > newlines;
+}
+
 }  // namespace
 
 TableFile::TableFile(const Source& source, const text::TableOptions& given, const text::ChooseColumns& choose)
@@ -60,7 +71,7 @@ int64_t TableFile::skip_preamble(text::TableOptions& options, int64_t& line) {
     start = reader_.read_text(0, most);
     if (std::ssize(start) < most || start.find_first_of("\r\n") < start.size() - 2) break;
   }
-  returns_end_lines_ = start.find('\n') == std::string::npos && start.find('\r') != std::string::npos;
+  returns_end_lines_ = do_returns_end_lines(start);
   int64_t offset = start.starts_with("\xef\xbb\xbf") ? 3 : 0;
   int64_t skipped = options.skip_rows;
   const std::string_view first = std::string_view(start).substr(offset);

@@ -13,6 +13,7 @@ struct TableScan {
   std::int64_t rows = 0;
   std::int64_t lines = 0;
   std::int64_t delimiter_rows = 0;
+  std::int64_t commented_rows = 0;
   std::optional<text::Remark> fault;  // it ended the scan
   std::optional<text::Remark> total;
   std::vector<std::pair<int, text::Remark>> words;  // the first of each sparse column, by its number

@@ -167,6 +167,7 @@ class TableFile::Scanner {
     result.rows += rows.rows;
     result.lines += rows.lines;
     result.delimiter_rows += rows.delimiter_rows;
+    result.commented_rows += rows.commented_rows;
   }
 
   const TableFile& file_;

@@ -202,11 +202,12 @@ void Tables::Survey::merge_remarks() {
   constexpr int kNote = -1;
   ByteWriter out;
   std::vector<bool> has_word(tables_.state_.columns.size());
-  int64_t counts[2] = {};  // of bytes, and of rows with only delimiters
+  int64_t counts[3] = {};  // of bytes, of rows with only delimiters, and of rows that are comments
   for (size_t k = 0; k < remains_.size(); ++k) {
     const std::string& file = tables_.sources_[tables_.parts_[k].file].name();
     counts[0] += tables_.parts_[k].found.bytes.size();
     counts[1] += tables_.parts_[k].found.delimiter_rows;
+    counts[2] += tables_.parts_[k].found.commented_rows;
     for (const std::string& note : remains_[k].notes) {
       out.put(kNote);
       put_string(out, join(file, ": ", note));
@@ -239,6 +240,11 @@ void Tables::Survey::merge_remarks() {
     tables_.notes_.push_back(join(counts[1],
                                   counts[1] == 1 ? " row of empty cells is" : " rows of empty cells are",
                                   " left out, and not counted"));
+  }
+  if (counts[2] > 0) {
+    tables_.notes_.push_back(
+        join(counts[2], counts[2] == 1 ? " row that starts with # is" : " rows that start with # are",
+             " left out as comments"));
   }
 }
 

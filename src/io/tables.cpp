@@ -1,5 +1,6 @@
 #include "io/tables.hpp"
 
+#include "base/text.hpp"
 #include "io/table_survey.hpp"
 
 namespace onefold::io {
@@ -17,6 +18,15 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
     first_names_ = names;
     return state_.numbers = text::choose_columns(names, options_.columns);
   });
+  // Files without names go by place, so the first that has names sets the order for the others that do.
+  for (size_t file = 1; file < sources_.size() && !text::has_names(first_names_); ++file) {
+    sources_[file].spool();
+    const TableFile opened(sources_[file], options_, [&](const text::Names& names) {
+      std::vector<int> places = text::match_columns(first_names_, state_.numbers, names, true);
+      first_names_ = names;
+      return places;
+    });
+  }
   for (const int number : state_.numbers) state_.names.push_back(first_names_[number]);
   parts_ = own_parts();
   Survey(*this, listener).run();
@@ -24,9 +34,18 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
 
 void Tables::with_file(size_t file, const std::function<void(const TableFile&)>& use) const {
   if (file == 0) return use(*first_);
-  use(TableFile(sources_[file], options_, [&](const text::Names& names) {
+  const TableFile other(sources_[file], options_, [&](const text::Names& names) {
     return text::match_columns(first_names_, state_.numbers, names, options_.columns.empty());
-  }));
+  });
+  const auto contradicts = [](const TableFile& a, const TableFile& b) {
+    return a.layout().mark == ',' && b.layout().point_is_guessed;
+  };
+  if (contradicts(*first_, other) || contradicts(other, *first_)) {
+    sources_[file].fail(detail::join("of this file and ", sources_[0].name(),
+                                     ", one has decimal commas, and the other has points that could separate "
+                                     "thousands; give --decimal , if they do"));
+  }
+  use(other);
 }
 
 std::vector<Tables::Part> Tables::own_parts() const {

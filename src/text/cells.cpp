@@ -43,6 +43,15 @@ Cell take_quoted(const char* first, const char* limit, const Dialect& dialect) {
   return cell;
 }
 
+// #N/A, #DIV/0! and #NAME?, in any language.
+bool is_spreadsheet_error(std::string_view cell) {
+  if (cell.size() < 3 || cell.size() > 16 || cell[0] != '#') return false;
+  const auto is_prose = [](char letter) { return letter == ' ' || (letter >= 'a' && letter <= 'z'); };
+  if (cell.back() == '!' || cell.back() == '?') return std::ranges::none_of(cell, is_prose);
+  const std::string lowered = lower_case(cell);
+  return lowered == "#na" || lowered == "#nv" || (lowered.size() == 4 && lowered.starts_with("#n/"));
+}
+
 }  // namespace
 
 Cell take_cell(const char* at, const char* limit, const Dialect& dialect) {
@@ -77,12 +86,8 @@ LineKind kind_of_line(const char* at, const Dialect& dialect) {
   at = dialect.skip_blanks(at);
   if (*at == '\n') return LineKind::blank;
   if (*at == dialect.comment) {
-    const std::string_view first(at, find_end(at, dialect.delimiter));
-    for (const std::string_view error :
-         {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}) {
-      if (trimmed(first.begin(), first.end(), dialect) == error) return LineKind::row;
-    }
-    return LineKind::comment;
+    const bool is_cell = is_spreadsheet_error(trimmed(at, find_end(at, dialect.delimiter), dialect));
+    return is_cell ? LineKind::row : LineKind::comment;
   }
   while (*at != '\n' && (*at == dialect.delimiter || dialect.is_blank(*at))) ++at;
   return *at == '\n' ? LineKind::delimiters : LineKind::row;

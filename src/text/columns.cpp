@@ -16,8 +16,6 @@ using detail::join;
 
 namespace {
 
-bool has_names(const Names& names) { return !std::ranges::all_of(names, &std::string::empty); }
-
 std::string listed(const Names& names) {
   if (!has_names(names)) return join("its columns are numbered from 0 to ", std::ssize(names) - 1);
   std::string text = "it has ";
@@ -69,6 +67,8 @@ void add_columns(std::string_view item, const Names& names, const NameIndex& ind
 }
 
 }  // namespace
+
+bool has_names(const Names& names) { return !std::ranges::all_of(names, &std::string::empty); }
 
 std::vector<int> choose_columns(const Names& names, const std::vector<std::string>& wanted) {
   std::vector<int> chosen;

@@ -1,4 +1,4 @@
-// Columns by name. Both functions throw FileError, without a file's name.
+// Columns by name. The functions throw FileError, without a file's name.
 #pragma once
 
 #include <string>
@@ -8,6 +8,8 @@ namespace onefold::text {
 
 // An empty name is a column without one.
 using Names = std::vector<std::string>;
+
+bool has_names(const Names& names);
 
 // Each of `wanted` is a name, a number from 0, a range such as 2-5, or a list of those with commas. With none
 // wanted, all are.

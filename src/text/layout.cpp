@@ -21,6 +21,11 @@ bool is_unit(std::string_view text) {
       " kwh j kj n kn nm pa hpa kpa mpa bar mbar psi hz khz mhz k c f degc degf deg degrees rad rpm db ppm "
       "ppb"
       " mol ohm ev kev mev gev lb ft in usd eur utc count counts seconds meters metres volt volts percent ";
+  // An accountant's negative number.
+  if (text.starts_with('(') && text != "(1)" &&
+      text.find_first_not_of("0123456789.,() ") == std::string_view::npos &&
+      text.find_first_of("0123456789") != std::string_view::npos)
+    return false;
   if (text.empty() || (text.starts_with('(') && text.ends_with(')')) ||
       (text.starts_with('[') && text.ends_with(']'))) {
     return true;
@@ -32,17 +37,21 @@ bool is_unit(std::string_view text) {
          kUnits.find(join(" ", lower_case(text), " ")) != std::string_view::npos;
 }
 
-// The row's numbers, if they are all whole and rise.
+bool is_year(int64_t number) { return number >= 1500 && number <= 2200; }
+
+// The row's numbers, if they are all whole and rise. Years may fall instead.
 std::vector<int64_t> rising_integers(const Record& row) {
   std::vector<int64_t> values;
   for (size_t k = 0; k < row.cells.size(); ++k) {
     if (row.kinds[k] != CellKind::number) continue;
     const auto number = read_number(row.cells[k].text, '.', false);
     if (!number || number->kind != NumberKind::int64 || number->bits > INT32_MAX) return {};
-    if (!values.empty() && static_cast<int64_t>(number->bits) <= values.back()) return {};
     values.push_back(static_cast<int64_t>(number->bits));
   }
-  return values;
+  if (!values.empty() && values.front() > values.back() && is_year(values.front()))
+    std::ranges::reverse(values);
+  return std::ranges::adjacent_find(values, std::greater_equal()) == values.end() ? values
+                                                                                  : std::vector<int64_t>{};
 }
 
 bool counts_from_zero(const std::vector<int64_t>& values) {
@@ -52,7 +61,8 @@ bool counts_from_zero(const std::vector<int64_t>& values) {
 // Years, or evenly spaced labels such as wavelengths.
 bool is_series(const Record& row) {
   const std::vector<int64_t> values = rising_integers(row);
-  if (values.size() >= 2 && values.front() >= 1800 && values.back() <= 2200) return true;
+  if (values.size() >= (row.words > 0 ? 1 : 2) && is_year(values.front()) && is_year(values.back()))
+    return true;
   const auto uneven = [&](int64_t a, int64_t b) { return b - a != values[1] - values[0]; };
   return values.size() >= 4 && std::ranges::adjacent_find(values, uneven) == values.end();
 }
@@ -242,6 +252,7 @@ class LayoutFinder {
     const char delimiter = reading_.dialect.delimiter;
     layout_.mark = options_.decimal.value_or(comma ? ',' : '.');
     layout_.grouped = options_.decimal || grouped[comma ? 1 : 0];
+    layout_.point_is_guessed = !options_.decimal && votes[0] + votes[1] == 0 && has_point && delimiter != ',';
     layout_.mark_is_known =
         options_.decimal || votes[0] + votes[1] > 0 || delimiter == ',' || (has_point && delimiter != ';');
     for (const std::string& spelling : options_.missing) {

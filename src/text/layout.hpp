@@ -44,8 +44,9 @@ struct Column {
 struct Layout {
   Dialect dialect;
   char mark = '.';
-  bool mark_is_known = true;  // else each number must speak for itself
-  bool grouped = false;       // the other mark separates thousands
+  bool mark_is_known = true;      // else each number must speak for itself
+  bool grouped = false;           // the other mark separates thousands
+  bool point_is_guessed = false;  // every number that has one, such as 1.234, could have thousands instead
   bool comment_is_given = false;
   bool has_header = false;
   std::vector<std::string> missing;

@@ -117,6 +117,26 @@ void settle_single_column(const Head& head, const TableOptions& options, Reading
     notes.push_back(join(excerpt(first->text()), " is read as two columns; --decimal , makes it one number"));
 }
 
+// So are those of "May 1,5", where no header tells.
+void settle_spaces(const Head& head, const TableOptions& options, Reading& reading) {
+  if (reading.dialect.delimiter != ',' || reading.header || reading.width < 2 || options.decimal == '.')
+    return;
+  Reading spaces(head, options, kSpaces, 2, SIZE_MAX);
+  const auto rows = std::span(spaces.records).subspan(spaces.body);
+  const auto has_other_commas = [](const Record& row) {
+    for (size_t k = 0; k < row.cells.size(); ++k) {
+      if (has(row.cells[k].text, ',') && !read_number(row.cells[k].text, ',', false)) return true;
+    }
+    return false;
+  };
+  if (rows.empty() || spaces.support < reading.support || std::ranges::any_of(rows, has_other_commas)) return;
+  if (!options.decimal) {
+    throw FileError(join("line ", rows[0].line, ", column 0: ", excerpt(rows[0].text()),
+                         " could be separated by spaces or by commas; give --decimal , or --delimiter ,"));
+  }
+  reading = std::move(spaces);
+}
+
 }  // namespace
 
 CellKind kind_of_cell(std::string_view text, const TableOptions& options) {
@@ -266,6 +286,7 @@ Reading best_reading(const Head& head, const TableOptions& options, std::vector<
   if (options.delimiter) return {head, options, *options.delimiter, 1, SIZE_MAX};
   Reading reading = likeliest_reading(head, options);
   settle_single_column(head, options, reading, notes);
+  settle_spaces(head, options, reading);
   return reading;
 }
 

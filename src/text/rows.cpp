@@ -38,7 +38,7 @@ RowParser::RowParser(const Layout& layout, int64_t most_bytes)
 }
 
 void RowParser::clear() {
-  rows = lines = delimiter_rows = 0;
+  rows = lines = delimiter_rows = commented_rows = 0;
   fault = total = std::nullopt;
   words.clear();
   for (Lane& lane : lanes_) lane = {lane.values};
@@ -262,11 +262,11 @@ void RowParser::explain_failure(const char* row, bool is_all) {
            ", or leave lines out with --skip-rows or --skip-footer"));
 }
 
-// "#ff0000,3" may be a row whose first cell is text.
+// "#ff0000,3" may be a row whose first cell is text, and "####,3" one whose first number was too wide to
+// show. Among numbers, "#12,3" is a row that was commented out.
 void RowParser::check_comment(const char* at) {
   const Dialect& dialect = layout_.dialect;
-  if (layout_.comment_is_given || lanes_[0].values != nullptr || dialect.is_blank(dialect.skip_blanks(at)[1]))
-    return;
+  if (layout_.comment_is_given || dialect.is_blank(dialect.skip_blanks(at)[1])) return;
   const std::vector<Cell> cells = split_row(at, find_end(at, '\n') + 1, dialect, lanes_.size() + 1);
   if (cells.size() < lanes_.size() || (cells.size() > lanes_.size() && !cells.back().text.empty())) return;
   bool has_number = false;
@@ -276,7 +276,10 @@ void RowParser::check_comment(const char* at) {
     has_number = true;
   }
   newlines_ = 0;
-  if (has_number) {
+  if (!has_number) return;
+  if (lanes_[0].values != nullptr && read_number(cells[0].text.substr(1), layout_.mark, true)) {
+    ++commented_rows;
+  } else {
     refuse(0, join(excerpt(cells[0].text),
                    " could start a comment or a row; give --comment '#' or --comment none"));
   }

@@ -40,6 +40,7 @@ class RowParser {
   std::int64_t rows = 0;
   std::int64_t lines = 0;
   std::int64_t delimiter_rows = 0;
+  std::int64_t commented_rows = 0;
   std::optional<Remark> fault;
   std::optional<Remark> total;  // the last row, if its label says that it sums the others up
 

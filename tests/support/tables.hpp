@@ -20,6 +20,12 @@ std::vector<Row> printed_rows(const Outcome& outcome);
 // `script` gets the command line as $0, and then `arguments`.
 Outcome run_shell(const std::string& script, const Words& arguments);
 
+// Shell code that lets Open MPI start quickly on one machine, as any user and with any number of ranks.
+inline constexpr const char* kMpiSettings =
+    "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 "
+    "OMPI_MCA_btl=self,vader "
+    "OMPI_MCA_odls_base_sigkill_timeout=0 OMPI_MCA_rmaps_base_oversubscribe=1;";
+
 // Quoted newlines that hide what looks like rows, missing values, and columns whose type shows only at the
 // end.
 std::string awkward_table(int rows);
