@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "onefold/int128.hpp"
 
 namespace onefold::python {
@@ -74,7 +74,7 @@ DType Wanted::type_of(Statistic statistic) const {
 nb::object Wanted::scalar(const Fields& fields, const nb::dict& scalar_types) const {
   if (has_int128()) return integer_of(fields.bytes);
   const DType type = type_of(statistics.front());
-  const cpu::DefaultFloatMode keeps_subnormals;
+  const DefaultFloatMode keeps_subnormals;
   const nb::object number = visit(type, [&]<class T>() {
     T value;
     std::memcpy(&value, fields.bytes, sizeof value);

@@ -1,6 +1,8 @@
 """From what NumPy can read (lists, buffers, pandas, Arrow, masked arrays) to an array and its mask."""
 
 import sys
+from collections import deque
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from numbers import Integral
@@ -111,10 +113,32 @@ def values_of(x: Any) -> tuple[Values, Valid]:
     if plain_type is not None and plain_type.kind in "biuf":
         valid = ~np.asarray(x.isna())
         return x.to_numpy(plain_type, na_value=plain_type.type(0)), None if valid.all() else valid
+    if getattr(getattr(x, "dtype", None), "name", None) == "category":
+        coded = getattr(x, "array", x)
+        valid = coded.codes >= 0
+        if valid.any():
+            return values_of(coded.categories)[0][coded.codes], None if valid.all() else valid
+    if hasattr(x, "columns") and any(hasattr(each, "numpy_dtype") for each in getattr(x, "dtypes", ())):
+        return _stacked([column for _, column in x.items()], axis=1)
+    listed = isinstance(x, list | tuple | deque)
+    if listed and any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, x))):
+        return _stacked(x, axis=0)
     values = np.asarray(x)
-    if not hasattr(x, "dtype") and (isinstance(x, int | list | tuple) or hasattr(x, "columns")):
+    if listed or isinstance(x, int) or (hasattr(x, "columns") and not hasattr(x, "dtype")):
         _refuse_lost_integers(x, values)
     return values, None
+
+
+def _stacked(parts: Iterable[Any], axis: int) -> tuple[Values, Valid]:
+    """NumPy alone would drop the parts' masks."""
+    arrays, masks = zip(*map(values_of, parts), strict=True)
+    values = np.stack(arrays, axis)
+    if any(each.dtype != values.dtype for each in arrays):
+        _refuse_lost_integers(np.stack(arrays, axis, dtype=object), values)
+    valid = np.stack(
+        [np.ones(arrays[0].shape, bool) if mask is None else mask for mask in masks], axis
+    )
+    return values, None if valid.all() else valid
 
 
 def exactly_as(values: Values, dtype: str) -> Values | None:

@@ -46,6 +46,14 @@ def is_path(out: object) -> bool:
     return isinstance(out, str | bytes | os.PathLike)
 
 
+def _is_mapped_from(array: Any, path: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and array.filename is not None:
+            return os.path.exists(path) and os.path.exists(array.filename) and os.path.samefile(array.filename, path)
+        array = array.base
+    return False
+
+
 def _name_of(function: Any, role: str) -> str:
     if not isinstance(function, str):
         raise TypeError(f"{role} is {function!r}; it must be a name, and only C++ can supply a function")
@@ -85,6 +93,8 @@ class Job:
         if y is not None:
             self.y = take_unmasked(self.x, self.library, y, "the second input", self.x.dtype)
             require_one_type(name, self.x.dtype, self.y.dtype)
+        if is_path(out) and any(_is_mapped_from(each, out) for each in (x, y)):
+            raise ValueError(f"{name}: out is the file that an input is mapped from")
         self.out = out
         self.target, self.owner = None, self.library
         if out is not None and not is_path(out):

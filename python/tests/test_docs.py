@@ -38,6 +38,12 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
 
+def test_the_readmes_example_runs():
+    names = {}
+    exec((ROOT / "README.md").read_text().split("```python")[1].split("```")[0], names)
+    assert names["means"].shape == (3,) and names["distances"].shape == (499500,)
+
+
 @pytest.mark.parametrize(
     ("program", "printed"), [("radial_distribution", "first peak at r = 1.0"), ("variogram", "sill 1.")]
 )

@@ -2,6 +2,7 @@
 
 import array
 import tracemalloc
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,18 @@ def test_pandas():
         found = onefold.describe(pd.Series([2**53 + 1, None, 1], dtype=dtype))
         assert (found.sum, found.count, found.missing, found.argmin) == (2**53 + 2, 2, 1, 2)
     assert onefold.sum(pd.Series([True, None, True], dtype="boolean")) == 2
+
+
+def test_what_numpy_alone_would_lose():
+    big = 2**53 + 1
+    assert onefold.sum(pd.Series([big, None, 1], dtype="Int64").astype("category")) == big + 1
+    frame = pd.DataFrame({"a": [big, 1], "b": [2, None]}, dtype="Int64")
+    assert onefold.sum(frame, axis=0).tolist() == [big + 1, 2]
+    masked = np.ma.array([1.0, 100, 3], mask=[0, 1, 0])
+    assert onefold.sum([masked, masked, [1, 1, 1]]) == 11
+    for mixed in deque([big, 1.0]), [masked, [big, 1, 1]]:
+        with pytest.raises(ValueError, match="cannot hold the integer"):
+            onefold.sum(mixed)
 
 
 def test_arrow():

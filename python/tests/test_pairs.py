@@ -119,6 +119,15 @@ def test_a_stopped_file_resumes(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == [path.name]
 
 
+def test_an_input_is_never_replaced(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    for view in mapped, np.asarray(mapped)[1:]:
+        with pytest.raises(ValueError, match="an input is mapped from"):
+            onefold.pdist(view, out=tmp_path / "x.npy", force=True)
+    assert np.array_equal(np.load(tmp_path / "x.npy"), X)
+
+
 def test_a_file_is_replaced_only_by_force(tmp_path):
     path = tmp_path / "pairs.npy"
     path.write_text("precious")
