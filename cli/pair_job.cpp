@@ -15,6 +15,13 @@ namespace {
 // Pairs times dimensions. Below this the CPU ends in about the second that starting CUDA takes.
 constexpr double kLeastGpuWork = 1e10;
 
+std::string metric_help() {
+  std::string text;
+  for (const auto& metric : detail::kMetrics)
+    text += text.empty() ? detail::join(metric.name, " (the default)") : detail::join(", ", metric.name);
+  return text;
+}
+
 void check_combination(const PairArguments& arguments) {
   if (arguments.files.size() > 2) {
     throw UsageError(detail::join("pairs takes one file or two, not ", arguments.files.size()));
@@ -83,9 +90,7 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
       {"FILE", "",
        "Tables or arrays: one for its pairs i < j, or two for each row of the first with each of the second",
        [=](const Words& words) { given->files = words; }},
-      {"--metric", "NAME",
-       "euclidean (the default), sqeuclidean, cityblock, chebyshev, minkowski, cosine, correlation, hamming "
-       "or jaccard",
+      {"--metric", "NAME", metric_help(),
        [=](const Words& words) { given->metric = parse_metric(words[0]); }},
       {"--p", "P", "The order of minkowski (default: 2)",
        [=](const Words& words) { given->p = parse_real(words[0]); }},

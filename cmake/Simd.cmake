@@ -4,7 +4,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # src/cpu/targets.cpp tests the CPU for the same features.
-set(ONEFOLD_FLAGS_AVX2 -mavx2 -mfma -mbmi2)
+set(ONEFOLD_FLAGS_AVX2 -mavx2 -mfma -mbmi2 -mf16c)
 set(ONEFOLD_FLAGS_AVX512 ${ONEFOLD_FLAGS_AVX2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 
 # Compiles the sources into `target` once for each instruction set. Always optimised, since an unoptimised

@@ -269,6 +269,21 @@ TEST_P(Segments, EveryMixOfLengths) {
   }
 }
 
+TEST_P(Segments, EveryTypeAndKindOfData) {
+  Random random(16);
+  for (const DType type : all_types()) {
+    for (const Kind kind : all_kinds()) {
+      const Located data(make_sample(type, kind, 3200, random), on_gpu());
+      // Around the width of a vector, and one that is summed in pieces.
+      vector<int64_t> offsets =
+          random_offsets(1000, [&] { return random() % (random() % 2 == 0 ? 10 : 140); });
+      offsets.push_back(3200);
+      ASSERT_TRUE(agrees_by_segment(data, data.all(), offsets, any_ask(random)))
+          << "kind " << static_cast<int>(kind);
+    }
+  }
+}
+
 TEST_P(Segments, OneHugeAmongTiny) {
   Random random(9);
   const Located data(make_sample(DType::float32, Kind::narrow, 1'200'000, random), on_gpu());

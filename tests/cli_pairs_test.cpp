@@ -98,7 +98,7 @@ TEST_F(PairsCommand, NeverWritesOverAnInput) {
 }
 
 TEST_F(PairsCommand, RefusesBeforeAnyWork) {
-  const std::string many = dir.write("many.bin", std::string(10'000'000, 0));
+  const std::string many = dir.write("many.bin", bytes_of(std::vector<char>(10'000'000)));
   const std::string cube = dir.write("cube.npy", npy_bytes("|u1", "1, 1, 2", "ab"));
   const std::string line = dir.write("line.npy", npy_bytes("<f4", "1,", bytes_of<float>({1})));
   expect_refusal({many, "--raw", "uint8", "--device", "cpu", "--out", out}, 1, "it needs 363.80 TiB");

@@ -71,6 +71,35 @@ TEST_P(Dot, OneOfEach) {
   }
 }
 
+// Large products cancel, and so does each small one with its rounded value, so only rounding errors are left.
+TEST_P(Dot, OnlyTheErrorsOfSmallProductsRemain) {
+  Random random(10);
+  const auto near_one = [&] { return std::uniform_real_distribution(1.0, 2.0)(random); };
+  for (const int top : {0, 990, -840, -870, -1000}) {
+    for (int below = 20; below < 42; ++below) {
+      vector<double> x, y;
+      for (int k = 0; k < 100; ++k) {
+        const bool small = k > 20 && k % 3 == 0;
+        const double a = std::ldexp(near_one(), (top / 2) - (small ? below : 0));
+        const double b = std::ldexp(near_one(), top / 2);
+        x.insert(x.end(), {a, small ? a * b : a});
+        y.insert(y.end(), {b, small ? -1 : -b});
+      }
+      x.insert(x.end(), y.begin(), y.end());
+      const Located data(Sample::of(x), on_gpu());
+      check_dot(data, data.strided({200}, {1}, 0), data.strided({200}, {1}, 200), {});
+    }
+  }
+}
+
+TEST_P(Dot, ProductsThatRoundToZeroCount) {
+  vector<double> x(64, 1), y(64, 1);
+  std::fill_n(x.begin(), 16, -1);
+  std::fill_n(x.begin() + 32, 32, 0x1p-540);
+  std::fill_n(y.begin() + 32, 32, 0x1p-539);
+  EXPECT_EQ(dot(Data<double>(on_gpu(), x)(), Data<double>(on_gpu(), y)()), 0x1p-1074);
+}
+
 TEST_P(Dot, ProductsMayOverflowAndUnderflow) {
   const Data<double> x(on_gpu(), {1e300, 3, 1e300, 0x1p-600, 0x1p-537});
   const Data<double> y(on_gpu(), {1e300, 0, -1e300, 0x1p-600, 0x1p-538});
@@ -189,6 +218,17 @@ TEST_P(Histograms, ValuesOnAndBesideEvenEdges) {
   }
 }
 
+TEST_P(Histograms, MoreElementsThanTheTypeHasValues) {
+  Random random(11);
+  for (const DType type : all_types()) {
+    if (size_of(type) > 2) continue;
+    const Kind kind = type == DType::bfloat16 ? Kind::specials : Kind::wide;
+    const Located data(make_sample(type, kind, size_of(type) == 1 ? 9001 : 66'000, random), on_gpu());
+    check_histogram(data, data.all(), vector<double>{-HUGE_VAL, -100, -1e-40, 0, 1, 1, 7.5, 100, 30'000},
+                    random);
+  }
+}
+
 TEST_P(Histograms, OneOfEach) {
   Random random(6);
   for (const DType type : {DType::float32, DType::float64, DType::int8}) {
@@ -232,6 +272,19 @@ TEST_P(Quantiles, EveryTypeAndKindOfData) {
       const Ask ask{random() % 3 != 0, 0, static_cast<int>(4 * (random() % 3))};
       random() % 2 == 0 ? check_quantiles(data, {lines, length}, {1}, q, ask)
                         : check_quantiles(data, {length, lines}, {0}, q, ask);
+    }
+  }
+}
+
+TEST_P(Quantiles, FewOrManyOfALongLine) {
+  Random random(12);
+  vector<double> many(30);
+  for (double& q : many) q = std::uniform_real_distribution()(random);
+  for (const DType type : all_types()) {
+    for (const Kind kind : {Kind::narrow, Kind::wide, Kind::tiny, Kind::specials}) {
+      const Located data(make_sample(type, kind, 2333, random), on_gpu());
+      for (const vector<double>& q : {vector<double>{0}, {0.5}, {1}, many})
+        check_quantiles(data, {-1}, {0}, q, {.skip_nan = true});
     }
   }
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "cpu/float_mode.hpp"
+#include "base/float_mode.hpp"
 #include "io/save_pairs.hpp"
 #include "support/brute_force.hpp"
 #include "support/files.hpp"

@@ -4,8 +4,8 @@
 
 #include "api/pair_bins.hpp"
 #include "api/pair_search.hpp"
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "onefold/detail/fused_calls.hpp"
 #include "onefold/error.hpp"
 #include "plan/edges.hpp"
@@ -55,7 +55,7 @@ double shell_share(const Box& box, double inner, double outer) {
 
 PairHistogram pair_histogram(const PairJob& job, std::vector<double> edges,
                              const PairHistogramOptions& options) {
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   const FramePlan framed = plan_search(job, "a histogram", true);
   BinJob bins = bin_job(std::move(edges), options.labels, framed.plan);
   bins.values = finite_values(options.weights, framed.plan, "weight");
@@ -64,7 +64,7 @@ PairHistogram pair_histogram(const PairJob& job, std::vector<double> edges,
 }
 
 Rdf pair_rdf(const PairJob& job, std::vector<double> edges, const PerPoint& labels) {
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   const FramePlan framed = plan_search(job, "g(r)", true);
   const PairPlan& plan = framed.plan;
   const BinJob bins = bin_job(std::move(edges), labels, plan);
@@ -87,7 +87,7 @@ Rdf pair_rdf(const PairJob& job, std::vector<double> edges, const PerPoint& labe
 }
 
 Variogram pair_variogram(const PairJob& job, const PerPoint& values, std::vector<double> edges) {
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   const FramePlan framed = plan_search(job, "a variogram", false);
   if (!values.first) throw ArgumentError("pairs: a variogram needs a value for each point");
   BinJob bins = bin_job(std::move(edges), {}, framed.plan);

@@ -4,9 +4,9 @@
 #include "api/arguments.hpp"
 #include "api/pair_search.hpp"
 #include "api/pair_shares.hpp"
+#include "base/float_mode.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "cuda/pairs.hpp"
 #include "onefold/detail/fused_calls.hpp"
 #include "onefold/error.hpp"
@@ -143,7 +143,7 @@ Hit<double> closest_pair(const PairJob& job) {
   std::vector<double> distances(size);
   std::vector<int64_t> indices(size);
   share_nearest(job, framed, pairing, 1, elements_of(distances), elements_of(indices));
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   const int64_t row = std::ranges::min_element(distances) - distances.begin();
   return {plan.row_first + row, indices[row], rounded_to(job.result, distances[row])};
 }

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "api/placed_pairs.hpp"
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "cpu/walker.hpp"
 #include "cuda/pairs.hpp"
 #include "cuda/walker.hpp"
@@ -82,7 +82,7 @@ void PairSearch::run(const PairJob& job, const FramePlan& framed, const Elements
   const Device device = choose_device(job, framed.frames > 0 ? framed.plan : PairPlan{}, output);
   run_on(device, [&] {
     if (framed.frames == 0) return;
-    const cpu::DefaultFloatMode mode;
+    const DefaultFloatMode mode;
     PairSearch search(job, framed, device);
     if (framed.size() > 0) work(search);
     search.progress_.finish();

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/arguments.hpp"
+#include "base/float_mode.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "onefold/array.hpp"
 
 namespace onefold::detail {
@@ -122,7 +122,7 @@ void deliver(const char* operation, const ArrayView& input, Beside other, std::s
   if (input.on_device) return cuda::deliver(operation, inputs, outputs, delivery, work);
   if (!delivery.waits)
     throw ArgumentError(join(operation, ": on(stream) is for data on a GPU, and the input is on the host"));
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   work();
 }
 

@@ -23,7 +23,7 @@ template <Target kTarget>
 bool find_states(const detail::Grouping& grouping, int words, const detail::Elements& keys,
                  std::int64_t* starts);
 
-// Adds those elements, if they are finite float32 or float64 values and the layout has only sums.
+// Adds those elements, if they are finite and the layout has only sums.
 template <Target kTarget>
 bool add_if_plain(const detail::GroupLayout& layout, const detail::Elements& batch,
                   const std::int64_t* starts, std::int64_t* table);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/digits.hpp"
 #include "cpu/gather.hpp"
 
 namespace onefold::cpu {
@@ -9,7 +10,7 @@ namespace onefold::cpu {
 using namespace detail;
 
 BinCounter::BinCounter(DType type, std::span<const double> edges, int threads)
-    : bins_(std::ssize(edges) - 1), copies_(bins_ <= 1024 ? 4 : 1) {
+    : type_(type), bins_(std::ssize(edges) - 1), copies_(bins_ <= 1024 ? 4 : 1) {
   constexpr int64_t kMostCounters = 32 << 20;
   if (type == DType::float32) {
     singles_.emplace(edges);
@@ -17,9 +18,15 @@ BinCounter::BinCounter(DType type, std::span<const double> edges, int threads)
     doubles_.emplace(edges);
   }
   tables_.resize(std::clamp<int64_t>(kMostCounters / bins_, 1, threads));
+  key_counts_.resize(tables_.size());
 }
 
 void BinCounter::add(int worker, const Elements& run) {
+  if (const Digit whole{0, 8 * size_of(type_)}; whole.bits <= 16 && run.count >= whole.values()) {
+    key_counts_[worker].resize(whole.values());
+    return dispatch(
+        [&]<Target kTarget>() { count_first_digits<kTarget>(run, whole, key_counts_[worker].data()); });
+  }
   std::vector<int64_t>& table = tables_[worker];
   table.resize((bins_ + 2) * copies_);
   dispatch([&]<Target kTarget>() {
@@ -29,6 +36,14 @@ void BinCounter::add(int worker, const Elements& run) {
 }
 
 void BinCounter::add_counts_to(int64_t* counts) const {
+  const DefaultFloatMode mode;
+  for (const std::vector<int64_t>& of_key : key_counts_) {
+    for (size_t key = 0; key < of_key.size(); ++key) {
+      if (of_key[key] == 0) continue;
+      const int slot = doubles_->binning().slot_of(value_of(type_, bits_of_sort_key(type_, key)).high);
+      if (slot >= 1 && slot <= bins_) counts[slot - 1] += of_key[key];
+    }
+  }
   for (const std::vector<int64_t>& table : tables_) {
     if (table.empty()) continue;
     for (int64_t bin = 0; bin < bins_; ++bin) {

@@ -23,9 +23,11 @@ class BinCounter {
  private:
   std::optional<detail::BinTable<float>> singles_;
   std::optional<detail::BinTable<double>> doubles_;
+  DType type_;
   std::int64_t bins_;
   int copies_;
   std::vector<std::vector<std::int64_t>> tables_;
+  std::vector<std::vector<std::int64_t>> key_counts_;  // for long runs of a type that has few values
 };
 
 // `lines` is one line.

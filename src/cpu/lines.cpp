@@ -1,8 +1,9 @@
-// Cuts lines into tiles and shares them among threads. Short lines and sums of floats go to kernels with a
-// small state; all else is gathered into runs for the whole-array kernels.
+// Cuts lines into tiles and shares them among threads. Short lines, rows and sums of floats go to kernels
+// with a small state; all else is gathered into runs for the whole-array kernels.
 #include "cpu/lines.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <numeric>
 #include <ranges>
@@ -33,11 +34,18 @@ bool is_float_sum(const LineJob& job) {
 void each_line(const LineJob& job, int64_t first, int64_t end) {
   const Lines& lines = job.lines;
   const int64_t mean_length = lines.bounds != nullptr ? lines.length / (lines.count + 1) : lines.length;
+  const Query& query = job.outputs.query;
   // A row with a NaN to skip would be read twice, and few float64 values do not repay merging the lanes.
-  const int64_t least_row = job.outputs.query.skip_nan ? kShortLine : (lines.type == DType::float64 ? 32 : 0);
-  const bool as_rows = is_float_sum(job) && lines.stride() == 1 && mean_length >= least_row;
+  const int64_t least_row =
+      query.skip_nan && is_float(lines.type) ? kShortLine : (lines.type == DType::float64 ? 12 : 0);
+  const bool are_rows = lines.is_plain() && lines.stride() == 1;
+  const bool one_search =
+      std::has_single_bit(query.wanted) && query.wanted >> kMin != 0 && !query.has_initial;
   dispatch([&]<Target kTarget>() {
-    as_rows ? sum_float_rows<kTarget>(job, first, end) : reduce_side_by_side<kTarget>(job, first, end);
+    if (are_rows && job.pass == Pass::sum && mean_length >= least_row)
+      return sum_rows<kTarget>(job, first, end);
+    if (are_rows && one_search) return search_rows<kTarget>(job, first, end);
+    reduce_side_by_side<kTarget>(job, first, end);
   });
 }
 
@@ -228,7 +236,7 @@ void reduce_line(const LineJob& job, const Line& line) {
 void reduce_lines(const Lines& lines, const Outputs& outputs, int threads) {
   const LineJob job{lines, outputs, pass_for(outputs.query)};
   if (lines.bounds != nullptr) return reduce_segments(job, threads);
-  lines.runs_across() ? reduce_across(job, threads) : reduce_along(job, threads);
+  runs_across(lines) ? reduce_across(job, threads) : reduce_along(job, threads);
 }
 
 }  // namespace onefold::cpu

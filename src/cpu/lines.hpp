@@ -31,9 +31,16 @@ void reduce_line(const LineJob& job, const detail::Line& line);
 template <Target kTarget>
 void reduce_side_by_side(const LineJob& job, std::int64_t first, std::int64_t end);
 
-// The sums or means of lines [first, end), which are contiguous float32 or float64 values.
+// A longer row repays the whole-array kernels, and would have left the cache before it was read again.
+inline constexpr std::int64_t kLongestRow = 1 << 16;
+
+// The sums or means of lines [first, end), each of which is contiguous.
 template <Target kTarget>
-void sum_float_rows(const LineJob& job, std::int64_t first, std::int64_t end);
+void sum_rows(const LineJob& job, std::int64_t first, std::int64_t end);
+
+// The same for just one of min, max, argmin and argmax, without an initial value.
+template <Target kTarget>
+void search_rows(const LineJob& job, std::int64_t first, std::int64_t end);
 
 // The Estimates of neighbouring float32 or float64 columns, field by field.
 struct ColumnSums {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "cpu/float_mode.hpp"
+#include "base/float_mode.hpp"
 #include "cpu/threads.hpp"
 
 namespace onefold::cpu {
@@ -27,7 +27,7 @@ Totals reduce(const Elements& input, Pass pass, int threads) {
   const int size = size_of(input.type);
   Totals totals = Totals::none();
   if (input.count <= kLeastTaskBytes / size) {
-    const DefaultFloatMode mode;
+    const detail::DefaultFloatMode mode;
     accumulate(input, 0, pass, totals);
     return totals;
   }

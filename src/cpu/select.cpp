@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cpu/digits.hpp"
 #include "cpu/gather.hpp"
 #include "cpu/threads.hpp"
 
@@ -22,18 +23,6 @@ uint64_t rounded_bits(const Bracket& bracket, DType type, DType rounded) {
   if (uint64_t bits = 0; bracket.round(type, rounded, bits)) return bits;
   Sums sums{};
   return bracket.round_exactly(type, rounded, sums);
-}
-
-// Calls `use(key)` for each element that is not NaN.
-template <class Use>
-void for_each_key(const Elements& run, Use use) {
-  visit(run.type, [&, data = run.data, count = run.count]<class T>() {
-    constexpr DType kType = type_of<T>();
-    for (int64_t k = 0; k < count; ++k) {
-      const uint64_t bits = load_bits(kType, data, k);
-      if (!is_nan_bits(kType, bits)) use(sort_key(kType, bits));
-    }
-  });
 }
 
 // Moves the keys so that keys[rank] is the one of that rank, with none greater before it or less after it.
@@ -78,7 +67,12 @@ class LineSelector {
     int64_t elements = 0;
     gatherer_.for_each_run(line, 1, [&](int /*column*/, const Run& run) {
       elements += run.elements.count;
-      for_each_key(run.elements, [&](uint64_t key) { keys_[count++] = key; });
+      visit(lines_.type, [&]<class T>() {
+        for (int64_t k = 0; k < run.elements.count; ++k) {
+          const uint64_t bits = load_bits(type_of<T>(), run.elements.data, k);
+          if (!is_nan_bits(type_of<T>(), bits)) keys_[count++] = sort_key(type_of<T>(), bits);
+        }
+      });
     });
     for (int64_t k = 0; k < out_.q_count; ++k) {
       Bracket bracket;
@@ -143,17 +137,9 @@ int64_t* Selection::counters(int worker, int64_t new_elements) {
 
 void Selection::add(int worker, const Elements& run) {
   int64_t* counts = counters(worker, run.count);
-  const Digit digit = digit_;
-  if (wanted_.empty()) return for_each_key(run, [=](uint64_t key) { ++counts[key >> digit.shift]; });
-  // Few keys have a wanted prefix, and a table of the prefixes' last bytes turns most others away.
-  bool may_be_wanted[256] = {};
-  for (const uint64_t prefix : prefixes_) may_be_wanted[prefix % 256] = true;
-  for_each_key(run, [&, counts, digit](uint64_t key) {
-    const uint64_t prefix = digit.prefix_of(key);
-    if (!may_be_wanted[prefix % 256]) return;
-    const auto found = std::ranges::lower_bound(prefixes_, prefix);
-    if (found != prefixes_.end() && *found == prefix)
-      ++counts[((found - prefixes_.begin()) << digit.bits) + digit.of(key)];
+  dispatch([&]<Target kTarget>() {
+    if (wanted_.empty()) return count_first_digits<kTarget>(run, digit_, counts);
+    count_later_digits<kTarget>(run, digit_, prefixes_.data(), std::ssize(prefixes_), counts);
   });
 }
 

@@ -1,5 +1,9 @@
 #include "cpu/targets.hpp"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -38,8 +42,10 @@ std::atomic<Target>& chosen() {
 bool is_supported(Target target) {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  unsigned words[4] = {};
+  __get_cpuid(1, &words[0], &words[1], &words[2], &words[3]);  // older Clangs have no name for F16C
+  const bool avx2 = (words[2] & bit_F16C) != 0 && __builtin_cpu_supports("avx2") &&
+                    __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   if (target == Target::avx2) return avx2;
   if (target == Target::avx512) {
     return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

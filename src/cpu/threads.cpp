@@ -15,8 +15,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "cpu/stop.hpp"
 #include "onefold/error.hpp"
 
@@ -35,7 +35,7 @@ struct Job {
   int helping = 0;  // likewise
 
   void work(int worker) {
-    const DefaultFloatMode mode;
+    const detail::DefaultFloatMode mode;
     attempt([&] {
       for (std::int64_t index = next++; index < tasks; index = next++) {
         if (scope != nullptr) scope->poll();

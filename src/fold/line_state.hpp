@@ -2,9 +2,9 @@
 // redone exactly. Extremes are never in doubt.
 #pragma once
 
+#include "fold/lines.hpp"
 #include "fold/outputs.hpp"
 #include "onefold/detail/estimate.hpp"
-#include "plan/lines.hpp"
 
 namespace onefold::detail {
 

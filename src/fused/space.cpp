@@ -32,7 +32,11 @@ Space space_of(const MetricPlan& metric, int dimensions, double magnitude) {
   Space space;
   space.preparation = metric.preparation;
   const FormulaId formula = metric.formula;
-  space.searchable = dimensions <= kAxes && formula != FormulaId::hamming && formula != FormulaId::jaccard;
+  // Listed, so that a new formula skips nothing until its bound is worked out below.
+  constexpr FormulaId kBounded[] = {FormulaId::euclidean, FormulaId::squared,   FormulaId::cityblock,
+                                    FormulaId::chebyshev, FormulaId::minkowski, FormulaId::orthorhombic,
+                                    FormulaId::triclinic};
+  space.searchable = dimensions <= kAxes && std::ranges::count(kBounded, formula) > 0;
   if (!space.searchable) return space;
   std::ranges::fill(space.periods, INFINITY);
   space.periodic = formula == FormulaId::orthorhombic || formula == FormulaId::triclinic;

@@ -22,6 +22,7 @@ void merge_columns(State& state, State other) {
       text::match_columns(state.names, text::choose_columns(state.names, {}), other.names, true);
   for (size_t k = 0; k < places.size(); ++k)
     state.columns[k].merge(std::move(other.columns[places[k]]), state.length);
+  if (!text::has_names(state.names)) state.names = std::move(other.names);
 }
 
 }  // namespace

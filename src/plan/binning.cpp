@@ -8,7 +8,7 @@ namespace onefold::detail {
 
 std::vector<double> edges_around(const char* operation, DType type, uint64_t least, uint64_t greatest,
                                  int64_t bins) {
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   // Rounded outward, so that the range holds every 64-bit integer too.
   const auto end = [&](uint64_t bits, double outward) {
     Halves value = value_of(type, bits);

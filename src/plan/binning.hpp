@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "cpu/float_mode.hpp"
+#include "base/float_mode.hpp"
 #include "fold/binning.hpp"
 
 namespace onefold::detail {
@@ -16,7 +16,7 @@ class BinTable {
  public:
   // `edges` have passed check_edges().
   explicit BinTable(std::span<const double> edges) : starts_(edges.size()) {
-    const cpu::DefaultFloatMode mode;
+    const DefaultFloatMode mode;
     constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
     const int bins = static_cast<int>(edges.size()) - 1;
     binning_ = {starts_.data(),

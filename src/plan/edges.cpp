@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::detail {
@@ -18,7 +18,7 @@ void check_bin_count(const char* operation, std::int64_t bins) {
 }  // namespace
 
 std::vector<double> even_edges(const char* operation, double low, double high, std::int64_t bins) {
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   check_bin_count(operation, bins);
   const std::string range = join(operation, ": the range [", number_text(low), ", ", number_text(high), "]");
   if (!std::isfinite(low) || !std::isfinite(high)) throw ArgumentError(range + " is not finite");
@@ -39,7 +39,7 @@ std::vector<double> even_edges(const char* operation, double low, double high, s
 }
 
 void check_edges(const char* operation, std::span<const double> edges) {
-  const cpu::DefaultFloatMode mode;
+  const DefaultFloatMode mode;
   if (edges.size() < 2) {
     throw ArgumentError(join(operation, ": a bin needs 2 edges, and ", edges.size(), " are given"));
   }

@@ -49,9 +49,9 @@ Walk merged(const char* operation, const Loops& loops) {
 
 }  // namespace
 
-bool Lines::runs_across() const {
-  const int64_t apart = kept.loops[0].stride.input;
-  return bounds == nullptr && apart != 0 && apart < std::abs(stride());
+bool runs_across(const Lines& lines) {
+  const int64_t apart = lines.kept.loops[0].stride.input;
+  return lines.bounds == nullptr && apart != 0 && apart < std::abs(lines.stride());
 }
 
 Lines plan_lines(const LinesRequest& request) {

@@ -1,19 +1,22 @@
 #include "plan/metric_plan.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/float_mode.hpp"
 #include "onefold/error.hpp"
 #include "plan/box.hpp"
 
 namespace onefold {
 namespace {
 
-constexpr std::array<std::string_view, 9> kMetricNames = {"euclidean",   "sqeuclidean", "cityblock",
-                                                          "chebyshev",   "minkowski",   "cosine",
-                                                          "correlation", "hamming",     "jaccard"};
+constexpr auto kMetricNames = [] {
+  std::array<std::string_view, std::size(detail::kMetrics)> names;
+  std::ranges::transform(detail::kMetrics, names.begin(), &detail::NamedMetric::name);
+  return names;
+}();
 constexpr std::array<std::string_view, 6> kOpNames = {"add", "subtract", "multiply", "absdiff", "min", "max"};
 
 }  // namespace
@@ -32,27 +35,20 @@ Op parse_op(std::string_view name) {
 namespace detail {
 namespace {
 
-FormulaId formula_of(const Metric& metric) {
-  switch (metric.kind) {
-    case MetricKind::euclidean:
-      if (metric.box.dimensions() == 0) return FormulaId::euclidean;
-      return metric.box.is_tilted() ? FormulaId::triclinic : FormulaId::orthorhombic;
-    case MetricKind::cityblock: return FormulaId::cityblock;
-    case MetricKind::chebyshev: return FormulaId::chebyshev;
-    case MetricKind::hamming: return FormulaId::hamming;
-    case MetricKind::jaccard: return FormulaId::jaccard;
-    case MetricKind::minkowski:
-      if (metric.p == 1) return FormulaId::cityblock;
-      if (metric.p == 2) return FormulaId::euclidean;
-      return std::isinf(metric.p) ? FormulaId::chebyshev : FormulaId::minkowski;
-    default: return FormulaId::squared;
-  }
+const NamedMetric& entry_of(const Metric& metric) {
+  if (static_cast<std::size_t>(metric.kind) >= std::size(kMetrics))
+    throw ArgumentError(join("pairs: there is no metric number ", static_cast<int>(metric.kind)));
+  return kMetrics[static_cast<std::size_t>(metric.kind)];
 }
 
-Preparation preparation_of(MetricKind kind) {
-  if (kind == MetricKind::jaccard) return Preparation::booleans;
-  if (kind == MetricKind::cosine) return Preparation::unit_length;
-  return kind == MetricKind::correlation ? Preparation::centred_unit_length : Preparation::none;
+// Only euclidean has a box, and only minkowski a p other than 2.
+FormulaId formula_of(const Metric& metric) {
+  if (metric.box.dimensions() > 0)
+    return metric.box.is_tilted() ? FormulaId::triclinic : FormulaId::orthorhombic;
+  if (metric.p == 1) return FormulaId::cityblock;
+  if (std::isinf(metric.p)) return FormulaId::chebyshev;
+  return metric.kind == MetricKind::minkowski && metric.p == 2 ? FormulaId::euclidean
+                                                               : entry_of(metric).formula;
 }
 
 template <class R>
@@ -82,8 +78,8 @@ MetricPlan plan_metric(const Metric& metric, int dimensions, bool single) {
       throw ArgumentError(join("pairs: the box has ", box, " dimensions and the points have ", dimensions));
     }
   }
-  const cpu::DefaultFloatMode mode;
-  MetricPlan plan{formula_of(metric), preparation_of(metric.kind), single};
+  const DefaultFloatMode mode;
+  MetricPlan plan{formula_of(metric), entry_of(metric).preparation, single};
   if (plan.formula == FormulaId::minkowski || plan.formula == FormulaId::triclinic) plan.cost = 32;
   if (single) set_parameters(metric, dimensions, plan.in_float);
   set_parameters(metric, dimensions, plan.in_double);

@@ -6,6 +6,7 @@
 //   careful(parameters, a, b)                the distance of such a pair, from its two Points
 #pragma once
 
+#include "onefold/detail/packing.hpp"
 #include "onefold/detail/powers.hpp"
 #include "onefold/point.hpp"
 
@@ -309,6 +310,25 @@ enum class FormulaId : uint8_t {
   jaccard,
   orthorhombic,
   triclinic
+};
+
+struct NamedMetric {
+  const char* name;
+  FormulaId formula;  // unless a box or p chooses another
+  Preparation preparation = Preparation::none;
+};
+
+// In the order of MetricKind.
+inline constexpr NamedMetric kMetrics[] = {
+    {"euclidean", FormulaId::euclidean},
+    {"sqeuclidean", FormulaId::squared},
+    {"cityblock", FormulaId::cityblock},
+    {"chebyshev", FormulaId::chebyshev},
+    {"minkowski", FormulaId::minkowski},
+    {"cosine", FormulaId::squared, Preparation::unit_length},
+    {"correlation", FormulaId::squared, Preparation::centred_unit_length},
+    {"hamming", FormulaId::hamming},
+    {"jaccard", FormulaId::jaccard, Preparation::booleans},
 };
 
 // Calls `function.operator()<Formula>()`, which may be for the host or for the device alone.

@@ -48,7 +48,7 @@ ONEFOLD_INLINE Out narrow(WorkOf<Out> value) {
     return static_cast<Out>(value);
   } else if constexpr (sizeof(Out) > 2) {
     const auto rounded = static_cast<Out>(value);
-    return rounded != rounded ? quiet_nan<Out>() : rounded;
+    return rounded != rounded ? quiet_nan<Out>() : rounded;  // NOLINT(misc-redundant-expression)
   } else {
     // Adding a power of two whose last place is the result's does the rounding, and leaves the result's
     // significand in the last bits.
@@ -60,6 +60,7 @@ ONEFOLD_INLINE Out narrow(WorkOf<Out> value) {
     const int64_t significand = bit_cast<int64_t>(magnitude + bit_cast<double>(step)) - step;
     const int64_t bits =
         ((field - kLeast) << Layout::kFractionBits) + significand + (has_sign(value) ? Layout::kSign : 0);
+    // NOLINTNEXTLINE(misc-redundant-expression)
     return {value != value ? quiet_nan<Out>().bits : static_cast<uint16_t>(bits)};
   }
 }

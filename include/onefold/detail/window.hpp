@@ -126,6 +126,9 @@ class Window {
     return range.largest < power_of_two(top_) && range.smallest >= power_of_two(top_ - kWidth);
   }
 
+  // The widest range that it holds.
+  MagnitudeRange limits() const { return {power_of_two(top_) - 1, power_of_two(top_ - kWidth)}; }
+
  private:
   static constexpr int kFieldShift = kDouble ? 21 : 24;
 

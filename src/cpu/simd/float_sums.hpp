@@ -1,48 +1,12 @@
-// Exact sums of floats, block by block. A block is added in the window that suited the one before while
-// its magnitudes are measured; if they did not fit, it is redone from the cache.
+// Exact sums of floats, block by block. A block is added in the window that suited the one before, and its
+// few values outside that singly. If they are many, it is redone from the cache in another way.
 #pragma once
 
 #include "cpu/simd/wide_sums.hpp"
-#include "onefold/detail/window.hpp"
+#include "cpu/simd/window_lanes.hpp"
 
 namespace onefold::cpu {
 namespace {
-
-struct VectorLanes {
-  using Doubles = Vector<double>;
-
-  ONEFOLD_INLINE static Doubles product_error(Doubles a, Doubles b, Doubles product) {
-    return lane_fma(a, b, -product);
-  }
-
-  ONEFOLD_INLINE static Vector<int64_t> bits_above(Doubles sum, int64_t bias) {
-    return bit_cast<Vector<int64_t>>(sum) - bias;
-  }
-};
-
-// Adds the same part of each chain together, so that the lanes are summed only once.
-struct ChainParts {
-  Vector<int64_t> units[4] = {};
-  int exponents[4] = {};
-  int count = 0;
-
-  ONEFOLD_INLINE auto next_chain() {
-    count = 0;
-    return [this](Vector<int64_t> part, int exponent) {
-      units[count] += part;
-      exponents[count++] = exponent;
-    };
-  }
-
-  template <class Sum>
-  ONEFOLD_INLINE void add_to(Sum& sum) const {
-    for (int k = 0; k < count; ++k) {
-      int64_t total = 0;
-      for (int lane = 0; lane < kLanes<double>; ++lane) total += units[k][lane];
-      sum.add(total, exponents[k]);
-    }
-  }
-};
 
 // T is float or double.
 template <class T, bool kSquares>
@@ -50,6 +14,8 @@ class FloatSums {
   // Independent sums, to hide the latency of an addition. With squares there are enough already.
   static constexpr int kChains = kSquares ? 8 / sizeof(T) : 4;
   static constexpr int kStep = kChains * kLanes<double>;
+  static constexpr int kGroup = 4 * kLanes<T>;  // values that share one test against the window
+  using FloatWindow = Window<T, kSquares>;
 
  public:
   static constexpr int kBlock = kStep * kWindowTerms;
@@ -64,115 +30,115 @@ class FloatSums {
 
   // Returns zeros for a block whose bounds are not known.
   Bounds add_block(const T* block, int count) {
-    const int whole = count / kStep * kStep;
-    add_each(block + whole, count - whole);
-    if (whole == 0) return {};
-    Attempt attempt = add_in_window(block, whole);
-    if (!window_.holds(attempt.range)) {
-      const auto moved = Window<T, kSquares>::around(attempt.range, 1);
-      if (!moved.holds(attempt.range)) {
-        add_wide(block, whole, attempt.range);
-        return {};
-      }
-      window_ = moved;
-      attempt = add_in_window(block, whole);
+    Bounds bounds;
+    if (count < 8) {
+      add_each(block, count);
+    } else if (const int outliers = add_in_window(block, count, window_, bounds); outliers == kTooMany) {
+      add_elsewhere(block, count, bounds);
+    } else if (outliers > count / 256) {
+      move_window_to(range_of(block, count));
     }
-    return whole == count ? attempt.bounds : Bounds{};
+    return bounds;
   }
 
   void finish() { wide_.drain(sums_); }
 
  private:
   static constexpr int kOutlierShare = 32;  // past one in so many, the tables are faster
+  static constexpr int kTooMany = -1;
 
-  struct Attempt {
+  ONEFOLD_INLINE static MagnitudeRange range_of(const T* values, int count) {
     MagnitudeRange range;
-    Bounds bounds;
-  };
+    for (int k = 0; k < count; ++k) range.include(values[k]);
+    return range;
+  }
 
-  // Adds the block only if the window turns out to hold it.
-  Attempt add_in_window(const T* block, int count) {
-    using Words = Vector<uint32_t>;
+  bool move_window_to(MagnitudeRange range) {
+    const auto moved = FloatWindow::around(range, 1);
+    if (moved.holds(range)) window_ = moved;
+    return moved.holds(range);
+  }
+
+  // Copies a group with zeros in place of its outliers, which it lists. Returns the end of the list.
+  ONEFOLD_INLINE static T* set_aside(const T* group, const LaneRanges<T>& limits, T* kept, T* outliers) {
+    for (int k = 0; k < kGroup; k += kLanes<T>) {
+      const auto bits = load<Vector<BitsOf<T>>>(group + k);
+      LaneRanges<T> own;
+      own.include(bits);
+      const auto outside = bit_cast<Vector<BitsOf<T>>>(own.passes(limits)) != 0;
+      each_bit(lane_bits(outside), [&](int lane) { *outliers++ = group[k + lane]; });
+      const Vector<BitsOf<T>> inside = outside ? 0 : bits;
+      __builtin_memcpy(kept + k, &inside, sizeof inside);
+    }
+    return outliers;
+  }
+
+  // Returns the number of outliers. If they are kTooMany, nothing has been added.
+  __attribute__((noinline)) int add_in_window(const T* block, int count, FloatWindow window, Bounds& bounds) {
+    const int whole = count / kGroup * kGroup;
+    alignas(64) T last[kGroup];
+    if (whole < count) {
+      __builtin_memset(last, 0, sizeof last);
+      __builtin_memcpy(last, block + whole, (count - whole) * sizeof(T));
+    }
+    alignas(64) T kept[kGroup];
+    T outliers[(kBlock / kOutlierShare) + kGroup];
+    T* outliers_end = outliers;
+    const auto limits = LaneRanges<T>::all(window.limits());
     WindowSums<T, kSquares, VectorLanes> chains[kChains];
-    for (auto& chain : chains) chain.start(window_.top());
-    Words largest = {};
-    Words smallest = ~Words{};
-    auto least = load<Vector<T>>(block);
+    for (auto& chain : chains) chain.start(window.top());
+    auto least = Vector<T>{} + block[0];
     auto greatest = least;
-    for (const T* at = block; at != block + count; at += kStep) {
-      prefetch_ahead<kStep * sizeof(T)>(at);
-      for (int k = 0; k < kStep; k += kLanes<T>) {
-        // MagnitudeRange::include in 32-bit lanes; of a double's two, only the upper is read below.
-        const auto bits = load<Vector<BitsOf<T>>>(at + k);
-        largest = lane_max(largest, bit_cast<Words>(bits + bits));
-        smallest = lane_min(smallest, bit_cast<Words>(bits + bits - 1));
+    for (int first = 0; first < count; first += kGroup) {
+      const T* group = first < whole ? block + first : last;
+      prefetch_ahead<kGroup * sizeof(T)>(group);
+      LaneRanges<T> ranges;
+      for (int k = 0; k < kGroup; k += kLanes<T>) {
+        const auto values = load<Vector<T>>(group + k);
+        ranges.include(bit_cast<Vector<BitsOf<T>>>(values));
         if constexpr (kSquares) {
-          least = lane_min(least, bit_cast<Vector<T>>(bits));
-          greatest = lane_max(greatest, bit_cast<Vector<T>>(bits));
+          least = lane_min(least, values);
+          greatest = lane_max(greatest, values);
         }
       }
-      for (int c = 0; c < kChains; ++c) chains[c].add(load_doubles(at + (c * kLanes<double>)));
-    }
-    Attempt attempt;
-    constexpr int kLowBits = (8 * sizeof(T)) - 32;
-    const auto tops = bit_cast<Vector<BitsOf<T>>>(largest) >> kLowBits;
-    const auto bottoms = bit_cast<Vector<BitsOf<T>>>(smallest) >> kLowBits;
-    if constexpr (kSquares) attempt.bounds = {least[0], greatest[0]};
-    for (int lane = 0; lane < kLanes<T>; ++lane) {
-      attempt.range.largest = greater<uint32_t>(attempt.range.largest, tops[lane]);
-      attempt.range.smallest = lesser<uint32_t>(attempt.range.smallest, bottoms[lane]);
-      if constexpr (kSquares) {
-        attempt.bounds.least = lesser<T>(attempt.bounds.least, least[lane]);
-        attempt.bounds.greatest = greater<T>(attempt.bounds.greatest, greatest[lane]);
+      if (any_lane(ranges.passes(limits))) [[unlikely]] {
+        outliers_end = set_aside(group, limits, kept, outliers_end);
+        if (outliers_end - outliers > count / kOutlierShare) return kTooMany;
+        group = kept;
       }
+#pragma GCC unroll 8
+      for (int k = 0; k < kGroup / kLanes<double>; ++k)
+        chains[k % kChains].add(load_doubles(group + (k * kLanes<double>)));
     }
-    if (window_.holds(attempt.range)) {
-      ChainParts values;
-      ChainParts squares;
-      for (const auto& chain : chains) chain.drain(window_.top(), values.next_chain(), squares.next_chain());
-      values.add_to(sums_.values);
-      squares.add_to(sums_.squares);
-    }
-    return attempt;
+    ChainParts values;
+    ChainParts squares;
+    for (const auto& chain : chains) chain.drain(window.top(), values.next_chain(), squares.next_chain());
+    values.add_to(sums_.values);
+    squares.add_to(sums_.squares);
+    if (kSquares && whole == count) bounds = {least_lane<T>(least), greatest_lane<T>(greatest)};
+    const int64_t nans = sums_.nans;
+    add_each(outliers, static_cast<int>(outliers_end - outliers));
+    if (sums_.nans != nans) bounds = {};
+    return static_cast<int>(outliers_end - outliers);
   }
 
-  // Adds the few values outside the window singly, and the rest by way of a copy. False if they are many.
-  bool add_with_outliers(const T* block, int count, Window<T, kSquares> window) {
-    using Bits = BitsOf<T>;
-    T kept[kBlock];
-    kept[0] = 0;  // GCC cannot see that the block is never empty
-    Bits outliers = 0;
-    for (int k = 0; k < count; ++k) {
-      MagnitudeRange own;
-      own.include(block[k]);
-      const Bits outside = window.holds(own) ? 0 : 1;
-      outliers += outside;
-      kept[k] = bit_cast<T>(bit_cast<Bits>(block[k]) & (outside - 1));
-    }
-    if (outliers > static_cast<Bits>(count / kOutlierShare)) return false;
-    window_ = window;
-    add_in_window(kept, count);
-    for (int k = 0; k < count; k += kLanes<T>) {
-      prefetch_ahead<kVectorBytes>(block + k, count * sizeof(T));  // the next block, while memory is idle
-      each_bit(lane_bits(load<Vector<Bits>>(block + k) != load<Vector<Bits>>(kept + k)),
-               [&](int lane) { add_each(block + k + lane, 1); });
-    }
-    return true;
-  }
-
-  // `count` is a multiple of kStep.
-  void add_wide(const T* block, int count, MagnitudeRange range) {
+  void add_elsewhere(const T* block, int count, Bounds& bounds) {
+    const MagnitudeRange range = range_of(block, count);
     if (!range.is_finite<T>()) return add_without_non_finite(block, count);
-    // Wide data tends to go on, so only some of its blocks look for a window again.
-    if (wide_blocks_++ % 16 == 0 &&
-        (add_with_outliers(block, count, window_) ||
-         add_with_outliers(block, count, Window<T, kSquares>::around(range, 1)))) {
-      wide_blocks_ = 0;
-    } else {
-      static_assert(kStep % 8 == 0 || kSquares);
-      static_assert(kBlock <= kMostWideValues);
-      wide_.add(block, count, sums_);
+    if (move_window_to(range)) {
+      add_in_window(block, count, window_, bounds);
+      return;
     }
+    // A few values seldom include an outlier. Wide data tends to go on, so only some of its blocks try this.
+    const auto guess = FloatWindow::around(range_of(block, lesser(count, 16)), 2);
+    if (wide_blocks_++ % 16 == 0 && add_in_window(block, count, guess, bounds) != kTooMany) {
+      window_ = guess;
+      wide_blocks_ = 0;
+      return;
+    }
+    static_assert(kBlock <= kMostWideValues);
+    wide_.add(block, count / 8 * 8, sums_);
+    add_each(block + (count / 8 * 8), count % 8);
   }
 
   // Data with missing values stays on the fast path, by way of a cleaned copy.
@@ -211,7 +177,7 @@ class FloatSums {
   }
 
   Sums& sums_;
-  Window<T, kSquares> window_;
+  FloatWindow window_;
   WideSums<T, kSquares> wide_;
   int wide_blocks_ = 0;
 };

@@ -14,14 +14,15 @@ void read_labels(const Elements& keys, int64_t* groups) {
 }
 
 template <class T>
-bool add_floats(const GroupLayout layout, const T* values, int count, const int64_t* starts, int64_t* table) {
-  constexpr int kParts = sizeof(T) == 8 ? 3 : 2;
+bool add_values(const GroupLayout layout, const T* values, int count, const int64_t* starts, int64_t* table) {
+  // An integer is not shifted, so it reaches into one digit less.
+  constexpr int kParts = (sizeof(T) == 8 ? 2 : 1) + (Floating<T> ? 1 : 0);
   int64_t words[kGroupBatch];
   int64_t parts[kParts][kGroupBatch];
   int64_t non_finite = 0;
   prefetch_ahead<kGroupBatch * sizeof(T)>(values);
   for (int k = 0; k < count; ++k) {
-    const Scaled value(dtype_of<T>, bit_cast<BitsOf<T>>(values[k]));
+    const Scaled value(type_of<T>(), load_bits(type_of<T>(), values, k));
     const DigitParts split = layout.parts_of(value);
     non_finite += value.finite ? 0 : 1;
     words[k] = starts[k] + split.digit;
@@ -72,7 +73,9 @@ bool find_states<kThisTarget>(const Grouping& grouping, int words, const Element
   }
   int64_t all = 0;
   for (int64_t k = 0; k < count; ++k) {
-    starts[k] = by.holds(starts[k]) ? starts[k] * words : -1;
+    // Masks, since a multiplication under a condition would not vectorise.
+    const int64_t absent = by.holds(starts[k]) ? 0 : -1;
+    starts[k] = ((starts[k] & ~absent) * words) | absent;
     all |= starts[k];
   }
   return all >= 0;
@@ -83,10 +86,9 @@ bool add_if_plain<kThisTarget>(const GroupLayout& layout, const Elements& batch,
                                int64_t* table) {
   const auto count = static_cast<int>(batch.count);
   if (!layout.has_only_sums()) return false;
-  if (batch.type == DType::float32)
-    return add_floats(layout, static_cast<const float*>(batch.data), count, starts, table);
-  return batch.type == DType::float64 &&
-         add_floats(layout, static_cast<const double*>(batch.data), count, starts, table);
+  return visit(batch.type, [&]<class T>() {
+    return add_values(layout, static_cast<const T*>(batch.data), count, starts, table);
+  });
 }
 
 }  // namespace onefold::cpu

@@ -21,7 +21,9 @@ void count_batch(const Real* values, int count, const Binning<Real> binning, int
       blurred += ScalarLanes<Real>::abs(beyond) <= binning.blur ? 1 : 0;
     }
     if (blurred != 0) {
-      for (int k = 0; k < count; ++k) slots[k] = binning.slot_of_even(values[k]);
+      int edges[kBatch];
+      for (int k = 0; k < count; ++k) edges[k] = binning.nearest_edge(values[k]);
+      for (int k = 0; k < count; ++k) slots[k] = binning.slot_beside(edges[k], values[k]);
     }
   } else {
     for (int k = 0; k < count; ++k) slots[k] = binning.slot_by_search(values[k]);
@@ -57,13 +59,14 @@ void count_slots<kThisTarget>(const Elements& run, const Binning<double>& binnin
     double values[kBatch];
     visit(run.type, [&]<class T>() {
       const T* elements = static_cast<const T*>(run.data) + first;
+      prefetch_ahead<kBatch * sizeof(T)>(elements);
+      int64_t rounded = 0;
       for (int k = 0; k < count; ++k) {
-        if constexpr (OneOf<T, int64_t, uint64_t>) {
-          values[k] = binning.stand_in(dtype_of<T>, elements[k]);
-        } else {
-          values[k] = static_cast<Widened<T>>(elements[k]);
-        }
+        values[k] = static_cast<double>(static_cast<Widened<T>>(elements[k]));
+        if constexpr (OneOf<T, int64_t, uint64_t>) rounded += absolute(values[k]) < 0x1p53 ? 0 : 1;
       }
+      for (int k = 0; rounded != 0 && k < count; ++k)
+        values[k] = binning.stand_in(type_of<T>(), bit_cast<BitsOf<T>>(elements[k]));
     });
     count_batch(values, count, binning, copies, table);
   }

@@ -74,18 +74,5 @@ struct NewtonLanes<double> : SimdLanes<double> {
 };
 #endif
 
-// Of the result of a comparison.
-template <class Mask>
-ONEFOLD_INLINE bool any_lane(Mask mask) {
-#if defined(ONEFOLD_TARGET_AVX512)
-  return _mm512_test_epi32_mask(bit_cast<__m512i>(mask), bit_cast<__m512i>(mask)) != 0;
-#elif defined(ONEFOLD_TARGET_AVX2)
-  return _mm256_movemask_ps(bit_cast<__m256>(mask)) != 0;
-#else
-  const auto halves = bit_cast<Vector<uint64_t>>(mask);
-  return (halves[0] | halves[1]) != 0;
-#endif
-}
-
 }  // namespace
 }  // namespace onefold::cpu

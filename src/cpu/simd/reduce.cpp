@@ -37,8 +37,8 @@ void add_floats(const T* run, int64_t count, Sums& sums, RunExtremes<T>& extreme
   Blocks blocks(sums);
   for_each_block(count, Blocks::kBlock, [&](int64_t first, int size) {
     if constexpr (sizeof(T) == 2) {
-      float widened[Blocks::kBlock];
-      for (int k = 0; k < size; ++k) widened[k] = run[first + k];
+      alignas(64) float widened[Blocks::kBlock];
+      widen_to_floats(run + first, size, widened);
       blocks.add_block(widened, size);
     } else {
       const auto bounds = blocks.add_block(run + first, size);

@@ -8,8 +8,10 @@
 #include <immintrin.h>
 #endif
 
+#include <utility>
+
 #include "cpu/targets.hpp"
-#include "onefold/detail/portable.hpp"
+#include "onefold/detail/element.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -46,6 +48,45 @@ ONEFOLD_INLINE V load(const void* from) {
   return vector;
 }
 
+// Fewer elements than a vector has lanes; the other lanes are 0, and their memory is not touched.
+template <class Lane>
+ONEFOLD_INLINE Vector<Lane> load_first(const void* from, int count) {
+#if defined(ONEFOLD_TARGET_AVX512)
+  return bit_cast<Vector<Lane>>(_mm512_maskz_loadu_epi8((uint64_t{1} << (count * sizeof(Lane))) - 1, from));
+#else
+#if defined(ONEFOLD_TARGET_AVX2)
+  if constexpr (sizeof(Lane) >= 4) {
+    const auto wanted = Vector<int>{0, 1, 2, 3, 4, 5, 6, 7} < count * int{sizeof(Lane) / 4};
+    return bit_cast<Vector<Lane>>(
+        _mm256_maskload_ps(static_cast<const float*>(from), bit_cast<__m256i>(wanted)));
+  }
+#endif
+  Vector<Lane> vector = {};
+  __builtin_memcpy(&vector, from, count * sizeof(Lane));
+  return vector;
+#endif
+}
+
+// Half 0 or 1.
+template <class Lane, int kCount = kLanes<Lane>>
+ONEFOLD_INLINE Vector<Lane, kCount / 2> half_of(Vector<Lane, kCount> lanes, int half) {
+  return [&]<size_t... kLane>(std::index_sequence<kLane...>) __attribute__((always_inline)) {
+    return half == 0 ? __builtin_shufflevector(lanes, lanes, kLane...)
+                     : __builtin_shufflevector(lanes, lanes, (kLane + (kCount / 2))...);
+  }(std::make_index_sequence<kCount / 2>{});
+}
+
+// By halves, which is shorter than one lane after another.
+template <class Lane, int kCount = kLanes<Lane>, class Combine>
+ONEFOLD_INLINE Lane fold_lanes(Vector<Lane, kCount> lanes, Combine combine) {
+  if constexpr (kCount == 2) {
+    return static_cast<Lane>(combine(Lane{lanes[0]}, Lane{lanes[1]}));
+  } else {
+    return fold_lanes<Lane, kCount / 2>(
+        combine(half_of<Lane, kCount>(lanes, 0), half_of<Lane, kCount>(lanes, 1)), combine);
+  }
+}
+
 template <class V>
 ONEFOLD_INLINE V lane_min(V a, V b) {
   return a < b ? a : b;
@@ -56,17 +97,65 @@ ONEFOLD_INLINE V lane_max(V a, V b) {
   return a > b ? a : b;
 }
 
+template <class Lane>
+ONEFOLD_INLINE Lane least_lane(Vector<Lane> lanes) {
+  return fold_lanes<Lane>(lanes, [](auto a, auto b) { return lane_min(a, b); });
+}
+
+template <class Lane>
+ONEFOLD_INLINE Lane greatest_lane(Vector<Lane> lanes) {
+  return fold_lanes<Lane>(lanes, [](auto a, auto b) { return lane_max(a, b); });
+}
+
+template <class Lane>
+ONEFOLD_INLINE Lane sum_of_lanes(Vector<Lane> lanes) {
+  return fold_lanes<Lane>(lanes, [](auto a, auto b) { return a + b; });
+}
+
 ONEFOLD_INLINE Vector<double> load_doubles(const double* from) { return load<Vector<double>>(from); }
 
-// GCC 12 splits the generic conversion into halves.
-ONEFOLD_INLINE Vector<double> load_doubles(const float* from) {
+// GCC 12 splits the generic conversions into halves.
+ONEFOLD_INLINE Vector<double> to_doubles(Vector<float, kLanes<double>> floats) {
 #if defined(ONEFOLD_TARGET_AVX512)
-  return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(from));
+  return _mm512_maskz_cvtps_pd(0xff, floats);
 #elif defined(ONEFOLD_TARGET_AVX2)
-  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+  return _mm256_cvtps_pd(floats);
 #else
-  return Vector<double>{from[0], from[1]};
+  return Vector<double>{floats[0], floats[1]};
 #endif
+}
+
+ONEFOLD_INLINE Vector<double> load_doubles(const float* from) {
+  return to_doubles(load<Vector<float, kLanes<double>>>(from));
+}
+
+// T is Float16 or BFloat16.
+template <class T>
+ONEFOLD_INLINE Vector<float> to_floats(Vector<uint16_t, kLanes<float>> bits) {
+  [[maybe_unused]] constexpr bool kHalf = std::is_same_v<T, Float16>;
+#if defined(ONEFOLD_TARGET_AVX512)
+  if constexpr (kHalf) return _mm512_maskz_cvtph_ps(0xffff, bit_cast<__m256i>(bits));
+  return bit_cast<Vector<float>>(
+      bit_cast<Vector<uint32_t>>(_mm512_maskz_cvtepu16_epi32(0xffff, bit_cast<__m256i>(bits))) << 16);
+#elif defined(ONEFOLD_TARGET_AVX2)
+  if constexpr (kHalf) return _mm256_cvtph_ps(bit_cast<__m128i>(bits));
+  return bit_cast<Vector<float>>(bit_cast<Vector<uint32_t>>(_mm256_cvtepu16_epi32(bit_cast<__m128i>(bits)))
+                                 << 16);
+#else
+  return Vector<float>{T{bits[0]}, T{bits[1]}, T{bits[2]}, T{bits[3]}};
+#endif
+}
+
+template <class T>
+concept NarrowFloat = Floating<T> && sizeof(T) < 8;
+
+template <NarrowFloat T>
+ONEFOLD_INLINE Vector<float> load_floats(const T* from) {
+  if constexpr (sizeof(T) == 4) {
+    return load<Vector<float>>(from);
+  } else {
+    return to_floats<T>(load<Vector<uint16_t, kLanes<float>>>(from));
+  }
 }
 
 template <class V>
@@ -108,6 +197,19 @@ ONEFOLD_INLINE uint32_t lane_bits(Mask mask) {
 #endif
 }
 
+// Of the result of a comparison.
+template <class Mask>
+ONEFOLD_INLINE bool any_lane(Mask mask) {
+#if defined(ONEFOLD_TARGET_AVX512)
+  return _mm512_test_epi32_mask(bit_cast<__m512i>(mask), bit_cast<__m512i>(mask)) != 0;
+#elif defined(ONEFOLD_TARGET_AVX2)
+  return _mm256_movemask_epi8(bit_cast<__m256i>(mask)) != 0;
+#else
+  const auto halves = bit_cast<Vector<uint64_t>>(mask);
+  return (halves[0] | halves[1]) != 0;
+#endif
+}
+
 template <class Visit>
 ONEFOLD_INLINE void each_bit(uint32_t bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));
@@ -123,6 +225,17 @@ ONEFOLD_INLINE void prefetch_ahead(const void* from, int distance = kPrefetchByt
     const auto address = reinterpret_cast<std::uintptr_t>(from) + distance + line;
     __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
   }
+}
+
+template <class T>
+ONEFOLD_INLINE void widen_to_floats(const T* from, int count, float* to) {
+  int k = 0;
+  for (; k + kLanes<float> <= count; k += kLanes<float>) {
+    prefetch_ahead<1>(from + k);
+    const Vector<float> floats = load_floats(from + k);
+    __builtin_memcpy(to + k, &floats, sizeof floats);
+  }
+  for (; k < count; ++k) to[k] = from[k];
 }
 
 }  // namespace

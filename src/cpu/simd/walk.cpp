@@ -120,6 +120,12 @@ void walk_task(const PairWalk& walk, const Task& task, const Sink& sink) {
       uint32_t columns = at_most(distances[row], own.radius(states[row])) & real;
       if (columns == 0) return;
       if (!all) columns &= leaf.allowed(row, first);
+      if constexpr (std::is_same_v<Sink, HitSink>) {
+        if (own.hits == nullptr) {
+          states[row].count += __builtin_popcount(columns);
+          return;
+        }
+      }
       each_bit(columns, [&](int column) { own.take(states[row], indices[column], distances[row][column]); });
       follow(row);
     });

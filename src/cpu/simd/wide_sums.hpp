@@ -9,7 +9,7 @@ namespace onefold::cpu {
 namespace {
 
 // Each add() takes at most this many values; without squares, a multiple of 8. The tables are cleared on
-// first use.
+// first use. The values are in the cache, so it fetches as many from after them.
 constexpr int kMostWideValues = 4096;
 
 template <class T, bool kSquares>
@@ -27,6 +27,7 @@ class WideSums<T, false> {
     constexpr int kBatch = 256;
     for (int first = 0; first < count; first += kBatch) {
       const int size = lesser(kBatch, count - first);
+      prefetch_ahead<kBatch * sizeof(T)>(values + first, count * sizeof(T));
       BitsOf<T> bin[kBatch];
       typename Bins::Cell parts[Bins::kParts][kBatch];
       for (int k = 0; k < size; ++k) {
@@ -70,6 +71,7 @@ class WideSums<T, true> {
     constexpr int kBatch = 256;
     for (int first = 0; first < count; first += kBatch) {
       const int size = lesser(kBatch, count - first);
+      prefetch_ahead<kBatch * sizeof(T)>(values + first, count * sizeof(T));
       BitsOf<T> cell[kBatch];
       std::make_signed_t<BitsOf<T>> significands[kBatch];
       for (int k = 0; k < size; ++k) {

@@ -195,7 +195,7 @@ bool is_in_whole_words(const Lines& lines) {
 AxesJob with_teams(const LineJob& common, int64_t batches, int merge_cost) {
   const Lines& lines = common.lines;
   const int64_t width = lines.kept.loops[0].length;
-  AxesJob job{common, 1, kWarp, lines.runs_across(), 1, nullptr};
+  AxesJob job{common, 1, kWarp, runs_across(lines), 1, nullptr};
   if (job.across) {
     job.team = static_cast<int>(std::clamp<int64_t>(kWarp / width, 1, batches));
     if (job.team > 1) job.side = static_cast<int>(kWarp / job.team / width * width);

@@ -6,7 +6,7 @@
 #include <cfenv>
 #endif
 
-namespace onefold::cpu {
+namespace onefold::detail {
 
 // Rounds to nearest, keeps subnormals and traps nothing while it lives, whatever the caller had set
 // (linking with -ffast-math is enough to flush subnormals).
@@ -34,4 +34,4 @@ class DefaultFloatMode {
 #endif
 };
 
-}  // namespace onefold::cpu
+}  // namespace onefold::detail
