@@ -1,6 +1,9 @@
 # CUB's reproducible sum needs CCCL 3.1, which is newer than CUDA 13.0's own. Without it that column is empty.
 set(ONEFOLD_CCCL_INCLUDE "" CACHE PATH "The headers of a newer CCCL, for the benchmarks' peers")
 
+add_library(plain_sum STATIC)
+onefold_add_simd_sources(plain_sum plain_sum.cpp)
+
 file(GLOB sources CONFIGURE_DEPENDS *_cpu.cpp)
 if(ONEFOLD_HAS_CUDA)
   file(GLOB gpu_sources CONFIGURE_DEPENDS *_gpu.cu)
@@ -10,9 +13,8 @@ foreach(source IN LISTS sources gpu_sources)
   add_executable(bench_${name} ${source})
   onefold_set_flags(bench_${name})
   target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${ONEFOLD_CCCL_INCLUDE})
-  target_link_libraries(bench_${name} PRIVATE onefold)
+  target_link_libraries(bench_${name} PRIVATE onefold plain_sum)
   if(TARGET onefold_cli)
     add_dependencies(bench_${name} onefold_cli)
   endif()
 endforeach()
-onefold_add_simd_sources(bench_reduce_cpu plain_sum.cpp)

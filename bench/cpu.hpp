@@ -3,6 +3,8 @@
 #include <fstream>
 #include <onefold/onefold.hpp>
 
+#include "cpu/threads.hpp"
+#include "plain_sum.hpp"
 #include "table.hpp"
 
 namespace onefold::bench {
@@ -13,6 +15,18 @@ inline std::string cpu_caption() {
   while (std::getline(info, line) && !line.starts_with("model name")) continue;
   return join(line.empty() ? "CPU" : line.substr(line.find(':') + 2), ", ", cpu_info().threads, " cores, ",
               cpu_info().simd, ".");
+}
+
+// The size of `values` is a power of two. The tasks are as large as those of the library's sum.
+template <class T>
+Contender plain_sum_of(std::span<const T> values, int threads, int ahead) {
+  return [=] {
+    const std::size_t bytes = std::clamp<std::size_t>(values.size_bytes() / 256, 512 << 10, 4 << 20);
+    const auto step = static_cast<std::int64_t>(std::min(bytes / sizeof(T), values.size()));
+    cpu::parallel_for(std::ssize(values) / step, threads, [&](int /*worker*/, std::int64_t task) {
+      cpu::dispatch([&]<cpu::Target kTarget>() { plain_sum<kTarget>(&values[task * step], step, ahead); });
+    });
+  };
 }
 
 }  // namespace onefold::bench
