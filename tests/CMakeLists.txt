@@ -23,8 +23,19 @@ function(onefold_add_tests name label)
                        PROPERTIES LABELS ${label})
 endfunction()
 
+# Writes `source`, which has a test for each of the manual's code blocks in `language`.
+function(onefold_extract_examples source language side)
+  file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+  list(FILTER pages EXCLUDE REGEX "/mpi.md$") # manual_test.cpp finds its lines in an example program
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/manual/extract.awk)
+  add_custom_command(OUTPUT ${source} DEPENDS ${script} ${pages}
+                     COMMAND awk -v language=${language} -v side=${side} -v out=${source} -f ${script} ${pages})
+endfunction()
+
 file(GLOB unit_sources CONFIGURE_DEPENDS *_test.cpp)
-onefold_add_tests(unit_tests unit ${unit_sources})
+onefold_extract_examples(manual.cpp cpp Cpu)
+set_source_files_properties(manual.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
+onefold_add_tests(unit_tests unit ${unit_sources} manual.cpp)
 add_dependencies(unit_tests onefold_cli onefold_examples)
 
 # These need gigabytes.
@@ -37,7 +48,9 @@ add_dependencies(large_tests onefold_cli onefold_examples)
 
 if(ONEFOLD_HAS_CUDA)
   file(GLOB device_sources CONFIGURE_DEPENDS *_test.cu)
-  onefold_add_tests(device_tests unit ${device_sources})
+  onefold_extract_examples(manual.cu cuda Gpu)
+  set_source_files_properties(manual.cu PROPERTIES COMPILE_OPTIONS -diag-suppress=177,550) # unused variables
+  onefold_add_tests(device_tests unit ${device_sources} manual.cu)
 endif()
 
 if(NOT ONEFOLD_SANITIZE)
