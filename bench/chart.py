@@ -9,7 +9,13 @@ from publish import DOCS, TABLE
 # A bar's label, its table, the first cells of its row, and the columns of our speed and of the peers'.
 BARS = [
     ("median (CuPy)", "gpu-array-jobs", ["median"], 1, [2, 3]),
-    ("describe (PyTorch's five calls)", "python-gpu-reductions", ["describe; min, max, argmax, mean and var"], 1, [2, 3]),
+    (
+        "describe (PyTorch's five calls)",
+        "python-gpu-reductions",
+        ["describe; min, max, argmax, mean and var"],
+        1,
+        [2, 3],
+    ),
     ("histogram (PyTorch)", "gpu-array-jobs", ["histogram, 256 bins"], 1, [2, 3]),
     ("sums of rows of 64 (CuPy)", "gpu-axes", ["64", "1"], 2, [3, 4]),
     ("sums of segments of 16 (CUB)", "gpu-segments", ["16"], 1, [2]),
@@ -37,7 +43,10 @@ def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "onefold", "font.size": 9})
     figure, axes = plt.subplots(figsize=(8, 3.4), layout="constrained")
     places = range(len(labels))
-    for values, shift, name, color in ((exact, 0.2, "onefold", "#1f6fb2"), (inexact, -0.2, "fastest peer", "#b8bec6")):
+    for values, shift, name, color in (
+        (exact, 0.2, "onefold", "#1f6fb2"),
+        (inexact, -0.2, "fastest peer", "#b8bec6"),
+    ):
         bars = axes.barh([place + shift for place in places], values, 0.4, label=name, color=color)
         axes.bar_label(bars, fmt="%.0f", padding=2, fontsize=7)
     axes.set_yticks(places, labels)

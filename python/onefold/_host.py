@@ -135,9 +135,7 @@ def _stacked(parts: Iterable[Any], axis: int) -> tuple[Values, Valid]:
     values = np.stack(arrays, axis)
     if any(each.dtype != values.dtype for each in arrays):
         _refuse_lost_integers(np.stack(arrays, axis, dtype=object), values)
-    valid = np.stack(
-        [np.ones(arrays[0].shape, bool) if mask is None else mask for mask in masks], axis
-    )
+    valid = np.stack([np.ones(arrays[0].shape, bool) if mask is None else mask for mask in masks], axis)
     return values, None if valid.all() else valid
 
 

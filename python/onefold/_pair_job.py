@@ -49,7 +49,11 @@ def is_path(out: object) -> bool:
 def _is_mapped_from(array: Any, path: Any) -> bool:
     while isinstance(array, np.ndarray):
         if isinstance(array, np.memmap) and array.filename is not None:
-            return os.path.exists(path) and os.path.exists(array.filename) and os.path.samefile(array.filename, path)
+            return (
+                os.path.exists(path)
+                and os.path.exists(array.filename)
+                and os.path.samefile(array.filename, path)
+            )
         array = array.base
     return False
 
