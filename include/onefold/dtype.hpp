@@ -91,9 +91,11 @@ namespace detail {
 template <class T, class... Choices>
 concept OneOf = (std::same_as<T, Choices> || ...);
 
+// GCC 12 for Arm defines __FLT16_MAX__ but has the type in C only.
 template <class T>
 concept Half = OneOf<T, Float16, __half>
-#if defined(__FLT16_MAX__) && !defined(__CUDACC__)
+#if defined(__FLT16_MAX__) && !defined(__CUDACC__) && \
+    (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
                || std::same_as<T, _Float16>
 #endif
     ;

@@ -55,7 +55,7 @@ bool contains(std::string_view text, std::string_view part) {
 }
 
 bool is_control(char letter) {
-  return letter >= 0 && letter < ' ' && !contains("\t\n\r\f\x1a\x1b\x1f\x01", {&letter, 1});
+  return static_cast<unsigned char>(letter) < ' ' && !contains("\t\n\r\f\x1a\x1b\x1f\x01", {&letter, 1});
 }
 
 }  // namespace

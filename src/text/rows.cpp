@@ -115,7 +115,7 @@ ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
       } else if (end != nullptr) {
         store(number_of(number), lane - first);
       }
-    } else if (*at > '"' && delimiter != kSpaces) {
+    } else if (static_cast<signed char>(*at) > '"' && delimiter != kSpaces) {
       end = find_end(at, delimiter);
     }
     at = end != nullptr ? end : parse_cell(at, lane - first);
