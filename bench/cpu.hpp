@@ -13,8 +13,8 @@ inline std::string cpu_caption() {
   std::ifstream info("/proc/cpuinfo");
   std::string line;
   while (std::getline(info, line) && !line.starts_with("model name")) continue;
-  return join(line.empty() ? "CPU" : line.substr(line.find(':') + 2), ", ", cpu_info().threads, " cores, ",
-              cpu_info().simd, ".");
+  return join(line.empty() ? "CPU" : line.substr(line.find(':') + 2), ", ", cpu_info().threads,
+              cpu_info().threads == 1 ? " core, " : " cores, ", cpu_info().simd, ".");
 }
 
 // The size of `values` is a power of two. The tasks are as large as those of the library's sum.

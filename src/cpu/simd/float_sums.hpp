@@ -33,7 +33,12 @@ class FloatSums {
     Bounds bounds;
     if (count < 8) {
       add_each(block, count);
-    } else if (const int outliers = add_in_window(block, count, window_, bounds); outliers == kTooMany) {
+      return bounds;
+    }
+    if (clean_blocks_ >= kCleanRun && add_in_window<false>(block, count, window_, bounds) == 0) return bounds;
+    const int outliers = add_in_window<true>(block, count, window_, bounds);
+    clean_blocks_ = outliers == 0 ? clean_blocks_ + 1 : 0;
+    if (outliers == kTooMany) {
       add_elsewhere(block, count, bounds);
     } else if (outliers > count / 256) {
       move_window_to(range_of(block, count));
@@ -46,6 +51,9 @@ class FloatSums {
  private:
   static constexpr int kOutlierShare = 32;  // past one in so many, the tables are faster
   static constexpr int kTooMany = -1;
+  // After so many blocks with no outlier, a block is tested once at its end. Testing each group costs a
+  // fifth.
+  static constexpr int kCleanRun = 4;
 
   ONEFOLD_INLINE static MagnitudeRange range_of(const T* values, int count) {
     MagnitudeRange range;
@@ -73,7 +81,9 @@ class FloatSums {
     return outliers;
   }
 
-  // Returns the number of outliers. If they are kTooMany, nothing has been added.
+  // Returns the number of outliers. If they are kTooMany, as is any without kSetAside, nothing has been
+  // added.
+  template <bool kSetAside>
   __attribute__((noinline)) int add_in_window(const T* block, int count, FloatWindow window, Bounds& bounds) {
     const int whole = count / kGroup * kGroup;
     alignas(64) T last[kGroup];
@@ -86,13 +96,16 @@ class FloatSums {
     T* outliers_end = outliers;
     const auto limits = LaneRanges<T>::all(window.limits());
     WindowSums<T, kSquares, VectorLanes> chains[kChains];
+    // Unrolled, or GCC keeps the chains in memory.
+#pragma GCC unroll 4
     for (auto& chain : chains) chain.start(window.top());
     auto least = Vector<T>{} + block[0];
     auto greatest = least;
+    LaneRanges<T> ranges;
     for (int first = 0; first < count; first += kGroup) {
       const T* group = first < whole ? block + first : last;
       prefetch_ahead<kGroup * sizeof(T)>(group);
-      LaneRanges<T> ranges;
+      if constexpr (kSetAside) ranges = {};
       for (int k = 0; k < kGroup; k += kLanes<T>) {
         const auto values = load<Vector<T>>(group + k);
         ranges.include(bit_cast<Vector<BitsOf<T>>>(values));
@@ -101,7 +114,7 @@ class FloatSums {
           greatest = lane_max(greatest, values);
         }
       }
-      if (any_lane(ranges.passes(limits))) [[unlikely]] {
+      if (kSetAside && any_lane(ranges.passes(limits))) [[unlikely]] {
         outliers_end = set_aside(group, limits, kept, outliers_end);
         if (outliers_end - outliers > count / kOutlierShare) return kTooMany;
         group = kept;
@@ -110,8 +123,10 @@ class FloatSums {
       for (int k = 0; k < kGroup / kLanes<double>; ++k)
         chains[k % kChains].add(load_doubles(group + (k * kLanes<double>)));
     }
+    if (!kSetAside && any_lane(ranges.passes(limits))) return kTooMany;
     ChainParts values;
     ChainParts squares;
+#pragma GCC unroll 4
     for (const auto& chain : chains) chain.drain(window.top(), values.next_chain(), squares.next_chain());
     values.add_to(sums_.values);
     squares.add_to(sums_.squares);
@@ -126,12 +141,12 @@ class FloatSums {
     const MagnitudeRange range = range_of(block, count);
     if (!range.is_finite<T>()) return add_without_non_finite(block, count);
     if (move_window_to(range)) {
-      add_in_window(block, count, window_, bounds);
+      add_in_window<false>(block, count, window_, bounds);
       return;
     }
     // A few values seldom include an outlier. Wide data tends to go on, so only some of its blocks try this.
     const auto guess = FloatWindow::around(range_of(block, lesser(count, 16)), 2);
-    if (wide_blocks_++ % 16 == 0 && add_in_window(block, count, guess, bounds) != kTooMany) {
+    if (wide_blocks_++ % 16 == 0 && add_in_window<true>(block, count, guess, bounds) != kTooMany) {
       window_ = guess;
       wide_blocks_ = 0;
       return;
@@ -180,6 +195,7 @@ class FloatSums {
   FloatWindow window_;
   WideSums<T, kSquares> wide_;
   int wide_blocks_ = 0;
+  int clean_blocks_ = kCleanRun;
 };
 
 }  // namespace
