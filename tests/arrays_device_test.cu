@@ -1,4 +1,5 @@
 // Callers' functors on a GPU, and reductions of arrays in streams and graphs.
+#include <cuda/std/type_traits>
 #include <numeric>
 
 #include "support/backends.hpp"
@@ -30,6 +31,19 @@ struct Tiny {
   __host__ __device__ float operator()(int /*value*/) const { return 0x1p-149F; }
 };
 
+// Two large sizes fill each thread's registers, so that all the 2^32 terms between them and their negatives
+// spill, to the same few digits.
+struct Crowded {
+  static constexpr int64_t kEach = 1 << 22;
+  static constexpr int64_t kCount = (int64_t{1} << 32) + (4 * kEach);
+
+  __host__ __device__ double operator()(int64_t i) const {
+    const int64_t from_end = i < kCount / 2 ? i : kCount - 1 - i;
+    if (from_end >= 2 * kEach) return 0x1.fffffffffffffp0;
+    return (i == from_end ? 1 : -1) * (from_end < kEach ? 0x1p200 : 0x1p100);
+  }
+};
+
 struct Span {
   int low;
   int high;
@@ -53,6 +67,10 @@ struct Xor {
 class GpuArrays : public BackendTest {};
 INSTANTIATE_TEST_SUITE_P(, GpuArrays, ::testing::Values("cuda"),
                          [](const auto& backend) { return std::string(backend.param); });
+
+TEST_P(GpuArrays, BillionsOfSpilledTerms) {
+  EXPECT_EQ(index_sum(on(nullptr), Crowded::kCount, Crowded{}).value(), 0x1.fffffffffffffp32);
+}
 
 TEST_P(GpuArrays, FunctorsOneOfEach) {
   const OwnStream stream;
@@ -148,3 +166,7 @@ TEST_P(GpuArrays, QueuedCallsDoNotWait) {
 
 }  // namespace
 }  // namespace onefold::testing
+
+// This compiles only while our headers leave the name `cuda` to CUB, Thrust and libcu++.
+using namespace onefold;
+static_assert(cuda::std::is_void_v<void>);

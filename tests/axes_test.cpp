@@ -1,9 +1,9 @@
-// Reductions along axes, by segment and by group, against the oracle.
+// Reductions along axes, against the oracle.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "support/arrays.hpp"
+#include "support/partitions.hpp"
 
 namespace onefold::testing {
 namespace {
@@ -11,19 +11,8 @@ namespace {
 using std::int64_t, std::vector;
 
 ON_EVERY_BACKEND(Axes);
-ON_EVERY_BACKEND(Segments);
-ON_EVERY_BACKEND(Groups);
 
 const vector<DType> kFloats = {DType::float32, DType::float64};
-
-template <class T>
-T pick(const vector<T>& choices, Random& random) {
-  return choices[random() % choices.size()];
-}
-
-Ask any_ask(Random& random) {
-  return {random() % 2 == 0, static_cast<int64_t>(random() % 3), pick<int>({0, 0, 4, 8}, random)};
-}
 
 ::testing::AssertionResult agrees_along(const Located& data, const ArrayView& view, const Shape& list,
                                         Ask ask = {}, int threads = 0) {
@@ -35,35 +24,6 @@ Ask any_ask(Random& random) {
   const ArrayView matrix = data.shaped({-1, columns});
   const auto down = agrees_along(data, matrix, {0}, ask, threads);
   return down ? agrees_along(data, matrix, {1}, ask, threads) : down;
-}
-
-::testing::AssertionResult agrees_by_segment(const Located& data, const ArrayView& view,
-                                             const vector<int64_t>& offsets, Ask ask = {}) {
-  const vector<std::uint64_t> elements = data.read(view);
-  vector<Members> members(offsets.size() - 1);
-  for (std::size_t k = 0; k < members.size(); ++k) {
-    for (int64_t at = offsets[k]; at < offsets[k + 1]; ++at) members[k].add(elements[at], at);
-  }
-  const Data<int64_t> placed(view.on_device, offsets);
-  return agrees(view, segments(placed()), members, ask, 3);
-}
-
-template <class Label>
-::testing::AssertionResult agrees_by_group(const Located& data, int count, Random& random, Ask ask = {}) {
-  vector<Label> labels(data.sample().size());
-  vector<Members> members(count);
-  for (std::size_t k = 0; k < labels.size(); ++k) {
-    labels[k] = static_cast<Label>(random() % count);
-    members[labels[k]].add(data.sample().bits(k), static_cast<int64_t>(k));
-  }
-  const Data<Label> placed(data.all().on_device, labels);
-  return agrees(data.all(), groups(placed(), count), members, ask, 3);
-}
-
-vector<int64_t> random_offsets(int64_t size, const std::function<int64_t()>& length) {
-  vector<int64_t> offsets{0};
-  while (offsets.back() < size) offsets.push_back(std::min(size, offsets.back() + length()));
-  return offsets;
 }
 
 TEST_P(Axes, EveryPermutationAndSubset) {
@@ -121,6 +81,106 @@ TEST_P(Axes, EveryWidthOfMatrixAndKindOfData) {
       const Located data(make_sample(type, kind, (2500 / columns + 19) * columns, random), on_gpu());
       ASSERT_TRUE(agrees_both_ways(data, columns, any_ask(random))) << "kind " << static_cast<int>(kind);
     }
+  }
+}
+
+// A GPU has kernels for each size of element: for very short lines, for whole 16-byte words and for others.
+// It cuts few long lines into pieces.
+TEST_P(Axes, EveryTypeInEveryLayout) {
+  Random random(17);
+  for (const DType type : all_types()) {
+    for (const Kind kind : {Kind::positive, Kind::repeated, Kind::wide, Kind::specials}) {
+      const Located data(make_sample(type, kind, 9600, random), on_gpu());
+      const int columns = pick<int>({5, 25, 4800}, random);
+      ASSERT_TRUE(agrees_both_ways(data, 48, any_ask(random)));
+      ASSERT_TRUE(agrees_along(data, data.strided({9600 / columns / 2, columns}, {columns, 1}, 0), {1},
+                               any_ask(random)));
+      ASSERT_TRUE(agrees_along(data, data.shaped({-1, 2}), {0}, any_ask(random)));
+      ASSERT_TRUE(agrees_along(data, data.strided({3, 5, 32}, {800, 48, 1}, 16), {2}, any_ask(random)));
+    }
+  }
+}
+
+template <class T>
+void check_lines_of_one_value(bool on_gpu, T value) {
+  const Located data(Sample::of(vector<T>(9600, value)), on_gpu);
+  for (const int columns : {4, 32, 4800}) {
+    for (const bool skip_nan : {false, true})
+      EXPECT_TRUE(agrees_along(data, data.shaped({-1, columns}), {1}, {.skip_nan = skip_nan}));
+  }
+}
+
+TEST_P(Axes, LinesOfOneExtremeValue) {
+  check_lines_of_one_value<std::int8_t>(on_gpu(), INT8_MIN);
+  check_lines_of_one_value<std::uint16_t>(on_gpu(), UINT16_MAX);
+  check_lines_of_one_value<std::uint32_t>(on_gpu(), 0);
+  check_lines_of_one_value<int64_t>(on_gpu(), INT64_MIN);
+  check_lines_of_one_value<std::uint64_t>(on_gpu(), UINT64_MAX);
+  check_lines_of_one_value<float>(on_gpu(), NAN);
+  check_lines_of_one_value<float>(on_gpu(), -INFINITY);
+  for (const double value : {0.1, -1.1e300, 1.1e-300}) check_lines_of_one_value(on_gpu(), value);
+}
+
+template <class T>
+void check_sums_as_64_bits(bool on_gpu, Random& random) {
+  using Sum = std::conditional_t<std::is_signed_v<T>, int64_t, std::uint64_t>;
+  for (const int length : {3, 48, 5000}) {
+    vector<T> values;
+    vector<Sum> expected(7);
+    for (int k = 0; k < 7 * length; ++k)
+      expected[k / length] += values.emplace_back(static_cast<T>(random()));
+    const Data<T> x(on_gpu, values);
+    const Data<int64_t> offsets(on_gpu, random_offsets(std::ssize(values), [&] { return length; }));
+    EXPECT_EQ(to_host(sum(x({7, length}), axes(1))), expected);
+    EXPECT_EQ(to_host(sum(x(), segments(offsets()))), expected);
+  }
+}
+
+TEST_P(Axes, NarrowIntegersSumAs64Bits) {
+  Random random(18);
+  check_sums_as_64_bits<std::int8_t>(on_gpu(), random);
+  check_sums_as_64_bits<std::uint16_t>(on_gpu(), random);
+  check_sums_as_64_bits<int>(on_gpu(), random);
+  check_sums_as_64_bits<unsigned>(on_gpu(), random);
+}
+
+// A row for each binade, so the results pass through overflow and the subnormals. Few bits make ties.
+TEST_P(Axes, SpreadsAtEveryScale) {
+  Random random(19);
+  vector<double> values;
+  for (int binade = -1074; binade < 1020; ++binade) {
+    const double base = random() % 3 == 0 ? 0 : 1;
+    const int below = pick<int>({0, 3, 30}, random);
+    const int bits = pick<int>({3, 27, 52}, random);
+    for (int k = 0; k < 4; ++k) {
+      const double part = std::ldexp(static_cast<double>(random() >> (64 - bits)), -bits - below);
+      values.push_back(random() % 40 == 0 ? 0x1p-1074 : std::ldexp(base - part, binade));
+    }
+  }
+  const Located doubles(Sample::of(values), on_gpu());
+  const Located floats(Sample::of(vector<float>(&values[4 * (1074 - 150)], &values[4 * (1074 + 126)])),
+                       on_gpu());
+  for (const Ask ask : {Ask{}, Ask{.ddof = 1, .rounded_bytes = 4}}) {
+    ASSERT_TRUE(agrees_along(doubles, doubles.shaped({-1, 4}), {1}, ask));
+    ASSERT_TRUE(agrees_along(doubles, doubles.strided({160, 300}, {48, 1}, 0), {1}, ask));
+    for (const int columns : {2, 4, 16})
+      ASSERT_TRUE(agrees_along(floats, floats.shaped({-1, columns}), {1}, ask));
+  }
+}
+
+// The norm of a power of two and a far smaller one is all but a tie, and so gets a second try.
+TEST_P(Axes, NormsOfIntegersNearATie) {
+  for (const DType type : {DType::int32, DType::uint32, DType::int64, DType::uint64}) {
+    Sample sample{type, {}};
+    for (int large = 0; large < (8 * size_of(type)) - 1; ++large) {
+      for (int small = 0; small <= large; ++small) {
+        sample.push(std::uint64_t{1} << large);
+        sample.push(std::uint64_t{1} << small);
+      }
+    }
+    const Located data(sample, on_gpu());
+    for (const int bytes : {4, 8})
+      ASSERT_TRUE(agrees_along(data, data.shaped({-1, 2}), {1}, {.rounded_bytes = bytes}));
   }
 }
 
@@ -216,6 +276,20 @@ TEST_P(Axes, ShortLinesFarFromZero) {
   }
 }
 
+// The first element is far from the rest, or all are far from zero.
+TEST_P(Axes, SpreadsOfLongColumns) {
+  Random random(20);
+  std::normal_distribution<float> normal;
+  vector<float> values;
+  for (int row = 0; row < 20'000; ++row) {
+    values.insert(values.end(), {normal(random), 1e6F + normal(random), row == 0 ? 1e9F : normal(random),
+                                 0.1F, static_cast<float>(row % 2), row == 9999 ? INFINITY : 1});
+  }
+  const Located data(Sample::of(values), on_gpu());
+  for (const int64_t ddof : {0, 1})
+    ASSERT_TRUE(agrees_along(data, data.shaped({-1, 6}), {0}, {.ddof = ddof}));
+}
+
 TEST_P(Axes, HalfPrecisionSums) {
   Random random(14);
   for (const DType type : {DType::float16, DType::bfloat16}) {
@@ -246,110 +320,6 @@ TEST_P(Axes, OneOfEach) {
   const Located narrow(make_sample(DType::float32, Kind::narrow, 5000, random), on_gpu());
   ASSERT_TRUE(agrees_by_segment(narrow, narrow.strided({4999}, {1}, 1),
                                 random_offsets(4999, [&] { return random() % 30; })));
-}
-
-TEST_P(Segments, EveryMixOfLengths) {
-  Random random(8);
-  const vector<std::function<int64_t()>> mixes = {
-      [&] { return random() % 4; },
-      [&] { return random() % 9; },
-      [&] { return random() % 33; },
-      [&] { return random() % 130; },
-      [&] { return random() % 700; },
-      [&] { return random() % 5000; },
-      [&] { return random() % 40 == 0 ? random() % 3000 : random() % 3; },
-      [&] { return random() % 1500 == 0 ? 3000 : 0; }};
-  for (const auto& mix : mixes) {
-    for (const DType type : {DType::float32, DType::float32, DType::float64, pick(all_types(), random)}) {
-      const Located data(
-          make_sample(type, random() % 2 == 0 ? Kind::narrow : pick(all_kinds(), random), 6000, random),
-          on_gpu());
-      ASSERT_TRUE(agrees_by_segment(data, data.all(), random_offsets(6000, mix), any_ask(random)));
-    }
-  }
-}
-
-TEST_P(Segments, EveryTypeAndKindOfData) {
-  Random random(16);
-  for (const DType type : all_types()) {
-    for (const Kind kind : all_kinds()) {
-      const Located data(make_sample(type, kind, 3200, random), on_gpu());
-      // Around the width of a vector, and one that is summed in pieces.
-      vector<int64_t> offsets =
-          random_offsets(1000, [&] { return random() % (random() % 2 == 0 ? 10 : 140); });
-      offsets.push_back(3200);
-      ASSERT_TRUE(agrees_by_segment(data, data.all(), offsets, any_ask(random)))
-          << "kind " << static_cast<int>(kind);
-    }
-  }
-}
-
-TEST_P(Segments, OneHugeAmongTiny) {
-  Random random(9);
-  const Located data(make_sample(DType::float32, Kind::narrow, 1'200'000, random), on_gpu());
-  ASSERT_TRUE(agrees_by_segment(data, data.all(), {3, 5, 5, 1'100'000, 1'100'001, 1'199'000}));
-}
-
-template <class Offset>
-void check_offsets_of_type(bool on_gpu, int size, Random& random) {
-  vector<float> values(size);
-  std::iota(values.begin(), values.end(), 0);
-  const vector<int64_t> offsets = random_offsets(size, [&] { return random() % 3 / 2; });
-  vector<Offset> spaced;  // backwards, with a wrong one between each two
-  vector<float> expected;
-  for (std::size_t k = 0; k < offsets.size(); ++k) {
-    spaced.insert(spaced.begin(), {static_cast<Offset>(offsets[k]), static_cast<Offset>(-1)});
-    if (k > 0) expected.push_back(offsets[k] > offsets[k - 1] ? values[offsets[k - 1]] : 0);
-  }
-  const Data<float> x(on_gpu, values);
-  const auto by_offsets = [&] {
-    const Data<Offset> placed(on_gpu, spaced);
-    return to_host(sum(x(), segments(slice(placed(), 0, std::ssize(spaced) - 2, -1, -2))));
-  };
-  EXPECT_EQ(by_offsets(), expected);
-  for (const int place : {288, 257, 256, 255, 64, 33}) {
-    spaced[spaced.size() - 2 - (2 * place)] = 0;
-    EXPECT_TRUE(contains(message_of<ArgumentError>(by_offsets), "to 0 at offset " + std::to_string(place)));
-  }
-}
-
-TEST_P(Segments, OffsetsOneOfEach) {
-  Random random(15);
-  check_offsets_of_type<std::uint8_t>(on_gpu(), 250, random);
-  check_offsets_of_type<std::int16_t>(on_gpu(), 3000, random);
-  check_offsets_of_type<int>(on_gpu(), 3000, random);
-  check_offsets_of_type<std::uint64_t>(on_gpu(), 3000, random);
-  check_offsets_of_type<int64_t>(on_gpu(), 3000, random);
-}
-
-TEST_P(Segments, StridedInputAndNoSegments) {
-  Random random(10);
-  const Located data(make_sample(DType::float32, Kind::narrow, 9000, random), on_gpu());
-  ASSERT_TRUE(agrees_by_segment(data, data.strided({3000}, {-3}, 8999),
-                                random_offsets(3000, [&] { return random() % 50; })));
-  ASSERT_TRUE(agrees_by_segment(data, data.all(), {7}));
-  ASSERT_TRUE(agrees_by_segment(data, data.strided({0}, {1}, 0), {0, 0, 0}));
-}
-
-TEST_P(Groups, EveryTypeAndKindOfData) {
-  Random random(11);
-  for (const DType type : all_types()) {
-    for (const Kind kind : all_kinds()) {
-      const Located data(make_sample(type, kind, 500, random), on_gpu());
-      ASSERT_TRUE(random() % 2 == 0
-                      ? agrees_by_group<int>(data, pick<int>({1, 7, 150}, random), random, any_ask(random))
-                      : agrees_by_group<std::uint8_t>(data, 30, random, any_ask(random)))
-          << "kind " << static_cast<int>(kind);
-    }
-  }
-}
-
-TEST_P(Groups, ManyElementsOrManyGroups) {
-  Random random(12);
-  const Located many(make_sample(DType::float32, Kind::narrow, 600'000, random), on_gpu());
-  ASSERT_TRUE(agrees_by_group<int64_t>(many, 1000, random));
-  const Located few(make_sample(DType::float64, Kind::narrow, 30'000, random), on_gpu());
-  ASSERT_TRUE(agrees_by_group<unsigned>(few, 12'000, random));
 }
 
 }  // namespace

@@ -70,12 +70,12 @@ TEST_P(Reduce, EveryKindOfData) {
   }
 }
 
-// One block of a GPU first tries these in doubles.
+// A GPU first tries these in doubles.
 TEST_P(Reduce, SmallFloatSums) {
   Random random(6);
-  for (const DType type : {DType::float32, DType::float64}) {
+  for (const DType type : {DType::bfloat16, DType::float32, DType::float64}) {
     for (const Kind kind : all_kinds()) {
-      for (const std::size_t size : {1, 2, 3, 33, 129, 1025, 1281, 2048, 2049, 8200}) {
+      for (const std::size_t size : {1, 2, 3, 33, 129, 1025, 4096, 4097, 8192, 8193, 70'001}) {
         const Sample sample = make_sample(type, kind, size, random);
         const Ask ask = random_ask(random);
         ASSERT_TRUE(agrees(Placed(sample, on_gpu()).all(), ask, oracle_of(sample).answers(ask)))
@@ -83,6 +83,27 @@ TEST_P(Reduce, SmallFloatSums) {
       }
     }
   }
+}
+
+// On both sides of the limits of that kernel, whose counts of NaNs and digits these fill.
+TEST_P(Reduce, LargestSmallFloatSums) {
+  Random random(7);
+  for (const DType type : {DType::float32, DType::float64}) {
+    constexpr std::size_t kLimit = 1 << 20;
+    for (const Kind kind : {Kind::positive, Kind::cancelling, Kind::specials}) {
+      const Sample sample = make_sample(type, kind, kLimit + 1, random);
+      const Placed placed(sample, on_gpu());
+      Oracle oracle = oracle_of(sample, 0, kLimit);
+      const Ask ask{.skip_nan = true};
+      ASSERT_TRUE(agrees(placed.all().sub(0, kLimit), ask, oracle.answers(ask)));
+      oracle.add(sample.bits(kLimit));
+      ASSERT_TRUE(agrees(placed.all(), ask, oracle.answers(ask)));
+    }
+  }
+  std::vector<float> missing(1 << 20, NAN);
+  ASSERT_TRUE(always_agrees(Sample::of(missing), on_gpu()));
+  missing.back() = 3;
+  ASSERT_TRUE(always_agrees(Sample::of(missing), on_gpu()));
 }
 
 TEST_P(Reduce, SeveralBlocksAndThreads) {
@@ -105,9 +126,9 @@ TEST_P(Reduce, SeveralBlocksAndThreads) {
 TEST_P(Reduce, OneOfEach) {
   Random random(5);
   for (const DType type : all_types()) {
-    for (const Kind kind : {Kind::outliers, Kind::sparse_nan}) {
+    for (const Kind kind : {Kind::outliers, Kind::sparse_nan, Kind::cancelling}) {
       const Sample sample =
-          make_sample(type, kind, (kind == Kind::outliers ? 150'001 : 5001) / size_of(type), random);
+          make_sample(type, kind, (kind == Kind::sparse_nan ? 5001 : 150'001) / size_of(type), random);
       const Ask ask{.skip_nan = true};
       const Placed placed(sample, on_gpu());
       ASSERT_TRUE(agrees(placed.all().sub(3, sample.size() - 3), ask, oracle_of(sample, 3).answers(ask)));
@@ -212,6 +233,16 @@ void check_full_cells(bool on_gpu) {
   for (std::size_t k = 0; k < values.size(); k += 16) values[k] = std::numeric_limits<T>::min();
   const Sample sample = Sample::of(values);
   ASSERT_TRUE(agrees(Placed(sample, on_gpu).all(), {}, oracle_of(sample).answers({}), 1));
+}
+
+// The same for bfloat16, whose blocks a CPU first adds in plain doubles.
+TEST_P(Reduce, EdgesOfPlainSums) {
+  for (int distance = 28; distance < 44; ++distance) {
+    Sample sample{DType::bfloat16, {}};
+    for (int k = 0; k < 8192; ++k) sample.push(k == 5 ? 0x4081 - (distance << 7) : 0x40ff);
+    for (int k = 0; k < 8191; ++k) sample.push(0xc0ff);
+    ASSERT_TRUE(always_agrees(sample, on_gpu())) << distance;
+  }
 }
 
 TEST_P(Reduce, FullCellsOfWideData) {

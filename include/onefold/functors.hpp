@@ -62,8 +62,7 @@ void sum_terms(const FunctorCall& call, const Term& term, const Options& options
   if constexpr (kOnDevice) {
 #ifdef __CUDACC__
     sum_on_gpu(call, query, options, result, [&](unsigned blocks, Sums* sums) {
-      cuda::sum_terms_kernel<Value>
-          <<<blocks, kFunctorThreads, 0, call.delivery.stream>>>(term, call.count, sums);
+      sum_terms_kernel<Value><<<blocks, kFunctorThreads, 0, call.delivery.stream>>>(term, call.count, sums);
       check_launch();
     });
 #else
@@ -85,8 +84,8 @@ void fold_terms(const FunctorCall& call, const Term& term, const Value& initial,
         std::is_trivially_copyable_v<Value> && sizeof(Value) <= kResultBytes && alignof(Value) <= 16,
         "on a GPU the value must be trivially copyable, and at most 128 bytes");
     fold_on_gpu(call, sizeof(Value), result, [&](unsigned blocks, void* partials, void* to) {
-      cuda::launch_fold(term, call.count, initial, combine, blocks, static_cast<Value*>(partials),
-                        static_cast<Value*>(to), call.delivery.stream);
+      launch_fold(term, call.count, initial, combine, blocks, static_cast<Value*>(partials),
+                  static_cast<Value*>(to), call.delivery.stream);
     });
 #else
     static_assert(!kOnDevice, "a functor that runs on a GPU needs nvcc");

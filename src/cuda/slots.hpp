@@ -16,12 +16,12 @@ std::shared_ptr<void> result_slot(cudaStream_t stream);
 // Pinned host memory that a kernel can write a result, or a whole Totals, to. Wait before releasing it.
 std::shared_ptr<void> host_slot();
 
-// Memory for the blocks of one kernel to meet in. Its first kZeroedBytes are zero when the kernel starts,
-// and the kernel leaves them so: a call is then a single launch.
+// Memory for the blocks of one kernel to meet in. Its first kZeroedBytes start as zero, and what a
+// kernel needs zero it leaves so: a call is then a single launch.
 class Workspace {
  public:
-  static constexpr std::size_t kBytes = 40 << 10;
-  static constexpr std::size_t kZeroedBytes = 2 << 10;
+  static constexpr std::size_t kBytes = 44 << 10;
+  static constexpr std::size_t kZeroedBytes = 6 << 10;
 
   explicit Workspace(cudaStream_t stream);
   ~Workspace();

@@ -122,6 +122,13 @@ class GroupLayout {
     if (wide) add_parts(digits + 2, {static_cast<uint64_t>(square >> 64), position, false}, true, update);
   }
 
+  // The same for a finite element, where has_only_sums().
+  template <class State, class Update>
+  ONEFOLD_INLINE void add_to_sums(State state, DType type, uint64_t bits, Update update) const {
+    if (counts_) update.add(state[kElements], 1);
+    add_parts(state, parts_of(Scaled(type, bits)), size_of(type) == 8, update);
+  }
+
   // The second pass, once the scores are final.
   template <class State>
   ONEFOLD_INLINE void locate(State state, DType type, uint64_t bits, int64_t index) const {

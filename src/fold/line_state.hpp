@@ -53,10 +53,25 @@ struct Deviations {
   Estimate squares;
 };
 
-// `values` and `squares` are of the finite elements.
+// As round_if_certain(), of value * 2^exponent, which is not negative. Rounding twice does no harm unless the
+// first result is a tie for the second.
+ONEFOLD_COLD bool round_scaled_if_certain(DType type, Estimate value, int exponent, uint64_t& bits) {
+  if (!round_if_certain(DType::float64, value, bits)) return false;
+  const Decoded<double> near(bit_cast<double>(bits));
+  if (near.magnitude == 0) return true;
+  const auto beside = [&](int side) {
+    return round_to(format_of(type),
+                    unrounded((4 * near.magnitude) + side, near.exponent + exponent - 2, false));
+  };
+  bits = beside(1);
+  return near.magnitude >> 52 != 0 && bits == beside(-1);
+}
+
+// `values` and `squares` are of the finite elements. For the squares and the deviations, the elements were
+// divided by 2^exponent.
 template <bool kSquares>
 ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tally, const Estimate& values,
-                                const Estimate& squares, const Deviations& deviations) {
+                                const Estimate& squares, const Deviations& deviations, int exponent = 0) {
   const Query& query = out.query;
   const int64_t missing = query.skip_nan ? tally.nans : 0;
   const int64_t count = tally.count - missing;
@@ -77,9 +92,10 @@ ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tal
   // Past this, a count or the degrees of freedom may not fit a double.
   constexpr int64_t kMostCount = int64_t{1} << 52;
   bool certain = count < kMostCount && query.ddof > -kMostCount;
-  const auto put = [&](Statistic statistic, const Estimate& value) {
+  const auto put = [&](Statistic statistic, const Estimate& value, int scale = 0) {
     uint64_t bits = 0;
-    certain &= round_if_certain(query.rounded_type, value, bits);
+    certain &= scale == 0 ? round_if_certain(query.rounded_type, value, bits)
+                          : round_scaled_if_certain(query.rounded_type, value, scale, bits);
     out.put(statistic, at, bits);
   };
   const auto n = static_cast<double>(count);
@@ -94,7 +110,7 @@ ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tal
   }
   if (query.wants(kMean)) count > 0 ? put(kMean, quotient(values, n)) : out.put(kMean, at, format.nan());
   if constexpr (kSquares) {
-    if (query.wants(kNorm)) put(kNorm, root(squares));
+    if (query.wants(kNorm)) put(kNorm, root(squares), exponent);
     if (count == 0 || count <= query.ddof) {
       out.put(kVar, at, format.nan());
       out.put(kStd, at, format.nan());
@@ -104,8 +120,8 @@ ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tal
       const bool in_two_steps = n * freedom >= 0x1p53;
       const Estimate variance =
           quotient(in_two_steps ? quotient(spread, n) : spread, in_two_steps ? freedom : n * freedom);
-      if (query.wants(kVar)) put(kVar, variance);
-      if (query.wants(kStd)) put(kStd, root(variance));
+      if (query.wants(kVar)) put(kVar, variance, 2 * exponent);
+      if (query.wants(kStd)) put(kStd, root(variance), exponent);
     }
   }
   return certain;
@@ -196,28 +212,42 @@ struct FullState {
   }
 };
 
-// A second try for a short line whose spread cancelled: where the elements are close together, their
-// distances from the least are exact. False if they are not, or if a result is still in doubt.
-ONEFOLD_COLD bool put_about_least(FullState state, const Lines& lines, const Line& line, const Outputs& out) {
+// A second try for a short line whose spread cancelled or whose squares left the range. Where the elements
+// are close together, their distances from the least are exact. False if a result is still in doubt.
+ONEFOLD_COLD bool put_second_try(FullState state, const Lines& lines, const Line& line, const Outputs& out) {
   constexpr int64_t kMostLength = 512;
-  if (line.length() > kMostLength) return false;
+  if (!state.ends.extremes.best[kLeast].found()) return false;  // a kernel that was not asked for it
   const DType type = lines.type;
   const int64_t least = ~state.ends.extremes.best[kLeast].score;
-  const double centre = value_of(type, bits_of_rank(type, least)).high;
+  const int64_t greatest = state.ends.extremes.best[kGreatest].score;
+  const double low = value_of(type, bits_of_rank(type, least)).high;
+  const double high = value_of(type, bits_of_rank(type, greatest)).high;
+  const int binade = Decoded<double>(greater(absolute(low), absolute(high))).exponent + 52;
+  const int exponent = type != DType::float64 || (binade > -300 && binade < 400) ? 0 : lesser(binade, 1000);
+  const double scale = power_of_two<double>(-exponent);
+  const bool centred =
+      exponent == 0 || (!out.query.wants(kNorm) && high - low < lesser(absolute(low), absolute(high)));
+  const bool constant = centred && least == greatest;
+  if (!constant && line.length() > kMostLength) return false;
   Deviations deviations;
   ONEFOLD_ROLLED
-  for (int64_t k = line.first; k < line.end; ++k) {
+  for (int64_t k = line.first; k < line.end && !constant; ++k) {
     const Offsets at = lines.reduced.at(k, line.start);
     const uint64_t bits = load_bits(type, lines.data, at.input);
     if (!lines.admits(at) || is_nan_bits(type, bits)) continue;
     const uint64_t steps = static_cast<uint64_t>(rank_of_bits(type, bits)) - static_cast<uint64_t>(least);
-    double distance = is_float(type) ? value_of(type, bits).high : static_cast<double>(steps);
-    if (is_float(type) ? add_with_error(distance, -centre) != 0 : steps >> 53 != 0) return false;
+    double distance = is_float(type) ? value_of(type, bits).high * scale : static_cast<double>(steps);
+    if (exponent > 0 && absolute(distance) < kSafeLeast && bits << 1 != 0) {  // it may have underflowed
+      deviations.values.lost += kSafeLeast;
+      deviations.squares.lost += kSafeLeast;
+    }
+    if (is_float(type) ? centred && add_with_error(distance, -low * scale) != 0 : steps >> 53 != 0)
+      return false;
     deviations.values.add(distance);
     add_product(deviations.squares, distance, distance);
   }
-  return put_moments<true>(out, line.start.result, state.sum.tally, state.sum.values, state.squares,
-                           deviations);
+  return put_moments<true>(out, line.start.result, state.sum.tally, state.sum.values,
+                           exponent == 0 ? state.squares : deviations.squares, deviations, exponent);
 }
 
 // False where the line must be redone exactly.
@@ -225,7 +255,7 @@ template <class State>
 ONEFOLD_INLINE bool put_if_certain(const State& state, const Lines& lines, const Line& line,
                                    const Outputs& out) {
   if (state.put(out, line.start.result)) return true;
-  if constexpr (std::is_same_v<State, FullState>) return put_about_least(state, lines, line, out);
+  if constexpr (std::is_same_v<State, FullState>) return put_second_try(state, lines, line, out);
   return false;
 }
 

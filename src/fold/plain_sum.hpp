@@ -62,7 +62,9 @@ class PlainOutput {
 
   ONEFOLD_INLINE explicit PlainOutput(const Outputs& outputs)
       : is_mean_(outputs.query.wanted == 1U << kMean),
-        is_double_(outputs.query.rounded_type == DType::float64) {
+        is_double_(outputs.query.rounded_type == DType::float64),
+        is_integer_(!is_mean_ && outputs.query.integer_sum) {
+    if (is_integer_ && (outputs.wide_sum || is_wide_integer(outputs.type))) return;
     if (is_mean_ || outputs.query.wanted == 1U << kSum) target_ = outputs.targets.of[is_mean_ ? kMean : kSum];
   }
 
@@ -78,7 +80,9 @@ class PlainOutput {
       if (count == 0) return store_bits(is_double_ ? 8 : 4, target_, at, format_of(type()).nan());
       sum /= static_cast<double>(count);
     }
-    if (is_double_) {
+    if (is_integer_) {
+      static_cast<int64_t*>(target_)[at] = static_cast<int64_t>(sum);  // below 2^32 * kMostCount
+    } else if (is_double_) {
       static_cast<double*>(target_)[at] = sum;
     } else {
       static_cast<float*>(target_)[at] = static_cast<float>(sum);
@@ -91,6 +95,7 @@ class PlainOutput {
   void* target_ = nullptr;
   bool is_mean_ = false;
   bool is_double_ = false;
+  bool is_integer_ = false;
 };
 
 }  // namespace onefold::detail

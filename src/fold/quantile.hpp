@@ -1,23 +1,10 @@
-// The arithmetic of a quantile: keys that sort as the elements do, the rank to find, and the interpolation.
+// The arithmetic of a quantile: the rank to find, and the interpolation.
 #pragma once
 
-#include "fold/any_element.hpp"
-#include "onefold/detail/spilling_sum.hpp"
+#include "fold/sort_key.hpp"
+#include "fold/spilling_sum.hpp"
 
 namespace onefold::detail {
-
-// Unsigned, and as wide as the element.
-ONEFOLD_INLINE uint64_t sort_key(DType type, uint64_t bits) {
-  const uint64_t top = uint64_t{1} << ((8 * size_of(type)) - 1);
-  if (is_float(type)) return bits ^ (top | ((top - 1) & -(bits >> ((8 * size_of(type)) - 1))));
-  return is_signed_integer(type) ? bits ^ top : bits;
-}
-
-ONEFOLD_INLINE uint64_t bits_of_sort_key(DType type, uint64_t key) {
-  const uint64_t top = uint64_t{1} << ((8 * size_of(type)) - 1);
-  if (is_float(type)) return key ^ (key >= top ? top : top | (top - 1));
-  return is_signed_integer(type) ? key ^ top : key;
-}
 
 // The quantile lies `fraction` of the way from the element of this rank to the next.
 struct Position {

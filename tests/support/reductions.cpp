@@ -1,10 +1,23 @@
 #include "support/reductions.hpp"
 
+#include <array>
+
 namespace onefold::testing {
 namespace {
 
+// A GPU gives a small float sum or mean its own kernel. Asking for both at once reaches the other.
 template <class Rounded, class Array>
-std::pair<Answers, Answers> together_and_apart(const Array& x, const Options& options) {
+Answers sum_and_mean(const Array& x, const Options& options, Answers answers) {
+  detail::Call<detail::Everything, Rounded, Array> call("describe", x);
+  call.reduction.query.wanted = (1U << detail::kSum) | (1U << detail::kMean);
+  const auto both = call.to_host(options);
+  answers.sum = sum_text(both.sum);
+  answers.mean = bits_of(both.mean);
+  return answers;
+}
+
+template <class Rounded, class Array>
+std::array<Answers, 3> by_each_route(const Array& x, const Options& options) {
   const Answers together = answers_of(describe<Rounded>(x, options));
   Answers apart = together;
   apart.sum = sum_text(sum<Rounded>(x, options));
@@ -17,7 +30,7 @@ std::pair<Answers, Answers> together_and_apart(const Array& x, const Options& op
     apart.argmin = argmin(x, options);
     apart.argmax = argmax(x, options);
   }
-  return {together, apart};
+  return {together, apart, sum_and_mean<Rounded>(x, options, together)};
 }
 
 }  // namespace
@@ -37,17 +50,18 @@ Oracle oracle_of(const Sample& sample, std::size_t first, std::size_t count) {
 
 ::testing::AssertionResult agrees(const Slice& slice, Ask ask, const Answers& expected, int threads) {
   const Options options{.skip_nan = ask.skip_nan, .ddof = ask.ddof, .threads = threads};
-  const auto [together, apart] = with_type(slice.type, [&]<class T>() {
+  const auto [together, apart, both] = with_type(slice.type, [&]<class T>() {
     return slice.as<T>([&](const auto& x) {
-      if (ask.rounded_bytes == 4) return together_and_apart<float>(x, options);
-      if (ask.rounded_bytes == 8) return together_and_apart<double>(x, options);
-      return together_and_apart<void>(x, options);
+      if (ask.rounded_bytes == 4) return by_each_route<float>(x, options);
+      if (ask.rounded_bytes == 8) return by_each_route<double>(x, options);
+      return by_each_route<void>(x, options);
     });
   });
-  if (together == expected && apart == expected) return ::testing::AssertionSuccess();
+  if (together == expected && apart == expected && both == expected) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure()
          << slice.size << " of " << name_of(slice.type) << ", skip_nan " << ask.skip_nan << ", ddof "
-         << ask.ddof << "\n  oracle: " << expected << "\ndescribe: " << together << "\n  single: " << apart;
+         << ask.ddof << "\n  oracle: " << expected << "\ndescribe: " << together << "\n  single: " << apart
+         << "\n    both: " << both;
 }
 
 }  // namespace onefold::testing

@@ -4,9 +4,7 @@
 #include "onefold/detail/long_sum.hpp"
 #include "onefold/detail/order.hpp"
 
-namespace onefold::cuda {
-
-using namespace detail;
+namespace onefold::detail {
 
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = 0xffffffff;
@@ -25,6 +23,20 @@ template <class T>
 __device__ T warp_sum(T value) {
   for (int step = kWarp / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
   return value;
+}
+
+template <class State>
+struct alignas(State) WordsOf {
+  unsigned of[sizeof(State) / 4];
+};
+
+// Unlike the rest, this gives each lane another result: the state of the lane `step` above it.
+template <class State>
+__device__ State from_lane_above(const State& mine, int step) {
+  auto words = bit_cast<WordsOf<State>>(mine);
+#pragma unroll
+  for (unsigned& word : words.of) word = __shfl_down_sync(kAllLanes, word, step);
+  return bit_cast<State>(words);
 }
 
 __device__ inline Best warp_best(Best best) {
@@ -47,6 +59,21 @@ __device__ DigitSpan warp_used_digits(const Sum& sum) {
   return span;
 }
 
+__device__ inline void add_to_global(int64_t& word, int64_t part) {
+  if (part != 0)
+    atomicAdd(reinterpret_cast<unsigned long long*>(&word), static_cast<unsigned long long>(part));
+}
+
+// Counts an arrival, and wraps to 0 at the last, which sees all that the others wrote before theirs.
+__device__ inline bool arrives_last(unsigned& arrived, unsigned count) {
+  unsigned before = 0;
+  asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"(&arrived), "r"(count - 1)
+               : "memory");
+  return before == count - 1;
+}
+
 // A 64-bit addition in shared memory as two native 32-bit ones; the built-in is a compare-and-swap loop.
 // The word is right once all additions have finished.
 struct SharedAdd {
@@ -60,4 +87,4 @@ struct SharedAdd {
   }
 };
 
-}  // namespace onefold::cuda
+}  // namespace onefold::detail

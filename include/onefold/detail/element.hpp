@@ -123,4 +123,15 @@ struct Decoded {
   }
 };
 
+// Hands over the product of two finite doubles as (part, exponent), each part at most 2^53.
+template <class Sink>
+ONEFOLD_INLINE void split_product(double a, double b, Sink sink) {
+  const Decoded<double> first(a);
+  const Decoded<double> second(b);
+  const int128 product = int128{first.significand()} * second.significand();
+  const int exponent = first.exponent + second.exponent;
+  sink(static_cast<int64_t>(product) & ((int64_t{1} << 53) - 1), exponent);
+  sink(static_cast<int64_t>(product >> 53), exponent + 53);
+}
+
 }  // namespace onefold::detail

@@ -1,36 +1,10 @@
 // The kernels that a caller's functor is compiled into, under the caller's flags.
 #pragma once
 
-#include "onefold/detail/block.cuh"
+#include "onefold/detail/block_sums.cuh"
 #include "onefold/detail/functor_core.hpp"
-#include "onefold/detail/spilling_sum.hpp"
 
-namespace onefold::cuda {
-
-// Both are called by the whole block, whose `sums` are in shared memory.
-__device__ inline void clear_block_sums(Sums& sums) {
-  for (unsigned k = threadIdx.x; k < sizeof(Sums) / 8; k += blockDim.x)
-    reinterpret_cast<int64_t*>(&sums)[k] = 0;
-  __syncthreads();
-}
-
-// Each digit goes over in two halves, so that `total` takes 2^30 blocks without a carry.
-__device__ inline void add_block_sums(const Sums& sums, Sums& total) {
-  __syncthreads();
-  const auto add = [](int64_t& word, int64_t part) {
-    if (part != 0)
-      atomicAdd(reinterpret_cast<unsigned long long*>(&word), static_cast<unsigned long long>(part));
-  };
-  const auto add_digits = [&](const int64_t* from, int64_t* to, unsigned count) {
-    for (unsigned k = threadIdx.x; k < count; k += blockDim.x) {
-      add(to[k], (k + 1 < count ? from[k] & ValueSum::kMask : from[k]) + (k > 0 ? from[k - 1] >> 32 : 0));
-    }
-  };
-  add_digits(sums.values.digits, total.values.digits, ValueSum::kDigitCount);
-  add_digits(sums.squares.digits, total.squares.digits, SquareSum::kDigitCount);
-  if (threadIdx.x == 0) add(total.nans, sums.nans);
-  if (threadIdx.x < 2) add(total.infinities[threadIdx.x], sums.infinities[threadIdx.x]);
-}
+namespace onefold::detail {
 
 // No flag flushes this conversion, or fuses the functor's last product into the sum.
 template <class Value>
@@ -50,29 +24,35 @@ template <class Value, class Term>
 __global__ void __launch_bounds__(kFunctorThreads)
     sum_terms_kernel(const Term term, int64_t count, Sums* total) {
   constexpr int kBatch = 8;
-  __shared__ Sums sums;
-  clear_block_sums(sums);
-  SpillingSum mine;
-  const auto add = [&](Value value) {
-    if constexpr (std::is_integral_v<Value> && sizeof(Value) == 8) {
-      mine.add_safe(static_cast<double>(value >> 32) * 0x1p32, sums.values, SharedAdd{});
-      mine.add_safe(static_cast<double>(value & 0xffffffff), sums.values, SharedAdd{});
-    } else {
-      mine.add_any(exactly_as_double(value), sums, SharedAdd{});
-    }
+  std::conditional_t<std::is_same_v<Value, double>, BlockSum<kLeastUnit<double>, kGreatestUnit<double>>,
+                     ShortBlockSum>
+      sum;
+  const auto add = [&](const auto& values) {
+    sum.add_terms([&](auto use) {
+#pragma unroll
+      for (const Value& value : values) {
+        if constexpr (std::is_integral_v<Value> && sizeof(Value) == 8) {
+          use(static_cast<double>(value >> 32) * 0x1p32);
+          use(static_cast<double>(value & 0xffffffff));
+        } else {
+          use(exactly_as_double(value));
+        }
+      }
+    });
   };
   const int64_t step = int64_t{gridDim.x} * kFunctorThreads;
-  int64_t index = (int64_t{blockIdx.x} * kFunctorThreads) + threadIdx.x;
-  for (; index + ((kBatch - 1) * step) < count; index += kBatch * step) {
+  int64_t first = int64_t{blockIdx.x} * kFunctorThreads;
+  for (; first + ((kBatch - 1) * step) + kFunctorThreads <= count; first += kBatch * step) {
     Value values[kBatch];
 #pragma unroll
-    for (int k = 0; k < kBatch; ++k) values[k] = term(index + (k * step));
-#pragma unroll
-    for (const Value& value : values) add(value);
+    for (int k = 0; k < kBatch; ++k) values[k] = term(first + threadIdx.x + (k * step));
+    add(values);
   }
-  for (; index < count; index += step) add(term(index));
-  mine.finish(sums.values, SharedAdd{});
-  add_block_sums(sums, *total);
+  for (; first < count; first += step) {
+    const Value last[] = {first + threadIdx.x < count ? Value(term(first + threadIdx.x)) : Value{}};
+    add(last);
+  }
+  sum.finish(*total);
 }
 
 // Each block combines its share of the terms, which is not empty, into `results[blockIdx.x]`.
@@ -121,4 +101,4 @@ void launch_fold(const Term& term, int64_t count, const Value& initial, const Op
   check_launch();
 }
 
-}  // namespace onefold::cuda
+}  // namespace onefold::detail

@@ -14,6 +14,7 @@ struct ScalarLanes {
   static constexpr bool kSingle = sizeof(R) == 4;
 
   ONEFOLD_INLINE static R all(R value) { return value; }
+  ONEFOLD_INLINE static bool any(bool holds) { return holds; }
   ONEFOLD_INLINE static R abs(R x) {
     return kSingle ? __builtin_fabsf(static_cast<float>(x)) : __builtin_fabs(x);
   }

@@ -3,7 +3,7 @@
 // A Formula folds the coordinates of a pair into a State, which starts at zero, in kPasses passes:
 //   step(parameters, state, pass, k, a, b)   takes coordinate k of both points
 //   finish(parameters, state)                the distance, or a NaN for a pair that needs care
-//   careful(parameters, a, b)                the distance of such a pair, from its two Points
+//   careful(parameters, a, b)                the distance of such a pair; a and b act as Points
 #pragma once
 
 #include "onefold/detail/packing.hpp"
@@ -40,8 +40,9 @@ struct FormulaBase {
   static constexpr bool kHeavy = false;  // so much work a pair that a large register tile gains nothing
 
   ONEFOLD_INLINE static Real finish(const Parameters& /*parameters*/, Real state) { return state; }
-  ONEFOLD_INLINE static R careful(const Parameters& /*parameters*/, Point<R> /*a*/, Point<R> /*b*/) {
-    return quiet_nan<R>();
+  template <class Coordinates>
+  ONEFOLD_INLINE static Real careful(const Parameters& /*parameters*/, Coordinates /*a*/, Coordinates /*b*/) {
+    return L::all(quiet_nan<R>());
   }
 };
 
@@ -89,16 +90,26 @@ struct SquaresBase : FormulaBase<L> {
 
   // The root, or else `factor` times the sum, of the squares of `difference(k)`.
   template <class Difference>
-  ONEFOLD_INLINE static R rescaled(int count, Difference difference, bool root, R factor = 1) {
-    using S = ScalarLanes<R>;
-    bool large = false;
-    for (int k = 0; k < count; ++k) large |= S::abs(difference(k)) > 1;
-    const R scale = power_of_two<R>(large ? -kRescale : kRescale);
-    const R back = power_of_two<R>(large ? kRescale : -kRescale);
-    R sum = 0;
-    for (int k = 0; k < count; ++k) sum = S::fma(difference(k) * scale, difference(k) * scale, sum);
-    if (is_nan(sum)) return quiet_nan<R>();
-    return root ? S::sqrt(sum) * back : sum * factor * back * back;
+  ONEFOLD_INLINE static Real rescaled(int count, Difference difference, bool root, R factor = 1) {
+    auto large = Real{} != 0;
+    auto apart = large;
+    for (int first = 0; first < count && L::any(!large); first += 4) {
+      ONEFOLD_UNROLL
+      for (int k = first; k < first + 4; ++k) {
+        const Real size = L::abs(difference(lesser(k, count - 1)));
+        large |= size > 1;
+        apart |= size != 0;
+      }
+    }
+    if (!L::any(apart)) return Real{};  // duplicate points are the usual case here
+    const Real up = L::all(power_of_two<R>(kRescale));
+    const Real down = L::all(power_of_two<R>(-kRescale));
+    const Real scale = large ? down : up;
+    const Real back = large ? up : down;
+    Real sum = {};
+    for (int k = 0; k < count; ++k) sum = L::fma(difference(k) * scale, difference(k) * scale, sum);
+    const Real result = root ? L::sqrt(sum) * back : sum * factor * back * back;
+    return sum >= 0 ? result : L::all(quiet_nan<R>());
   }
 };
 
@@ -114,7 +125,8 @@ struct SquaredDifferences : SquaresBase<L> {
     return kRoot ? SquaresBase<L>::root_if_plain(sum)
                  : SquaresBase<L>::if_plain(sum, sum * parameters.factor);
   }
-  ONEFOLD_INLINE static R careful(const MetricParameters<R>& parameters, Point<R> a, Point<R> b) {
+  template <class Coordinates>
+  ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
     return SquaresBase<L>::rescaled(a.size(), [&](int k) { return a[k] - b[k]; }, kRoot, parameters.factor);
   }
 };
@@ -238,7 +250,8 @@ struct Orthorhombic : SquaresBase<L> {
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>&, Real sum) {
     return SquaresBase<L>::root_if_plain(sum);
   }
-  ONEFOLD_INLINE static R careful(const MetricParameters<R>& parameters, Point<R> a, Point<R> b) {
+  template <class Coordinates>
+  ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
     return SquaresBase<L>::rescaled(a.size(), [&](int k) { return wrap(parameters, k, a[k] - b[k]); }, true);
   }
 };
@@ -274,8 +287,9 @@ struct Triclinic : SquaresBase<L> {
   }
 
   // The box's size is limited, so only a tiny or a non-finite difference comes here.
-  ONEFOLD_INLINE static R careful(const MetricParameters<R>& parameters, Point<R> a, Point<R> b) {
-    const State d = wrap(parameters, {a[0] - b[0], a[1] - b[1], a.size() > 2 ? a[2] - b[2] : 0});
+  template <class Coordinates>
+  ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
+    const State d = wrap(parameters, {a[0] - b[0], a[1] - b[1], a.size() > 2 ? a[2] - b[2] : Real{}});
     return SquaresBase<L>::rescaled(3, [&](int k) { return k == 0 ? d.x : (k == 1 ? d.y : d.z); }, true);
   }
 

@@ -58,11 +58,11 @@ PairFunctor erase_functor(const Functor& functor) {
 #ifdef __CUDACC__
   erased.on_device = [functor](const Rows& a, const Rows& b, const PairBlock& block, void* out,
                                Stream stream) {
-    cuda::FillGrid grid = cuda::fill_grid(block);
+    FillGrid grid = fill_grid(block);
     Function function{functor, a, b};
     void* arguments[] = {&grid, static_cast<void*>(&out), &function};
-    check(cudaLaunchKernel(cuda::fill_kernel<Result, Function>, grid.blocks(), cuda::kPairWarps * cuda::kWarp,
-                           arguments, 0, stream));
+    check(cudaLaunchKernel(fill_kernel<Result, Function>, grid.blocks(), kPairWarps * kWarp, arguments, 0,
+                           stream));
   };
 #endif
   return erased;

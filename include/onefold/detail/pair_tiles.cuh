@@ -4,7 +4,7 @@
 #include "onefold/detail/block.cuh"
 #include "onefold/detail/pair_block.hpp"
 
-namespace onefold::cuda {
+namespace onefold::detail {
 
 inline constexpr int kPairWarps = 8;
 
@@ -88,4 +88,4 @@ __global__ void __launch_bounds__(kPairWarps* kWarp) fill_kernel(FillGrid grid, 
   fill_tile(grid, out, function);
 }
 
-}  // namespace onefold::cuda
+}  // namespace onefold::detail

@@ -78,15 +78,13 @@ class DistanceTiles {
     for (int r = 0; r < kRows; ++r) {
       const int64_t offset = block_.offset(row[r]);
       for (int v = 0; v < kVectors; ++v) {
-        tile.values[r][v] = zero_where_equal<R>(tile.values[r][v], a_.at<R>(row[r]),
-                                                b_.at<R>(first) + (v * kLanes<R>), b_.dimensions);
+        tile.values[r][v] = with_care<F>(parameters_, tile.values[r][v], a_.at<R>(row[r]),
+                                         b_.at<R>(first) + (v * kLanes<R>), b_.dimensions);
       }
       const auto* values = reinterpret_cast<const R*>(tile.values[r]);
       const int64_t end = lesser(first + kColumns, block_.column_end);
       for (int64_t j = greater(first, block_.first_column(row[r])); j < end; ++j) {
-        R value = values[j - first];
-        if (is_nan(value))
-          value = Formula<ScalarLanes<R>>::careful(parameters_, a_.point<R>(row[r]), b_.point<R>(j));
+        const R value = values[j - first];
         if (narrow_) {
           static_cast<float*>(out_)[offset + j] =
               is_nan(value) ? quiet_nan<float>() : static_cast<float>(value);

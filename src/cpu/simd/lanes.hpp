@@ -15,6 +15,10 @@ struct SimdLanes {
 
   // Subtracting zero keeps the sign of a zero, so the compiler makes this a plain broadcast.
   ONEFOLD_INLINE static Real all(R value) { return value - Real{}; }
+  template <class Mask>
+  ONEFOLD_INLINE static bool any(Mask holds) {
+    return any_lane(holds);
+  }
   ONEFOLD_INLINE static Real abs(Real x) {
     return bit_cast<Real>(bit_cast<Bits>(x) & (FloatLayout<R>::kSign - 1));
   }

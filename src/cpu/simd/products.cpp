@@ -4,7 +4,7 @@
 
 #include "cpu/reduce.hpp"
 #include "cpu/simd/window_lanes.hpp"
-#include "onefold/detail/spilling_sum.hpp"
+#include "fold/spilling_sum.hpp"
 
 namespace onefold::cpu {
 namespace {

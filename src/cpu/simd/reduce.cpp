@@ -3,6 +3,7 @@
 
 #include "cpu/simd/extremes.hpp"
 #include "cpu/simd/float_sums.hpp"
+#include "cpu/simd/short_float_sums.hpp"
 #include "onefold/detail/integer_sums.hpp"
 
 namespace onefold::cpu {
@@ -37,6 +38,8 @@ void add_floats(const T* run, int64_t count, Sums& sums, RunExtremes<T>& extreme
   Blocks blocks(sums);
   for_each_block(count, Blocks::kBlock, [&](int64_t first, int size) {
     if constexpr (sizeof(T) == 2) {
+      if (!kEverything && size == Blocks::kBlock && try_plain_sum<Blocks::kBlock>(run + first, sums.values))
+        return;
       alignas(64) float widened[Blocks::kBlock];
       widen_to_floats(run + first, size, widened);
       blocks.add_block(widened, size);

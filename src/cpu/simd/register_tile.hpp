@@ -7,16 +7,31 @@
 namespace onefold::cpu {
 namespace {
 
-// Equal points are at 0, which a formula leaves to its careful path, since it may be an underflow. Telling
-// them a vector at a time keeps data with many duplicates off that path.
+// Packed points side by side. A `chosen` lane has its point of `columns`, and any other has `row`.
 template <class R>
-ONEFOLD_INLINE Vector<R> zero_where_equal(Vector<R> values, const R* row, const R* columns, int dimensions) {
-  auto equal = ~(values >= 0);
-  for (int k = 0; k < dimensions && any_lane(equal); ++k) {
+struct PointLanes {
+  const R* row;
+  const R* columns;
+  decltype(Vector<R>{} < 0) chosen;
+  int dimensions;
+
+  ONEFOLD_INLINE int size() const { return dimensions; }
+  ONEFOLD_INLINE Vector<R> operator[](int k) const {
     const int64_t at = int64_t{k} << kLogPackWidth;
-    equal &= row[at] - load<Vector<R>>(columns + at) == 0;
+    return chosen ? load<Vector<R>>(columns + at) : SimdLanes<R>::all(row[at]);
   }
-  return equal ? Vector<R>{} : values;
+};
+
+// Replaces each NaN among a row's distances to a vector of columns by what the careful path gives. The other
+// lanes measure from the row to itself, which is the cheapest.
+template <class F, class R>
+ONEFOLD_INLINE Vector<R> with_care(const MetricParameters<R>& parameters, Vector<R> values, const R* row,
+                                   const R* columns, int dimensions) {
+  const auto left_over = ~(values >= 0);
+  if (!any_lane(left_over)) return values;
+  const PointLanes<R> a{row, columns, {}, dimensions};
+  const PointLanes<R> b{row, columns, left_over, dimensions};
+  return left_over ? F::careful(parameters, a, b) : values;
 }
 
 // Eight sums hide the latency of an fma, and fit AVX2's sixteen registers beside the operands; AVX-512 has

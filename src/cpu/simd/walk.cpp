@@ -18,19 +18,14 @@ struct LeafPair {
 
 template <template <class> class Formula>
 __attribute__((noinline)) void redo_with_care(const LeafPair& pair, int row, int from, int count) {
-  const Point<double> a = pair.walk.rows.points.point<double>(pair.first_row + row);
+  const auto* a = pair.walk.rows.points.at<double>(pair.first_row + row);
   const Packed& columns = pair.walk.columns.points;
   for (int first = from; first < from + count; first += kLanes<double>) {
     double* const out = &pair.out[row][first];
-    const int64_t column = pair.first_column + first;
-    const auto values = zero_where_equal<double>(load<Vector<double>>(out),
-                                                 pair.walk.rows.points.at<double>(pair.first_row + row),
-                                                 columns.at<double>(column), columns.dimensions);
+    const auto values = with_care<Formula<SimdLanes<double>>>(
+        pair.walk.metric.in_double, load<Vector<double>>(out), a,
+        columns.at<double>(pair.first_column + first), columns.dimensions);
     __builtin_memcpy(out, &values, sizeof values);
-    each_bit(lane_bits(~(values >= 0)), [&](int lane) {
-      out[lane] = Formula<ScalarLanes<double>>::careful(pair.walk.metric.in_double, a,
-                                                        columns.point<double>(column + lane));
-    });
   }
 }
 

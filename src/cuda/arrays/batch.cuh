@@ -1,60 +1,9 @@
 // How kernels read a line: a few elements a thread at once, so that their loads are in flight together.
-//
-// T is float or double for plain lines of that type, ShortFloat for plain lines of 16-bit floats that are
-// read as float32, and void for any line of any type.
 #pragma once
 
-#include "onefold/detail/block.cuh"
-#include "plan/lines.hpp"
+#include "cuda/arrays/readers.cuh"
 
 namespace onefold::cuda {
-
-// Calls `function.operator()<T>()` with the T that reads `lines`.
-template <class Function>
-decltype(auto) visit_reader(const Lines& lines, Function&& function) {
-  if (lines.is_plain() && lines.type == DType::float32) return function.template operator()<float>();
-  if (lines.is_plain() && lines.type == DType::float64) return function.template operator()<double>();
-  return function.template operator()<void>();
-}
-
-struct ShortFloat;
-
-// The same where only the values matter, and not their bits.
-template <class Function>
-decltype(auto) visit_value_reader(const Lines& lines, Function&& function) {
-  if (lines.is_plain() && is_float(lines.type) && size_of(lines.type) == 2)
-    return function.template operator()<ShortFloat>();
-  return visit_reader(lines, function);
-}
-
-template <class T>
-inline constexpr bool kReadsFloat32 = OneOf<T, float, ShortFloat>;
-
-template <class T>
-using BitsFor = std::conditional_t<kReadsFloat32<T>, uint32_t, uint64_t>;
-
-template <class T>
-using StoredFor = std::conditional_t<std::is_same_v<T, ShortFloat>, uint16_t, BitsFor<T>>;
-
-// The type of the bits that are read.
-template <class T>
-__device__ DType read_type(const Lines& lines) {
-  return type_of<std::conditional_t<kReadsFloat32<T>, float, T>>(lines.type);
-}
-
-// From what is stored to what is read.
-template <class Stored>
-__device__ auto widened(DType type, Stored stored) {
-  if constexpr (sizeof(Stored) == 2) {
-    return type == DType::bfloat16 ? uint32_t{stored} << 16 : __float_as_uint(Float16{stored});
-  } else {
-    return stored;
-  }
-}
-
-// 64 bytes a thread reach the memory's speed.
-template <class T>
-inline constexpr int kBatch = kReadsFloat32<T> ? 16 : (std::is_void_v<T> ? 4 : 8);
 
 __device__ __noinline__ inline Offsets walk_to(const Walk& walk, int64_t step, Offsets start) {
   return walk.at(step, start);
@@ -98,7 +47,7 @@ class Batch {
 #pragma unroll
       for (int k = 0; k < kCount; ++k, from += apart) bits_[k] = has(k) ? __ldg(from) : 0;
 #pragma unroll
-      for (auto& bits : bits_) bits = widened(lines.type, static_cast<StoredFor<T>>(bits));
+      for (auto& bits : bits_) bits = widened<T>(lines.type, static_cast<StoredFor<T>>(bits));
     }
   }
 
@@ -146,11 +95,6 @@ __device__ void for_each_batch(const Line& line, int size, int64_t part, int64_t
 #pragma unroll 1
   for (int64_t first = line.first + (part * span) + threadIdx.x; first < line.end; first += parts * span)
     use(first);
-}
-
-__device__ inline void add_to_global(int64_t& word, int64_t part) {
-  if (part != 0)
-    atomicAdd(reinterpret_cast<unsigned long long*>(&word), static_cast<unsigned long long>(part));
 }
 
 __device__ inline int64_t thread_in_grid() { return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; }

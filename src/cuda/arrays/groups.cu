@@ -71,20 +71,50 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) range_kernel(const __grid_co
   atomicMax(&job.range->below, range.below);
 }
 
-// Calls `use(group, bits, index)` for each of this thread's elements that has a group.
-template <class T, class Use>
-__device__ void for_each_member(const GroupJob& job, const Line& line, int part, int parts, Use use) {
-  constexpr int kCount = kBatch<void>;
-  for_each_batch(line, kCount, part, parts, [&](int64_t first) {
-    const Batch<T, kCount> values(job.lines, line, first, kWarps * kWarp);
-    const Batch<void, kCount, true> keys(job.lines, line, first, kWarps * kWarp);
+// A batch of elements with their groups. Key reads labels, or as void any keys.
+template <class T, class Key>
+struct Members {
+  static constexpr int kCount = std::is_void_v<Key> || std::is_void_v<T> ? kBatch<void> : 8;
+
+  const GroupJob& job;
+  int64_t first;
+  Batch<T, kCount> values;
+  int64_t groups[kCount];
+
+  __device__ Members(const GroupJob& job, const Line& line, int64_t first)
+      : job(job), first(first), values(job.lines, line, first, kWarps * kWarp) {
+    const Batch<Key, kCount, true> keys(job.lines, line, first, kWarps * kWarp);
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      groups[k] = std::is_void_v<Key> ? job.grouping.group_of(job.lines.companion_type, keys[k])
+                                      : static_cast<std::make_signed_t<BitsFor<Key>>>(keys[k]);
+    }
+  }
+
+  // Calls `use(group, bits, index)` for each element that has a group.
+  template <class Use>
+  __device__ void for_each(Use use) const {
     values.for_each([&](int k) {
-      const int64_t group = job.grouping.group_of(job.lines.companion_type, keys[k]);
       const int64_t index = first + (k * kWarps * kWarp);
-      if (job.grouping.holds(group)) return use(group, values[k], index);
+      if (job.grouping.holds(groups[k])) return use(groups[k], values[k], index);
       if (job.grouping.binning.bins == 0) job.outputs.faults->key.report(index);
     });
-  });
+  }
+
+  // Whether all are there, finite and in a group.
+  __device__ bool are_ordinary() const {
+    bool ordinary = values.is_full();
+#pragma unroll
+    for (int k = 0; k < kCount; ++k)
+      ordinary &= job.grouping.holds(groups[k]) & Scaled(read_type<T>(job.lines), values[k]).finite;
+    return ordinary;
+  }
+};
+
+template <class T, class Use>
+__device__ void for_each_member(const GroupJob& job, const Line& line, int part, int parts, Use use) {
+  for_each_batch(line, Members<T, void>::kCount, part, parts,
+                 [&](int64_t first) { Members<T, void>(job, line, first).for_each(use); });
 }
 
 // Merges the block's `states`, which are [slot][copy][word], into the table.
@@ -111,7 +141,7 @@ __device__ void hand_in(const GroupJob& job, const int64_t* states, int slots, i
   }
 }
 
-template <class T>
+template <class T, class Key>
 __global__ void __launch_bounds__(kWarps* kWarp, 2) few_groups_kernel(const __grid_constant__ GroupJob job) {
   const DType type = type_of<T>(job.lines.type);
   int64_t* states = dynamic_shared<int64_t>();
@@ -120,11 +150,20 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) few_groups_kernel(const __gr
   for (int k = threadIdx.x; k < groups * job.copies * pitch; k += blockDim.x) states[k] = 0;
   __syncthreads();
   int64_t* mine = states + (lane_id() % job.copies * pitch);
-  for_each_member<T>(job, job.part, blockIdx.x, gridDim.x,
-                     [&](int64_t group, uint64_t bits, int64_t /*index*/) {
-                       job.layout.add(mine + (static_cast<int>(group) * job.copies * pitch), type, bits,
-                                      AtomicUpdate<true>{});
-                     });
+  const auto state_of = [&](int64_t group) { return mine + (static_cast<int>(group) * job.copies * pitch); };
+  using Mine = Members<T, Key>;
+  for_each_batch(job.part, Mine::kCount, blockIdx.x, gridDim.x, [&](int64_t first) {
+    const Mine members(job, job.part, first);
+    if (!job.layout.has_only_sums() || !members.are_ordinary()) {
+      return members.for_each([&](int64_t group, uint64_t bits, int64_t /*index*/) {
+        job.layout.add(state_of(group), type, bits, AtomicUpdate<true>{});
+      });
+    }
+    // This kernel is bound by its instructions, and these are half as many.
+#pragma unroll
+    for (int k = 0; k < Mine::kCount; ++k)
+      job.layout.add_to_sums(state_of(members.groups[k]), type, members.values[k], AtomicUpdate<true>{});
+  });
   hand_in(job, states, groups, job.copies, [](int slot) { return slot; });
 }
 
@@ -170,6 +209,16 @@ __global__ void __launch_bounds__(kPutWarps* kWarp) put_kernel(const __grid_cons
   }
 }
 
+template <class T>
+auto kernel_that_adds(const GroupJob& job) {
+  if (job.copies == 0) return &many_groups_kernel<T>;
+  if (job.lines.is_plain() && job.grouping.binning.bins == 0) {
+    if (job.lines.companion_type == DType::int32) return &few_groups_kernel<T, Sized<uint32_t>>;
+    if (job.lines.companion_type == DType::int64) return &few_groups_kernel<T, Sized<uint64_t>>;
+  }
+  return &few_groups_kernel<T, void>;
+}
+
 void launch_over_elements(void (*function)(GroupJob), const GroupJob& job, int shared_bytes, Stream stream) {
   const Kernel<GroupJob> kernel(function, kWarps, shared_bytes);
   kernel.launch(kernel.blocks_for(job.part.length(), 16384), job, stream);
@@ -210,8 +259,7 @@ void reduce_groups(const char* operation, const Lines& lines, const Grouping& gr
 
   const int slot_bytes = 8 * (1 + shared_pitch(job.layout));
   job.slots = kHotBytes / slot_bytes;
-  const auto add = visit_reader(
-      lines, [&]<class T>() { return job.copies > 0 ? &few_groups_kernel<T> : &many_groups_kernel<T>; });
+  const auto add = visit_reader(lines, [&]<class T>() { return kernel_that_adds<T>(job); });
 
   const int64_t group_warps = divide_up<int64_t>(grouping.count, kWarp);
   for (int64_t slab = 0; slab * GroupLayout::kCapacity < line.length(); ++slab) {

@@ -1,4 +1,4 @@
-// The prefix sums of a stretch of float32 values. Where they are exact, the sum of any part is the difference
+// The prefix sums of a stretch of 32-bit values. Where they are exact, the sum of any part is the difference
 // of two, so its cost does not depend on how the stretch is cut into segments.
 #pragma once
 
@@ -37,9 +37,10 @@ class PrefixTile {
   static_assert(kSize == 1 << kLogSize);
 
   // Called by the whole warp. Returns whether the prefix sums are exact; if not, it keeps the values instead.
-  __device__ bool take(const uint32_t (&run)[kRun]) {
+  template <class T>
+  __device__ bool take(DType type, const uint32_t (&run)[kRun]) {
     __syncwarp();
-    if (scan(run)) return true;
+    if (scan<T>(type, run)) return true;
     Values& row = rows_[lane_id()].values;
 #pragma unroll
     for (int k = 0; k < kRun; ++k) row.each[k] = bit_cast<float>(run[k]);
@@ -89,12 +90,19 @@ class PrefixTile {
     __device__ Row() {}
   };
 
-  __device__ bool scan(const uint32_t (&run)[kRun]) {
+  template <class T>
+  __device__ bool scan(DType type, const uint32_t (&run)[kRun]) {
     double* sums = rows_[lane_id()].sums;
     PlainSum mine;
 #pragma unroll
     for (int k = 0; k < kRun; ++k) {
-      mine.add(run[k]);
+      if constexpr (kReadsFloat32<T>) {
+        mine.add(run[k]);
+      } else {
+        // A 32-bit integer, as the fraction of 2^52.
+        const auto bias = static_cast<int>(bias_of<uint32_t>(type));
+        mine.sum += __hiloint2double(0x43300000, run[k] ^ bias) - __hiloint2double(0x43300000, bias);
+      }
       if (k < kRun - 1) sums[k + 1] = mine.sum;
     }
 #pragma unroll
@@ -106,7 +114,7 @@ class PrefixTile {
     rows_[lane_id() + 1].sums[0] = mine.sum;
     if (lane_id() == 0) rows_[0].sums[0] = 0;
     __syncwarp();
-    return __all_sync(kAllLanes, mine.range.is_exact(kLogSize) && is_finite(mine.sum));
+    return !kReadsFloat32<T> || __all_sync(kAllLanes, mine.range.is_exact(kLogSize) && is_finite(mine.sum));
   }
 
   __device__ const Row& row_of(unsigned place) const { return rows_[place / kRun]; }
@@ -120,12 +128,12 @@ class PrefixTile {
 };
 
 // This lane's run of the tile at `start`. Steps outside [first, end) are not read, and count as 0. If
-// `values` is contiguous float32, it is aligned to 16 bytes.
-template <class Stored>
-__device__ void load_run(const Lines& lines, const Stored* values, int start, int first, int end,
+// `values` is contiguous and has 32 bits, it is aligned to 16 bytes.
+template <class T>
+__device__ void load_run(const Lines& lines, const StoredFor<T>* values, int start, int first, int end,
                          uint32_t (&run)[PrefixTile::kRun]) {
   const int mine = start + (lane_id() * PrefixTile::kRun);
-  if (sizeof(Stored) == 4 && lines.stride() == 1 && start >= first && start + PrefixTile::kSize <= end) {
+  if (sizeof *values == 4 && lines.stride() == 1 && start >= first && start + PrefixTile::kSize <= end) {
 #pragma unroll
     for (int k = 0; k < PrefixTile::kRun; k += 4) {
       const uint4 word = __ldg(reinterpret_cast<const uint4*>(values + mine + k));
@@ -136,12 +144,12 @@ __device__ void load_run(const Lines& lines, const Stored* values, int start, in
     }
     return;
   }
-  const Stored* from = values + (mine * lines.stride());
+  const auto* from = values + (mine * lines.stride());
 #pragma unroll
   for (int k = 0; k < PrefixTile::kRun; ++k, from += lines.stride())
     run[k] = mine + k >= first && mine + k < end ? __ldg(from) : 0;
 #pragma unroll
-  for (uint32_t& bits : run) bits = widened(lines.type, static_cast<Stored>(bits));
+  for (uint32_t& bits : run) bits = widened<T>(lines.type, static_cast<StoredFor<T>>(bits));
 }
 
 }  // namespace onefold::cuda

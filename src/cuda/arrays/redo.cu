@@ -2,7 +2,8 @@
 // alone, and a share of each long one.
 #include "cuda/arrays/batch.cuh"
 #include "cuda/arrays/line_job.hpp"
-#include "onefold/detail/functor_kernels.cuh"
+#include "fold/spilling_sum.hpp"
+#include "onefold/detail/block_sums.cuh"
 
 namespace onefold::cuda {
 namespace {
@@ -27,7 +28,7 @@ __device__ __noinline__ void add_steps(const LineJob& job, Line line, Totals& to
       if (is_wide_integer(type)) values.add_safe(value.low, sums.values, SharedAdd{});
       if (!with_squares || !is_finite(value.high)) return;
       for_each_product(type, value, value,
-                       [&](double a, double b) { squares.add_product<false>(a, b, sums, SharedAdd{}); });
+                       [&](double a, double b) { squares.add_product(a, b, sums, SharedAdd{}); });
     });
   });
   values.finish(sums.values, SharedAdd{});

@@ -76,7 +76,8 @@ __device__ __noinline__ int64_t segments_before(const Lines& lines, int64_t work
   return low;
 }
 
-// A segment with more than this for each lane of its team would hold up its neighbours.
+// A turn of the whole warp takes about as long as this many elements for each lane. A segment with more would
+// hold up its neighbours, unless so many of them are long that their turns would take longer still.
 constexpr int kMostPerLane = 64;
 
 __device__ Team team_of(int log_size) { return {1 << log_size, lane_id() & ((1 << log_size) - 1)}; }
@@ -88,9 +89,12 @@ __device__ void reduce_round(const LineJob& job, int64_t first, int64_t end, int
   const Team team = team_of(log_size);
   const int64_t number = first + (lane_id() >> log_size);
   const Line line = number < end ? lines.segment(number) : Line{};
-  const bool is_long = team.size < kWarp && line.length() > kMostPerLane * team.size;
+  const int most = kMostPerLane * team.size;
+  const int many = __popc(__ballot_sync(kAllLanes, team.rank == 0 && line.length() > most));
+  const bool is_long = team.size < kWarp && line.length() > most * greater(many, 1);
   const State state = fold_apart<State, T>(lines, is_long ? Line{} : line, team);
   if (team.rank == 0 && number < end && !is_long) put_line(job, state, number, line);
+  __syncwarp();  // or the writers stay apart from the others, and every later round runs twice
   for (unsigned lanes = __ballot_sync(kAllLanes, is_long && team.rank == 0); lanes != 0; lanes &= lanes - 1) {
     const int64_t chosen = first + ((__ffs(static_cast<int>(lanes)) - 1) >> log_size);
     const State whole = fold_apart<State, T>(lines, lines.segment(chosen), Team::warp());
@@ -101,9 +105,11 @@ __device__ void reduce_round(const LineJob& job, int64_t first, int64_t end, int
 // Segments [first, end), which this warp has whole.
 template <class State, class T>
 __device__ void reduce_whole_segments(const SegmentJob& job, int64_t first, int64_t end) {
-  // A team of about the root of the mean length balances short reads against long merges.
+  // Small teams read in short stretches, and large ones spend their time merging and writing. On an H100 the
+  // best for mean lengths of 16, 64, 256 and 1024 were 1, 4, 8 and 16 lanes.
   const int64_t mean = (job.lines.bound(end) - job.lines.bound(first)) / (end - first);
-  const int log_size = mean < 6 ? 0 : lesser((64 - leading_zeros(mean + (mean / 4))) / 2, 5);
+  const int bits = log_ceiling(mean + (mean / 4));
+  const int log_size = greater(lesser(lesser(bits - 5, (bits - 2) / 2), 5), 0);
 #pragma unroll 1
   for (; first < end; first += kWarp >> log_size) reduce_round<State, T>(job, first, end, log_size);
 }
@@ -123,10 +129,10 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, kLineBlocks<State>)
     return fold_apart<State, T>(lines, line, Team::warp());
   };
   Ends<State>& ends = static_cast<Ends<State>*>(job.ends)[share];
+  if (head + 1 < tail) reduce_whole_segments<State, T>(job, head + 1, tail);
   if (lane_id() == 0) ends.head_number = head;
   if (head == lines.count) return;
   if (const State state = fold_my_part(head); lane_id() == 0) ends.head = state;
-  if (head + 1 < tail) reduce_whole_segments<State, T>(job, head + 1, tail);
   if (tail == head || tail == lines.count) return;
   if (const State state = fold_my_part(tail); lane_id() == 0) ends.tail = state;
 }
@@ -166,7 +172,7 @@ struct StagedBounds {
   }
 };
 
-// Sums of floats of up to 32 bits. The warp reads its share tile by tile, whatever the segments are. Each
+// Sums of elements of up to 32 bits. The warp reads its share tile by tile, whatever the segments are. Each
 // lane has one segment at a time, and takes its part of each tile from the prefix sums. A third block
 // on a multiprocessor made it spill registers, and was 12% slower on the shortest segments.
 template <class T>
@@ -199,7 +205,7 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 2)
 
   // The next tile is on its way while this one is used.
   uint32_t run[PrefixTile::kRun];
-  load_run(lines, values, 0, first, end, run);
+  load_run<T>(lines, values, 0, first, end, run);
   int start = -kTile;
   int reached = first;
   bool exact = true;
@@ -219,8 +225,8 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 2)
       tile.add_part(exact, low, high, sum);
       if (reached <= start + kTile) break;
       start += kTile;
-      exact = tile.take(run);
-      load_run(lines, values, start + kTile, first, end, run);
+      exact = tile.take<T>(lines.type, run);
+      load_run<T>(lines, values, start + kTile, first, end, run);
     }
     const SumState state{{to - from, sum.nans, sum.infinities}, sum.values};
     const int mine = group + lane_id();
@@ -232,15 +238,6 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 2)
     } else if (!state.put(job.outputs, head + mine)) {
       mark_doubt(job.doubts, head + mine, lines.segment(head + mine));
     }
-  }
-}
-
-template <class State, class T>
-auto kernel_for() {
-  if constexpr (kIsFloatSum<State, T>) {
-    return &prefix_sums_kernel<T>;
-  } else {
-    return &segments_kernel<State, T>;
   }
 }
 
@@ -261,6 +258,25 @@ __global__ void __launch_bounds__(kWarp* kLineWarps) join_kernel(const __grid_co
   if (lane_id() == 0) put_line(job, state, number, job.lines.segment(number));
 }
 
+template <class State, class T>
+void launch_shares(const LineJob& common, cudaStream_t stream) {
+  void (*function)(SegmentJob) = nullptr;
+  if constexpr (std::is_same_v<State, SumState> && sizeof(BitsFor<T>) == 4) {
+    function = prefix_sums_kernel<T>;
+  } else {
+    function = segments_kernel<State, T>;
+  }
+  const Kernel<SegmentJob> kernel(function, kLineWarps);
+  const int64_t work = common.lines.length + common.lines.count;
+  const int64_t share =
+      std::clamp<int64_t>(divide_up<int64_t>(work, 2 * kernel.resident_warps()), 1024, kMostShare);
+  const auto shares = static_cast<int>(divide_up(work, share));
+  const Scratch<Ends<State>> ends(shares, stream);
+  const SegmentJob job{common, share, shares, ends.data()};
+  kernel.launch_warps(shares, job, stream);
+  Kernel<SegmentJob>(join_kernel<State>, kLineWarps).launch_warps(shares, job, stream);
+}
+
 }  // namespace
 
 void launch_segments(const LineJob& common, cudaStream_t stream) {
@@ -271,17 +287,9 @@ void launch_segments(const LineJob& common, cudaStream_t stream) {
   const Kernel<LineJob> check_bounds(check, kLineWarps);
   check_bounds.launch(check_bounds.blocks_for(lines.count + 1, 2048), common, stream);
   if (lines.count == 0) return;
-  visit_kernels(common, [&]<class State, class T>() {
-    const Kernel<SegmentJob> kernel(kernel_for<State, T>(), kLineWarps);
-    const int64_t work = lines.length + lines.count;
-    const int64_t share =
-        std::clamp<int64_t>(divide_up<int64_t>(work, 2 * kernel.resident_warps()), 1024, kMostShare);
-    const auto shares = static_cast<int>(divide_up(work, share));
-    const Scratch<Ends<State>> ends(shares, stream);
-    const SegmentJob job{common, share, shares, ends.data()};
-    kernel.launch_warps(shares, job, stream);
-    Kernel<SegmentJob>(join_kernel<State>, kLineWarps).launch_warps(shares, job, stream);
-  });
+  if (pass_for(common.outputs.query) == Pass::sum)
+    return visit_value_reader(lines, [&]<class T>() { launch_shares<SumState, T>(common, stream); });
+  visit_other_states(common, [&]<class State, class T>() { launch_shares<State, T>(common, stream); });
 }
 
 }  // namespace onefold::cuda

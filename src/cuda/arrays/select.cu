@@ -42,7 +42,7 @@ template <class T>
 __device__ void count_keys(const SelectJob& job, const Line& line, int part, Digit digit, bool is_first,
                            Progress& progress, unsigned* counters) {
   using Key = BitsFor<T>;
-  const DType type = type_of<T>(job.lines.type);
+  const SortKeys<Key> rule(job.lines.type);
   const int step = static_cast<int>(blockDim.x);
   int64_t nans = 0;
   unsigned tables = 0;
@@ -54,8 +54,8 @@ __device__ void count_keys(const SelectJob& job, const Line& line, int part, Dig
     int new_nans = 0;
 #pragma unroll
     for (int k = 0; k < kBatch<T>; ++k) {
-      keys[k] = static_cast<Key>(sort_key(type, batch[k])) >> digit.shift;
-      const bool nan = is_nan_bits(type, batch[k]);
+      keys[k] = rule.key(batch[k]) >> digit.shift;
+      const bool nan = rule.is_nan(batch[k]);
       counts[k] = batch.has(k) && !nan;
       new_nans += nan ? 1 : 0;
     }
@@ -113,14 +113,8 @@ __device__ bool meet(const SelectJob& job, int size, const unsigned* counters, i
                      Progress& progress, int64_t* totals) {
   for (int k = threadIdx.x; k < size; k += blockDim.x) add_to_global(totals[k], counters[k]);
   if (threadIdx.x == 0) add_to_global(progress.nans, nans);
-  __threadfence();
   __syncthreads();
-  bool last = false;
-  if (threadIdx.x == 0) {
-    last = atomicInc(&progress.arrived, job.parts - 1) == job.parts - 1;  // and wraps to 0
-    __threadfence();
-  }
-  return __syncthreads_or(last) != 0;
+  return __syncthreads_or(threadIdx.x == 0 && arrives_last(progress.arrived, job.parts)) != 0;
 }
 
 template <class T>
@@ -183,7 +177,10 @@ void launch_selection(SelectJob job, Stream stream) {
   job.digit = Digit::before(lines.type).next(job.bits);
   const auto warps =
       static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(lines.length / 1024, 1, kMostWarps)));
-  const Kernel<SelectJob> kernel(visit_reader(lines, []<class T>() { return &select_kernel<T>; }), warps,
+  const auto function = lines.is_plain()
+                            ? visit_sized_reader(lines, []<class T>() { return &select_kernel<T>; })
+                            : &select_kernel<void>;
+  const Kernel<SelectJob> kernel(function, warps,
                                  static_cast<int>((2 * job.count * sizeof(unsigned)) << job.bits));
   // A block's counters have 32 bits.
   job.parts = static_cast<int>(std::max(

@@ -18,15 +18,10 @@ struct Team {
 
 template <class State>
 __device__ State merge_team(State state, Team team) {
-  struct Words {
-    unsigned of[sizeof(State) / 4];
-  };
 #pragma unroll 1
   for (int step = 1; step < team.size; step *= 2) {
-    auto words = bit_cast<Words>(state);
-#pragma unroll
-    for (unsigned& word : words.of) word = __shfl_down_sync(kAllLanes, word, step * team.spacing);
-    if (team.rank + step < team.size) state.merge(bit_cast<State>(words));
+    const State other = from_lane_above(state, step * team.spacing);
+    if (team.rank + step < team.size) state.merge(other);
   }
   return state;
 }
@@ -37,6 +32,34 @@ inline constexpr bool kIsFloatSum = std::is_same_v<State, SumState> && kReadsFlo
 // Fewer elements at once where each needs more registers.
 template <class State, class T>
 inline constexpr int kFoldBatch = kIsFloatSum<State, T> ? kBatch<T> : lesser(kBatch<T>, 8);
+
+// Adds a batch with no test of each element. False, having added nothing, where they need one.
+template <int kCount, class T>
+__device__ bool add_at_once(Estimate& sum, DType type, const Batch<T, kCount>& batch) {
+  if constexpr (kReadsFloat32<T>) {
+    PlainSum plain;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) plain.add(batch[k]);
+    if (plain.is_exact(kCount)) sum.add(plain.sum);
+    return plain.is_exact(kCount);
+  } else if constexpr (std::is_same_v<T, double>) {
+    Estimate tried = sum;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) tried.add(bit_cast<double>(batch[k]));
+    if (is_finite(tried.lost)) sum = tried;
+    return is_finite(tried.lost);
+  } else {
+    Halves total{0};
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      const Halves value = value_of(type, batch[k]);
+      total = {total.high + value.high, total.low + value.low};
+    }
+    sum.add(total.high);
+    sum.add(total.low);
+    return true;
+  }
+}
 
 // The state of every `pieces`-th span of the line, from span `piece` on. A span is a batch for each lane.
 template <class State, class T>
@@ -50,12 +73,8 @@ __device__ __forceinline__ State fold_line(const Lines& lines, Line line, Team t
   for (int64_t first = line.first + (int64_t{piece} * span) + team.rank; first < line.end;
        first += int64_t{pieces} * span) {
     const Batch<T, kCount> batch(lines, line, first, team.size);
-    if constexpr (kIsFloatSum<State, T>) {
-      PlainSum plain;
-#pragma unroll
-      for (int k = 0; k < kCount; ++k) plain.add(batch[k]);
-      if (plain.is_exact(kCount)) {
-        state.values.add(plain.sum);
+    if constexpr (std::is_same_v<State, SumState> && !std::is_void_v<T>) {
+      if (add_at_once<kCount>(state.values, type, batch)) {
         state.tally.count +=
             batch.is_full() ? kCount : divide_up(static_cast<int>(line.end - first), team.size);
         continue;
@@ -65,7 +84,7 @@ __device__ __forceinline__ State fold_line(const Lines& lines, Line line, Team t
           static_cast<const StoredFor<T>*>(lines.data) + line.start.input + (first * lines.stride());
 #pragma unroll 2
       for (int k = 0; k < kCount && batch.has(k); ++k, from += team.size * lines.stride())
-        state.add(type, widened(lines.type, __ldg(from)), 0);
+        state.add(type, widened<T>(lines.type, __ldg(from)), 0);
     } else {
       batch.for_each([&](int k) { state.add(type, batch[k], first + (k * team.size)); });
     }
@@ -98,12 +117,10 @@ __device__ __noinline__ State fold_apart(const Lines& lines, Line line, Team tea
   return fold_line<State, T>(lines, line, team);
 }
 
-// Calls `function.operator()<State, T>()` for the kernels that serve `job`.
+// Calls `function.operator()<State, T>()` for a job that needs more than a SumState.
 template <class Function>
-void visit_kernels(const LineJob& job, Function function) {
+void visit_other_states(const LineJob& job, Function function) {
   const Pass pass = pass_for(job.outputs.query);
-  if (pass == Pass::sum)
-    return visit_value_reader(job.lines, [&]<class T>() { function.template operator()<SumState, T>(); });
   visit_reader(job.lines, [&]<class T>() {
     if (pass == Pass::everything) return function.template operator()<FullState, T>();
     function.template operator()<ExtremeState, T>();

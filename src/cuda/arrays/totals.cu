@@ -3,7 +3,7 @@
 #include "cuda/arrays/batch.cuh"
 #include "cuda/arrays/scratch.hpp"
 #include "fold/total.hpp"
-#include "onefold/detail/functor_kernels.cuh"
+#include "onefold/detail/block_sums.cuh"
 
 namespace onefold::cuda {
 namespace {
@@ -18,23 +18,28 @@ struct DotJob {
 template <class T>
 __global__ void __launch_bounds__(kFunctorThreads, 4) dot_kernel(const __grid_constant__ DotJob job) {
   constexpr int kCount = std::is_void_v<T> ? kBatch<T> : kBatch<T> / 2;
-  __shared__ Sums sums;
-  clear_block_sums(sums);
+  std::conditional_t<kReadsFloat32<T>, ShortBlockSum,
+                     BlockSum<2 * kLeastUnit<double>, (2 * kGreatestUnit<double>)+53>>
+      sum;
   const DType type = read_type<T>(job.lines);
   const Line line{job.lines.origin, 0, job.lines.length};
-  SpillingProducts mine;
-  for_each_batch(line, kCount, blockIdx.x, gridDim.x, [&](int64_t first) {
-    const Batch<T, kCount> x(job.lines, line, first, kFunctorThreads);
-    const Batch<T, kCount, true> y(job.lines, line, first, kFunctorThreads);
+  constexpr int kSpan = kCount * kFunctorThreads;
+#pragma unroll 1
+  for (int64_t first = int64_t{blockIdx.x} * kSpan; first < line.end; first += int64_t{gridDim.x} * kSpan) {
+    const Batch<T, kCount> x(job.lines, line, first + threadIdx.x, kFunctorThreads);
+    const Batch<T, kCount, true> y(job.lines, line, first + threadIdx.x, kFunctorThreads);
+    const auto each = [&](auto use) {
 #pragma unroll
-    for (int k = 0; k < kCount; ++k) {
-      for_each_product(type, value_of(type, x[k]), value_of(type, y[k]), [&](double a, double b) {
-        mine.add_product<kReadsFloat32<T>>(a, b, sums, SharedAdd{});
-      });
+      for (int k = 0; k < kCount; ++k)
+        for_each_product(type, value_of(type, x[k]), value_of(type, y[k]), use);
+    };
+    if constexpr (kReadsFloat32<T>) {
+      sum.add_terms([&](auto use) { each([&](double a, double b) { use(a * b); }); });
+    } else {
+      sum.add_products(each);
     }
-  });
-  mine.finish(sums, SharedAdd{});
-  add_block_sums(sums, *job.total);
+  }
+  sum.finish(*job.total);
 }
 
 struct RoundJob {

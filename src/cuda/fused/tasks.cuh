@@ -8,6 +8,8 @@
 
 namespace onefold::cuda {
 
+using namespace detail;
+
 template <class Sink>
 struct WalkArguments {
   PairWalk walk;

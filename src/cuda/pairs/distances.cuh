@@ -10,6 +10,8 @@
 
 namespace onefold::cuda {
 
+using namespace detail;
+
 // Some coordinates of kPoints consecutive packed points.
 template <class R, int kPoints>
 struct alignas(16) Slice {

@@ -5,6 +5,9 @@
 #include "onefold/detail/value_ops.hpp"
 
 namespace onefold::cuda {
+
+using namespace detail;
+
 namespace {
 
 struct PackArguments {

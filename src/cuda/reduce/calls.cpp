@@ -40,6 +40,7 @@ void enqueue(const Elements& input, const detail::Query* query, void* result, St
                 .query = query != nullptr ? *query : detail::Query{},
                 .result = result,
                 .meeting = nullptr};
+  if (try_small_sum(job, stream)) return;
 
   const Residency full = residency_of(kernel.function, kernel.needs);
   const auto warps = static_cast<int>(std::clamp<std::int64_t>(job.tiles, kLeastWarps, full.warps));

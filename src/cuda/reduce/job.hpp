@@ -11,9 +11,11 @@ namespace onefold::cuda {
 // Where the blocks of one launch meet. Lives in a Workspace.
 struct Meeting {
   static constexpr int kMostBlocks = 792;
+  static constexpr int kMostPosts = 128;
 
   detail::Sums sums;
   unsigned arrived;
+  std::uint64_t posts[kMostPosts][4];  // for small_sum.cu
   detail::Extremes extremes[kMostBlocks];
 };
 static_assert(sizeof(Meeting) <= Workspace::kBytes && offsetof(Meeting, extremes) <= Workspace::kZeroedBytes);
@@ -42,5 +44,8 @@ struct ReduceKernel {
 ReduceKernel sum_kernel(DType type);
 ReduceKernel extremes_kernel(DType type);
 ReduceKernel describe_kernel(DType type);
+
+// Launches a kernel for small float sums and means, if `job` is one.
+bool try_small_sum(const ReduceJob& job, cudaStream_t stream);
 
 }  // namespace onefold::cuda

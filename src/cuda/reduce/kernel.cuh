@@ -9,11 +9,12 @@
 #pragma once
 
 #include "cuda/reduce/job.hpp"
-#include "cuda/reduce/small_sum.cuh"
 #include "onefold/detail/block.cuh"
 #include "onefold/detail/statistics.hpp"
 
 namespace onefold::cuda {
+
+using namespace detail;
 
 // A block has `kWarps` warps, `kBlocks` of them share a multiprocessor, and a thread has `kLoads` 16-byte
 // loads in flight while it works on as many. Each kernel's is the best of a sweep on an H100, where 32 KiB
@@ -94,20 +95,12 @@ __device__ inline void gather_extremes(const Extremes& mine, Extremes& result) {
 // of them all, and has left the meeting zeroed for the next launch. The first kWords of Sums are in use.
 template <int kWords, bool kExtremes>
 __device__ bool meet(Meeting& meeting, Totals& totals) {
-  auto* shared = reinterpret_cast<unsigned long long*>(&totals.sums);
-  auto* global = reinterpret_cast<unsigned long long*>(&meeting.sums);
-  for (int k = threadIdx.x; k < kWords; k += blockDim.x) {
-    if (shared[k] != 0) atomicAdd(global + k, shared[k]);
-  }
+  auto* shared = reinterpret_cast<int64_t*>(&totals.sums);
+  auto* global = reinterpret_cast<int64_t*>(&meeting.sums);
+  for (int k = threadIdx.x; k < kWords; k += blockDim.x) add_to_global(global[k], shared[k]);
   if (kExtremes && threadIdx.x == 0) meeting.extremes[blockIdx.x] = totals.extremes;
   __syncthreads();
-  bool last = false;
-  if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicInc(&meeting.arrived, gridDim.x - 1) == gridDim.x - 1;  // and wraps to 0
-    __threadfence();
-  }
-  if (__syncthreads_or(last) == 0) return false;
+  if (__syncthreads_or(threadIdx.x == 0 && arrives_last(meeting.arrived, gridDim.x)) == 0) return false;
 
   for (int k = threadIdx.x; k < kWords; k += blockDim.x) {
     shared[k] = __ldcg(global + k);
@@ -160,10 +153,6 @@ __global__ void __launch_bounds__(kWarp* Tune::kMostWarps, Tune::kBlocksPerSm)
   struct Values {
     T values[kTileElements / kWarp];
   };
-
-  if constexpr (OneOf<T, float, double> && kPass == Pass::sum) {
-    if (job.meeting == nullptr && try_small_sum<T>(job)) return;
-  }
 
   const T* data = static_cast<const T*>(job.data);
   const auto load = [&](int64_t tile, Loads& loads) {

@@ -6,6 +6,8 @@
 
 namespace onefold::cuda {
 
+using namespace detail;
+
 // Counts the NaNs and infinities among a thread's values in the block's Sums, and makes them 0. Returns
 // the range of what is left.
 template <int kUnroll, class T, int kCount>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cuda/reduce/kernel.cuh"
-#include "cuda/reduce/lane_digits.cuh"
 #include "cuda/reduce/non_finite.cuh"
+#include "onefold/detail/lane_digits.cuh"
 #include "onefold/detail/window.hpp"
 
 namespace onefold::cuda {
@@ -12,22 +12,19 @@ namespace onefold::cuda {
 template <class T>
 class WindowFold {
   using Wide = Widened<T>;
-  using Limits = FloatLayout<Wide>;
-  static constexpr int kBits = Limits::kFractionBits + 1;
+  static constexpr int kBits = FloatLayout<Wide>::kFractionBits + 1;
 
-  // From the unit of the smallest value, or of a window's sum, up to that of the largest.
-  static constexpr int kLowest = 1 - Limits::kBias - Limits::kFractionBits;
-  static constexpr int kHighest = Limits::kBias - Limits::kFractionBits;
-  using ValueDigits = LaneDigits<kLowest, kHighest>;
-  using SquareDigits = LaneDigits<(2 * kLowest) - 1, (2 * kHighest) + 53>;
+  // Their ranges take the units of a window's sums too.
+  using ValueDigits = LaneDigitsOf<Wide>;
+  using SquareDigits = LaneDigits<(2 * kLeastUnit<Wide>)-1, (2 * kGreatestUnit<Wide>)+53>;
 
  public:
   static constexpr int kBlockBytes = ValueDigits::kBytes + SquareDigits::kBytes;
   static constexpr int kWarpBytes = 0;
 
   __device__ explicit WindowFold(Sums& sums) : sums_(sums) {
-    for (int k = threadIdx.x; k < kBlockBytes / sizeof(uint4); k += blockDim.x)
-      dynamic_shared<uint4>()[k] = {};
+    value_digits().clear();
+    square_digits().clear();
     mine_.start(window_.top());
   }
 
@@ -67,9 +64,9 @@ class WindowFold {
   }
 
  private:
-  __device__ static ValueDigits value_digits() { return ValueDigits(dynamic_shared<int>()); }
+  __device__ static ValueDigits value_digits() { return ValueDigits(dynamic_shared<uint4>()); }
   __device__ static SquareDigits square_digits() {
-    return SquareDigits(dynamic_shared<int>() + (ValueDigits::kDigits * kWarp));
+    return SquareDigits(dynamic_shared<uint4>() + (ValueDigits::kBytes / sizeof(uint4)));
   }
 
   // Short loops over a copy on the stack: unrolled, this path made the fast one spill its registers.
@@ -102,9 +99,8 @@ class WindowFold {
   }
 
   __device__ static void add_finite(Wide value) {
-    const Decoded<Wide> decoded(value);
-    value_digits().template add<kBits>(decoded.significand(), decoded.exponent);
-    decoded.square([](int64_t part, int exponent) {
+    value_digits().add_finite(value);
+    Decoded<Wide>(value).square([](int64_t part, int exponent) {
       square_digits().template add<lesser(2 * kBits, 53)>(part, exponent);
     });
   }

@@ -46,23 +46,17 @@ class SpillingSum {
 template <class Add>
 ONEFOLD_COLD void deposit_product(Sums& sums, double a, double b, Add add) {
   if (!is_finite(a) || !is_finite(b)) return add(sums.counter_of(a * b), 1);
-  const Decoded<double> first(a);
-  const Decoded<double> second(b);
-  const int128 product = int128{first.significand()} * second.significand();
-  const int exponent = first.exponent + second.exponent;
-  sums.squares.add(static_cast<int64_t>(product) & ((int64_t{1} << 53) - 1), exponent, add);
-  sums.squares.add(static_cast<int64_t>(product >> 53), exponent + 53, add);
+  split_product(a, b, [&](int64_t part, int exponent) { sums.squares.add(part, exponent, add); });
 }
 
 class SpillingProducts {
  public:
-  // With kShort, the product is known to fit a double.
-  template <bool kShort, class Add>
+  template <class Add>
   ONEFOLD_INLINE void add_product(double a, double b, Sums& sums, Add add) {
     const double product = a * b;
-    if (absolute(product) < kSafeGreatest && (kShort || absolute(product) > kSafeLeast || a == 0 || b == 0)) {
+    if (absolute(product) < kSafeGreatest && (absolute(product) > kSafeLeast || a == 0 || b == 0)) {
       rounded_.add_safe(product, sums.squares, add);
-      if constexpr (!kShort) errors_.add_safe(__builtin_fma(a, b, -product), sums.squares, add);
+      errors_.add_safe(__builtin_fma(a, b, -product), sums.squares, add);
     } else {
       deposit_product(sums, a, b, add);
     }

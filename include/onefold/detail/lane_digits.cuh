@@ -3,7 +3,7 @@
 
 #include "onefold/detail/block.cuh"
 
-namespace onefold::cuda {
+namespace onefold::detail {
 
 // 16-bit digits in 32-bit cells, since only those have native shared-memory atomics, laid out
 // [digit][lane], so that a warp never meets a bank twice. Holds parts with exponents in [kLowest, kHighest].
@@ -16,7 +16,14 @@ class LaneDigits {
   // An addition puts less than 2^16 into a cell.
   static constexpr int kCapacity = 1 << 15;
 
-  __device__ explicit LaneDigits(int* cells) : cells_(cells) {}
+  // `cells` are kBytes of shared memory.
+  __device__ explicit LaneDigits(uint4* cells) : cells_(reinterpret_cast<int*>(cells)) {}
+
+  // Called by the whole block, before a barrier.
+  __device__ void clear() const {
+    for (unsigned k = threadIdx.x; k < kBytes / sizeof(uint4); k += blockDim.x)
+      reinterpret_cast<uint4*>(cells_)[k] = {};
+  }
 
   // Adds value * 2^exponent, where |value| <= 2^kBits.
   template <int kBits>
@@ -29,7 +36,14 @@ class LaneDigits {
 #pragma unroll
     for (int k = 0; k < kPieces - 1; ++k)
       atomicAdd(cell + (k * kWarp), static_cast<uint16_t>(low >> (16 * k)));
-    atomicAdd(cell + ((kPieces - 1) * kWarp), static_cast<int>(value >> (16 * (kPieces - 1) - shift)));
+    atomicAdd(cell + ((kPieces - 1) * kWarp),
+              static_cast<int>((value >> 15) >> ((16 * (kPieces - 1)) - 15 - shift)));
+  }
+
+  template <class T>
+  __device__ void add_finite(T value) const {
+    const Decoded<T> decoded(value);
+    add<FloatLayout<T>::kFractionBits + 1>(decoded.significand(), decoded.exponent);
   }
 
   // Moves the digits `first`, `first + step`, ... into `sum`. Safe while other warps add.
@@ -48,4 +62,13 @@ class LaneDigits {
   int* cells_;
 };
 
-}  // namespace onefold::cuda
+// The exponents of the last places of the least and the greatest T.
+template <class T>
+inline constexpr int kLeastUnit = 1 - FloatLayout<T>::kBias - FloatLayout<T>::kFractionBits;
+template <class T>
+inline constexpr int kGreatestUnit = FloatLayout<T>::kBias - FloatLayout<T>::kFractionBits;
+
+template <class T>
+using LaneDigitsOf = LaneDigits<kLeastUnit<T>, kGreatestUnit<T>>;
+
+}  // namespace onefold::detail
