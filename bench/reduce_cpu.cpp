@@ -30,8 +30,8 @@ void measure(const Table& table) {
 
 int main() {
   using namespace onefold::bench;
-  const Table table("cpu-sums-" + onefold::cpu_info().simd, cpu_caption(),
-                    {"Data", "Threads", "Inexact sum, GB/s", "sum", "describe"});
+  const Table table(join("cpu-sums-", onefold::cpu_info().simd, "-", onefold::cpu_info().threads),
+                    cpu_caption(), {"Data", "Threads", "Inexact sum, GB/s", "sum", "describe"});
   measure<float>(table);
   measure<double>(table);
 }
