@@ -4,10 +4,13 @@
 BUILD_PACKAGES=(g++:c++ cmake:cmake ninja-build:ninja libcli11-dev:CLI/CLI.hpp libfmt-dev:fmt/format.h
   nlohmann-json3-dev:nlohmann/json.hpp)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h
-  libopenmpi-dev:mpicxx openmpi-bin:mpirun git:git)
+  libopenmpi-dev:mpicxx openmpi-bin:mpirun git:git ccache:ccache)
 PYTHON_PACKAGES=(python3-venv:ensurepip python3-dev:python-headers)
 LINT_PACKAGES=("${PYTHON_PACKAGES[@]}" clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19)
 FUZZ_PACKAGES=(clang-19:clang++-19 libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux)
+
+# What is slow to make is kept here by its content, so that every clone shares it. Deleting it is safe.
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/onefold
 
 # NVIDIA's installer leaves nvcc off the PATH.
 [ -d /usr/local/cuda/bin ] && PATH=$PATH:/usr/local/cuda/bin
@@ -44,12 +47,27 @@ require_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 } >&2 </dev/null
 
-# Usage: require_environment FOLDER REQUIREMENTS_FILE
-require_environment() {
-  ! cmp -s "$2" "$1/installed" || return 0
-  echo "onefold: installing into $1 with pip:" "$(paste -sd ' ' "$2")"
-  python3 -m venv --clear "$1" && "$1/bin/pip" install --quiet -r "$2" && cp "$2" "$1/installed"
-} >&2 </dev/null
+# Usage: require_environment REQUIREMENTS_FILE...
+# Prints the folder of a Python environment that holds those packages.
+require_environment() (
+  local key folder
+  key=$({ python3 -c 'import sys; print(sys.base_prefix, sys.version)' && cat "$@"; } | sha256sum) || return
+  folder=$CACHE/python/${key:0:16}
+  mkdir -p "$CACHE/python" && exec 9>"$folder.lock" && flock 9 || return
+  if [ ! -e "$folder/installed" ]; then
+    echo "onefold: installing into $folder with pip:" "$(grep -hv '^#' "$@" | paste -sd ' ')"
+    python3 -m venv --clear "$folder" && "$folder/bin/pip" install --quiet --no-compile "${@/#/--requirement=}" &&
+      touch "$folder/installed" || return
+  fi >&2 </dev/null
+  echo "$folder"
+)
+
+# Sends later builds through ccache. Paths are made relative, so that clones share entries.
+cache_compiles() {
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  export CCACHE_DIR=$CACHE/compiles CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}
 
 # Usage: build_project FOLDER TARGET CMAKE_OPTION...
 # Silent when nothing has changed. The lock keeps two commands started together out of each other's way.
