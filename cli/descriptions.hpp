@@ -1,7 +1,7 @@
 // Prints the results of stats and merge.
 #pragma once
 
-#include "io/line_statistics.hpp"
+#include "datasets/line_statistics.hpp"
 #include "print.hpp"
 
 namespace onefold::cli {

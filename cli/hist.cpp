@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "datasets/histograms.hpp"
 #include "inputs.hpp"
-#include "io/histograms.hpp"
 #include "plan/edges.hpp"
 #include "print.hpp"
 #include "values.hpp"

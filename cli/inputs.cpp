@@ -6,8 +6,8 @@
 #include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "print.hpp"
-#include "text/columns.hpp"
-#include "text/number.hpp"
+#include "tables/text/columns.hpp"
+#include "tables/text/number.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {

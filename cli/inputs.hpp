@@ -2,8 +2,8 @@
 #pragma once
 
 #include "commands.hpp"
-#include "io/file_lines.hpp"
-#include "io/tables.hpp"
+#include "datasets/file_lines.hpp"
+#include "tables/tables.hpp"
 
 namespace onefold::cli {
 

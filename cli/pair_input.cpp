@@ -6,9 +6,9 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "io/table_points.hpp"
 #include "onefold/detail/element.hpp"
 #include "print.hpp"
+#include "tables/table_points.hpp"
 
 namespace onefold::cli {
 

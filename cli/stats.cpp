@@ -4,7 +4,7 @@
 #include "api/arguments.hpp"
 #include "descriptions.hpp"
 #include "inputs.hpp"
-#include "io/tables.hpp"
+#include "tables/tables.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "text/number.hpp"
+#include "tables/text/number.hpp"
 
 namespace onefold::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "io/source.hpp"
+#include "datasets/source.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::fuzz {

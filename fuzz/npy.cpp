@@ -1,6 +1,6 @@
 // Any bytes as a .npy file: they are refused, or every way of reading them counts the same elements.
+#include "datasets/file_lines.hpp"
 #include "input.hpp"
-#include "io/file_lines.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace onefold;

@@ -1,6 +1,6 @@
 // Any bytes as a saved state: they are refused, or they merge, give results and can be saved again. The
 // checksums are mended first, or no change would get past them.
-#include "io/state.hpp"
+#include "datasets/state.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -4,7 +4,7 @@
 
 #include "cpu/targets.hpp"
 #include "input.hpp"
-#include "io/tables.hpp"
+#include "tables/tables.hpp"
 
 namespace onefold::fuzz {
 namespace {

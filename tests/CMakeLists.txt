@@ -36,6 +36,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS *_test.cpp)
 onefold_extract_examples(manual.cpp cpp Cpu)
 set_source_files_properties(manual.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused)
 onefold_add_tests(unit_tests unit ${unit_sources} manual.cpp)
+target_link_libraries(unit_tests PRIVATE onefold_readers)
 add_dependencies(unit_tests onefold_cli onefold_examples)
 
 # These need gigabytes.

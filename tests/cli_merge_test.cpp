@@ -3,7 +3,7 @@
 #include <onefold/summary.hpp>
 
 #include "base/bytes.hpp"
-#include "io/state.hpp"
+#include "datasets/state.hpp"
 #include "support/backends.hpp"
 #include "support/tables.hpp"
 

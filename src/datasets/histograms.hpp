@@ -1,0 +1,36 @@
+// Histograms of files. Without a range, the files are read twice.
+#pragma once
+
+#include "datasets/file_lines.hpp"
+#include "onefold/histogram.hpp"
+#include "tables/tables.hpp"
+
+namespace onefold::io {
+
+// One for each of the `chosen` lines.
+std::vector<Histogram> array_histograms(const FileLines& lines, const std::vector<int>& chosen,
+                                        const BinRule& rule, bool skip_nan);
+
+// Counts the columns of tables: during their first pass, where the rule fixes the edges.
+class TableHistograms {
+ public:
+  TableHistograms(BinRule rule, const Resources& resources);
+  ~TableHistograms();
+
+  bool needs_second_pass() const { return !rule_.edges && !rule_.range; }
+
+  // For the Tables' constructor.
+  TableListener listener();
+
+  std::vector<Histogram> finish(const Tables& tables, const std::vector<int>& chosen);
+
+ private:
+  struct Column;
+
+  BinRule rule_;
+  Resources resources_;
+  std::vector<std::unique_ptr<Column>> columns_;
+  std::vector<BlockBuffer> buffers_;
+};
+
+}  // namespace onefold::io

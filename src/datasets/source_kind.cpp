@@ -1,0 +1,97 @@
+// Tells text from .npy files and from what is refused.
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "datasets/source.hpp"
+#include "io/npy_header.hpp"
+#include "tables/text/number.hpp"
+
+namespace onefold::io {
+namespace {
+
+using detail::join;
+using namespace std::string_view_literals;
+
+struct Signature {
+  std::string_view start;
+  std::string_view what;
+  std::string_view remedy;
+};
+
+constexpr std::string_view kExport = "export it as CSV or .npy";
+constexpr std::string_view kConvert =
+    "save it as UTF-8, or pipe it in: iconv -f UTF-16 -t UTF-8 FILE | onefold ... -";
+
+constexpr Signature kSignatures[] = {
+    {"\x1f\x8b", "compressed with gzip", "pipe it in: gzip -dc FILE | onefold ... -"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd", "pipe it in: zstd -dc FILE | onefold ... -"},
+    {"\xfd\x37zXZ", "compressed with xz", "pipe it in: xz -dc FILE | onefold ... -"},
+    {"\x04\x22\x4d\x18", "compressed with lz4", "pipe it in: lz4 -dc FILE | onefold ... -"},
+    {"7z\xbc\xaf", "a 7-Zip archive", "unpack it first"},
+    {"\xd0\xcf\x11\xe0", "an Excel spreadsheet", "save it as CSV"},
+    {"\xff\xfe\0\0"sv, "UTF-32 text", "save it as UTF-8"},
+    {"\0\0\xfe\xff"sv, "UTF-32 text", "save it as UTF-8"},
+    {"\xff\xfe", "UTF-16 text", kConvert},
+    {"\xfe\xff", "UTF-16 text", kConvert},
+    {"PAR1", "a Parquet file", kExport},
+    {"ARROW1", "an Arrow or Feather file", kExport},
+    {"\x89HDF", "an HDF5 file", kExport},
+    {"SQLite format 3", "an SQLite database", kExport},
+    {"MATLAB 5.0 MAT-file", "a MATLAB file", kExport},
+    {"%PDF-", "a PDF document", "only text tables and .npy files are read"},
+    {"<?xml", "an XML document", kExport},
+    {"<!DOCTYPE", "a web page", kExport},
+    {"<html", "a web page", kExport},
+    {"{\"", "JSON", kExport},
+    {"{\n", "JSON", kExport},
+    {"[\n", "JSON", kExport},
+    {"[{", "JSON", kExport},
+    {"[[", "JSON", kExport},
+    {"1FOLDS", "a saved state", "onefold merge reads those"},
+};
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_control(char letter) {
+  return static_cast<unsigned char>(letter) < ' ' && !contains("\t\n\r\f\x1a\x1b\x1f\x01", {&letter, 1});
+}
+
+}  // namespace
+
+bool is_table(const Source& source) {
+  const std::string start = source.open().read_text(0, 4096);
+  if (start.empty()) source.fail("the file is empty");
+  if (kNpyMagic.starts_with(start.substr(0, kNpyMagic.size()))) return false;
+  const bool binary =
+      contains(start, "\0"sv) || 16 * std::ranges::count_if(start, is_control) > std::ssize(start) + 64;
+  for (const Signature& known : kSignatures) {
+    // A table may well have a column called PAR1.
+    const bool is_word = known.start == "PAR1" || known.start == "ARROW1";
+    if (start.starts_with(known.start) && (!is_word || binary || is_control(start[known.start.size()])))
+      source.fail(join("it is ", known.what, "; ", known.remedy));
+  }
+  if (start.starts_with("BZh") && contains(start.substr(0, 10), "1AY&SY"))
+    source.fail("it is compressed with bzip2; pipe it in: bzip2 -dc FILE | onefold ... -");
+  const std::string name = text::lower_case(source.name());
+  if (start.starts_with("PK\3\4")) {
+    if (contains(start, "[Content_Types]") || contains(start, "xl/") || contains(start, "opendocument") ||
+        name.ends_with(".xlsx") || name.ends_with(".ods")) {
+      source.fail("it is a spreadsheet; save it as CSV");
+    }
+    source.fail("it is a zip archive, such as .npz or a spreadsheet; unzip it, or save the sheet as CSV");
+  }
+  if (name.ends_with(".npy")) source.fail("it is not a .npy file; for raw binary, give --raw TYPE");
+  if (!binary) return true;
+  const auto is_wide = [&](std::size_t zero) {
+    for (std::size_t k = 0; k < std::min<std::size_t>(start.size(), 16); ++k) {
+      if (k % 2 == zero ? start[k] != 0 : start[k] == 0 || is_control(start[k])) return false;
+    }
+    return true;
+  };
+  if (is_wide(0) || is_wide(1)) source.fail(join("it is UTF-16 text; ", kConvert));
+  source.fail("it is neither text nor a .npy file; for raw binary, give --raw TYPE");
+}
+
+}  // namespace onefold::io

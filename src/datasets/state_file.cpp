@@ -1,0 +1,215 @@
+// The saved form of a State; docs/formats.md has the layout.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/bytes.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "datasets/source.hpp"
+#include "datasets/state.hpp"
+#include "io/resumable_file.hpp"
+#include "onefold/error.hpp"
+#include "onefold/summary.hpp"
+
+namespace onefold::io {
+
+using namespace detail;
+using text::NumberKind;
+
+namespace {
+
+constexpr std::string_view kMagic = "1FOLDSTA";
+constexpr std::string_view kSummaryMagic = "1FOLDSUM";
+constexpr uint32_t kVersion = 1;
+constexpr size_t kPrefixBytes = 12;
+constexpr size_t kSummaryBytes = 952;
+
+void require(bool consistent) {
+  if (!consistent) throw FileError("the state is damaged: its fields contradict each other");
+}
+
+DType integer_type(NumberKind kind) { return kind == NumberKind::int64 ? DType::int64 : DType::uint64; }
+
+struct Writer : ByteWriter {
+  void put_string(std::string_view text) {
+    put(std::ssize(text));
+    put_text(text);
+  }
+
+  void put_summary(DType type, int64_t length, const Totals& totals) {
+    const std::vector<std::byte> summary = SummaryState{type, false, length, totals}.to_bytes();
+    bytes.insert(bytes.end(), summary.begin(), summary.end());
+  }
+};
+
+class Reader {
+ public:
+  explicit Reader(std::span<const std::byte> bytes) : in_{bytes} {}
+
+  bool is_done() const { return in_.rest.empty(); }
+
+  int64_t take(int64_t most = INT64_MAX - 1) {
+    require(in_.rest.size() >= 8);
+    const auto value = in_.take<int64_t>();
+    require(value >= 0 && value <= most);
+    return value;
+  }
+
+  // Of items of at least `item_bytes`, so that a claim cannot outgrow the file.
+  int64_t take_count(int64_t item_bytes) {
+    const int64_t count = take();
+    require(count <= std::ssize(in_.rest) / item_bytes);
+    return count;
+  }
+
+  std::string take_string() { return std::string(in_.take_text(take_count(1))); }
+
+  Totals take_summary(DType type, int64_t length) {
+    require(in_.rest.size() >= kSummaryBytes);
+    const SummaryState state = SummaryState::from_bytes(in_.rest.first(kSummaryBytes), type);
+    in_.rest = in_.rest.subspan(kSummaryBytes);
+    require(state.end == length && state.totals.count <= length);
+    return state.totals;
+  }
+
+ private:
+  ByteReader in_;
+};
+
+void take_lines(Reader& in, State& state) {
+  state.type = static_cast<DType>(in.take(kDTypeCount - 1));
+  state.axis = in.take();
+  state.shape.resize(in.take_count(8));
+  int128 lines = 1;
+  for (int64_t& length : state.shape) lines = lesser<int128>(lines * (length = in.take()), INT64_MAX);
+  require(in.take_count(kSummaryBytes) == lines && state.axis <= std::ssize(state.shape));
+  require(state.form == State::Form::lines || state.shape.empty());
+  while (std::ssize(state.lines) < lines) state.lines.push_back(in.take_summary(state.type, state.length));
+}
+
+void take_columns(Reader& in, State& state) {
+  state.columns.resize(in.take_count(kSummaryBytes));
+  require(!state.columns.empty());
+  for (TableColumn& column : state.columns) {
+    state.names.push_back(in.take_string());
+    state.numbers.push_back(static_cast<int>(in.take(INT32_MAX)));
+    column.word = in.take_string();
+    column.word_place = in.take_string();
+    column.kind = static_cast<NumberKind>(in.take(static_cast<int64_t>(NumberKind::decimal)));
+    column.reals = in.take_summary(DType::float64, state.length);
+    require(column.reals.sums.nans == 0);
+    if (column.kind > NumberKind::uint64) continue;
+    column.integers = in.take_summary(integer_type(column.kind), state.length);
+    require(column.integers.count == column.reals.count);
+  }
+}
+
+State from_summary(std::span<const std::byte> bytes) {
+  const int type = bytes.size() > kPrefixBytes ? static_cast<int>(bytes[kPrefixBytes]) % kDTypeCount : 0;
+  const SummaryState summary = SummaryState::from_bytes(bytes, static_cast<DType>(type));
+  if (summary.positioned)
+    throw FileError("it is a Summary that was filled with positions; merge those in the library");
+  require(summary.totals.count <= summary.end);
+  return {.length = summary.end, .type = summary.type, .lines = {summary.totals}};
+}
+
+bool is_state(std::string_view start) {
+  return start.starts_with(kMagic) || start.starts_with(kSummaryMagic);
+}
+
+}  // namespace
+
+std::vector<std::byte> State::to_bytes() const {
+  Writer out;
+  out.put_text(kMagic);
+  out.put(kVersion);
+  out.put(static_cast<int64_t>(form));
+  out.put(length);
+  out.put(std::ssize(files));
+  for (const std::string& file : files) out.put_string(file);
+  if (form == Form::table) {
+    out.put(std::ssize(columns));
+    for (size_t k = 0; k < columns.size(); ++k) {
+      const TableColumn& column = columns[k];
+      out.put_string(names[k]);
+      out.put(int64_t{numbers[k]});
+      out.put_string(column.word);
+      out.put_string(column.word_place);
+      out.put(static_cast<int64_t>(column.kind));
+      out.put_summary(DType::float64, length, column.reals);
+      if (column.kind <= NumberKind::uint64)
+        out.put_summary(integer_type(column.kind), length, column.integers);
+    }
+  } else {
+    for (const int64_t field : {static_cast<int64_t>(type), axis, std::ssize(shape)}) out.put(field);
+    for (const int64_t field : shape) out.put(field);
+    out.put(std::ssize(lines));
+    for (const Totals& line : lines) out.put_summary(type, length, line);
+  }
+  out.put(checksum(out.bytes));
+  return std::move(out.bytes);
+}
+
+State State::from_bytes(std::span<const std::byte> bytes) {
+  ByteReader prefix{bytes};
+  const std::string_view magic = prefix.take_text(lesser(bytes.size(), kMagic.size()));
+  if (magic == kSummaryMagic) return from_summary(bytes);
+  if (magic != kMagic) throw FileError("it is not a saved state; onefold stats --save-state writes one");
+  if (bytes.size() < kPrefixBytes + 8) throw FileError("the state is damaged: it is cut short");
+  if (const auto version = prefix.take<uint32_t>(); version != kVersion)
+    throw FileError(
+        join("the state has format version ", version, "; this release reads version ", kVersion));
+  if (ByteReader{bytes.last(8)}.take<uint64_t>() != checksum(bytes.first(bytes.size() - 8)))
+    throw FileError("the state is damaged or cut short: its checksum does not match");
+
+  Reader in(prefix.rest.first(prefix.rest.size() - 8));
+  State state{.form = static_cast<Form>(in.take(static_cast<int64_t>(Form::table))), .length = in.take()};
+  state.files.resize(in.take_count(8));
+  for (std::string& file : state.files) file = in.take_string();
+  state.form == Form::table ? take_columns(in, state) : take_lines(in, state);
+  require(in.is_done());
+  return state;
+}
+
+void check_state_path(const std::string& given) {
+  const std::string path = resolve_output(given);
+  if (!std::filesystem::exists(path)) return;
+  const File file(path, O_RDONLY);
+  if (file.size() > 0 && !is_state(file.read_text(0, lesser<size_t>(file.size(), kMagic.size()))))
+    file.fail("it exists and is not a saved state, so --save-state does not replace it");
+}
+
+void save_state(const State& state, const std::string& given) {
+  check_state_path(given);
+  const std::string path = resolve_output(given);
+  const File file(join(path, ".", ::getpid(), kPartialSuffix), O_WRONLY | O_CREAT | O_EXCL);
+  try {
+    file.write(0, state.to_bytes());
+    file.sync();
+    if (::rename(file.path().c_str(), path.c_str()) != 0) file.fail_with_errno("rename it");
+  } catch (...) {
+    ::unlink(file.path().c_str());
+    throw;
+  }
+}
+
+State load_state(const std::string& path) {
+  Source source(path);
+  std::string bytes = source.open().read_text(0, kMagic.size());
+  if (is_state(bytes)) {
+    source.spool();
+    require_host_memory(5 * static_cast<double>(source.size()), source.name());
+    bytes = source.open().read_text(0, source.size());
+  }
+  try {
+    State state = State::from_bytes(std::as_bytes(std::span(bytes)));
+    if (state.files.empty()) state.files = {source.name()};
+    return state;
+  } catch (const FileError& error) {
+    source.fail(error.what());
+  }
+}
+
+}  // namespace onefold::io

@@ -1,0 +1,335 @@
+#include "tables/text/rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "cpu/targets.hpp"
+#include "tables/text/short_number.hpp"
+
+namespace onefold::text {
+
+using detail::join, std::int64_t, std::size_t, std::uint64_t;
+
+namespace {
+
+constexpr double kExactBelow = 0x1p53;
+
+bool is_read(const Column& column) { return column.role == Role::numbers || column.role == Role::sparse; }
+
+CellNumber number_of(const QuickNumber& quick) {
+  return {quick.value, quick.whole ? NumberKind::int64 : NumberKind::decimal,
+          quick.value < 0 ? -quick.magnitude : quick.magnitude};
+}
+
+}  // namespace
+
+RowParser::RowParser(const Layout& layout, int64_t most_bytes)
+    : layout_(layout), lanes_(layout.columns.size()), long_integers_(layout.columns.size()) {
+  // A row has at least a byte for each cell. An odd number of cache lines keeps the columns in different
+  // sets.
+  int64_t pitch = (most_bytes / std::ssize(lanes_)) + 2;
+  if (pitch > 64) pitch = (((pitch + 7) / 8) | 1) * 8;
+  values_ = std::make_unique_for_overwrite<double[]>(pitch * std::ranges::count_if(layout.columns, is_read));
+  int64_t used = 0;
+  for (size_t k = 0; k < lanes_.size(); ++k) {
+    if (is_read(layout.columns[k])) lanes_[k].values = values_.get() + (pitch * used++);
+  }
+}
+
+void RowParser::clear() {
+  rows = lines = delimiter_rows = commented_rows = 0;
+  fault = total = std::nullopt;
+  words.clear();
+  for (Lane& lane : lanes_) lane = {lane.values};
+  for (std::vector<LongInteger>& listed : long_integers_) listed.clear();
+}
+
+template <bool kAvx2>
+ONEFOLD_INLINE const char* RowParser::parse_rows(const char* at, const char* stop, bool is_all) {
+  const char* last_row = nullptr;
+  int64_t last_line = 0;
+  while (at < stop) {
+    // One test for "-./0123456789", since a sign is unpredictable.
+    if (static_cast<unsigned char>(*at - '-') > '9' - '-' || *at == '/') {
+      if (const LineKind kind = kind_of_line(at, layout_.dialect); kind != LineKind::row) {
+        if (kind == LineKind::comment) check_comment(at);
+        if (fault) break;
+        delimiter_rows += kind == LineKind::delimiters ? 1 : 0;
+        at = find_end(at, '\n') + 1;
+        ++lines;
+        continue;
+      }
+    }
+    newlines_ = 0;
+    const char* end = parse_row<kAvx2>(at);
+    if (end == nullptr) {
+      explain_failure(at, is_all);
+      break;
+    }
+    last_row = at;
+    last_line = lines;
+    at = end + 1;
+    lines += 1 + newlines_;
+    ++rows;
+  }
+  if (last_row != nullptr) check_total(last_row, last_line);
+  return at;
+}
+
+// Returns the row's newline, or null.
+template <bool kAvx2>
+ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
+  const char delimiter = layout_.dialect.delimiter;
+  const int mark = layout_.mark_is_known && layout_.mark != delimiter ? layout_.mark : -1;
+  const bool plain = layout_.missing_numbers.empty();
+  const int64_t row = rows;
+  Lane* const first = lanes_.data();
+  Lane* const last = &lanes_.back();
+  for (Lane* lane = first;; ++lane, ++at) {
+    while (*at == ' ') ++at;
+    const char* end = nullptr;
+    if (lane->values != nullptr) {
+      if (*at == delimiter && delimiter != kNone) {
+        lane->values[row] = NAN;
+        lane->has_missing = true;
+        if (lane == last) break;
+        continue;
+      }
+      QuickNumber number;
+#ifdef __x86_64__
+      if (kAvx2 && lane->is_short) number = short_number(at, mark);
+#endif
+      if (number.end == nullptr) {
+        number = quick_number(at, mark);
+        if (kAvx2 && !number.whole) lane->is_short = number.end != nullptr && number.end - at <= 15;
+      }
+      end = number.end;
+      if (end != nullptr && *end != delimiter) {
+        if (*end == '\r') ++end;
+        if (*end != '\n') end = nullptr;
+      }
+      if (end != nullptr && plain && (!number.whole || number.magnitude < uint64_t{1} << 53)) {
+        lane->values[row] = number.value;
+        lane->has_decimals |= !number.whole;
+      } else if (end != nullptr) {
+        store(number_of(number), lane - first);
+      }
+    } else if (static_cast<signed char>(*at) > '"' && delimiter != kSpaces) {
+      end = find_end(at, delimiter);
+    }
+    at = end != nullptr ? end : parse_cell(at, lane - first);
+    if (at == nullptr) return nullptr;
+    if (lane == last) break;
+    if (*at == '\n') return nullptr;
+  }
+  while (*at != '\n') {
+    const Cell surplus = take_cell(at + 1, limit_, layout_.dialect);
+    if (!surplus.text.empty() || surplus.flaw != Flaw::none) return nullptr;
+    at = surplus.end;
+  }
+  return at;
+}
+
+#ifdef __x86_64__
+ONEFOLD_FOR_AVX2 const char* RowParser::parse_with_avx2(const char* at, const char* stop, bool is_all) {
+  return parse_rows<true>(at, stop, is_all);
+}
+#endif
+
+const char* RowParser::parse(const char* at, const char* stop, const char* limit, bool is_all) {
+  limit_ = limit;
+#ifdef __x86_64__
+  if (cpu::current_target() != cpu::Target::scalar) return parse_with_avx2(at, stop, is_all);
+#endif
+  return parse_rows<false>(at, stop, is_all);
+}
+
+// Returns the cell's end, or null.
+const char* RowParser::parse_cell(const char* at, size_t column) {
+  const Cell cell = take_cell(at, limit_, layout_.dialect);
+  newlines_ += cell.newlines;
+  if (cell.flaw != Flaw::none || (layout_.dialect.delimiter == kSpaces && cell.text.empty() && !cell.quoted))
+    return nullptr;
+  return lanes_[column].values == nullptr || store_text(cell.text, column) ? cell.end : nullptr;
+}
+
+bool RowParser::store_text(std::string_view text, size_t column) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the row's newline ends it
+  const QuickNumber quick = quick_number(text.data(), layout_.mark_is_known ? layout_.mark : -1);
+  if (quick.end == text.end()) {
+    store(number_of(quick), column);
+    return true;
+  }
+  Lane& lane = lanes_[column];
+  if (!is_missing(text, layout_.missing)) {
+    const std::optional<CellNumber> number = read_any_number(text, column);
+    if (number && number->overflows) {
+      refuse(column, join(excerpt(text), " is too large for a float64; --missing ", excerpt(text),
+                          " counts it as missing"));
+    } else if (number) {
+      store(*number, column);
+      return true;
+    } else if (!fault && layout_.columns[column].role == Role::numbers) {
+      refuse(column,
+             join(excerpt(text), " is not a number; --missing ", excerpt(text),
+                  " counts it as missing, and --columns chooses other columns",
+                  column == 0 ? "; --skip-footer leaves out lines at the end" : ""),
+             true);
+    }
+    if (fault) return false;
+    if (!lane.has_word) words.push_back({static_cast<int>(column), {lines + newlines_, excerpt(text)}});
+    lane.has_word = true;
+  }
+  lane.values[rows] = NAN;
+  lane.has_missing = true;
+  return true;
+}
+
+std::optional<CellNumber> RowParser::read_any_number(std::string_view text, size_t column) {
+  if (layout_.mark_is_known) {
+    if (const auto number = read_number(text, layout_.mark, layout_.grouped)) return number;
+  }
+  const auto with_point = read_number(text, '.', true);
+  const auto with_comma = read_number(text, ',', true);
+  const bool has_comma = text.find(',') != std::string_view::npos;
+  if (with_point && with_comma && with_point->value != with_comma->value) {
+    if (!layout_.mark_is_known && !has_comma && layout_.dialect.delimiter != ';') return with_point;
+    refuse(column,
+           join(excerpt(text), " could have a decimal ", has_comma ? "comma" : "point",
+                " or a separator of thousands; give --decimal . or --decimal , for the decimal mark"));
+  } else if (!layout_.mark_is_known) {
+    return with_point ? with_point : with_comma;
+  } else if (with_point || with_comma) {
+    refuse(column, join(excerpt(text), " does not go with the table's decimal ",
+                        layout_.mark == ',' ? "comma" : "point",
+                        "; --decimal sets the mark and lets the other one separate thousands"));
+  }
+  return std::nullopt;
+}
+
+void RowParser::store(const CellNumber& number, size_t column) {
+  Lane& lane = lanes_[column];
+  if (std::ranges::find(layout_.missing_numbers, number.value) != layout_.missing_numbers.end() &&
+      (number.kind == NumberKind::decimal || std::abs(number.value) < kExactBelow ||
+       std::ranges::any_of(layout_.missing, [&](const std::string& spelling) {
+         const auto marker = read_number(spelling, layout_.mark, layout_.grouped);
+         return marker && marker->value == number.value &&
+                (marker->kind == NumberKind::decimal || marker->bits == number.bits);
+       }))) {
+    lane.values[rows] = NAN;
+    lane.has_missing = true;
+    return;
+  }
+  lane.values[rows] = number.value;
+  lane.kind = std::max(lane.kind, number.kind);
+  if (number.kind <= NumberKind::uint64 && std::abs(number.value) >= kExactBelow)
+    long_integers_[column].push_back({rows, number.bits});
+}
+
+void RowParser::refuse(size_t column, const std::string& cause, bool is_word) {
+  fault = {lines + newlines_, join(layout_.column_text(column), ": ", cause), is_word};
+}
+
+// A wrong shape explains a wrong cell, so it comes first.
+void RowParser::explain_failure(const char* row, bool is_all) {
+  const Dialect& dialect = layout_.dialect;
+  const std::vector<Cell> cells = split_row(row, limit_, dialect, 2 * kMostColumns);
+  newlines_ = 0;
+  if (const Flaw flaw = cells.back().flaw; flaw != Flaw::none) {
+    fault = std::nullopt;
+    if (flaw == Flaw::open_quote && !is_all) return;
+    for (size_t k = 0; k + 1 < cells.size(); ++k) newlines_ += cells[k].newlines;
+    const bool open = flaw == Flaw::open_quote || cells.back().newlines > 0;
+    return refuse(cells.size() - 1,
+                  join(open ? "a quote is opened and not closed" : "text follows the closing quote",
+                       "; --no-quotes reads quotes as plain text"));
+  }
+  size_t count = cells.size();
+  while (count > lanes_.size() && cells[count - 1].text.empty()) --count;
+  if (count == lanes_.size() && fault) {
+    const auto is_number = [&](const Cell& cell) {
+      return read_number(cell.text, layout_.mark, true).has_value();
+    };
+    if (layout_.has_header && std::ranges::any_of(cells, is_number)) fault->may_be_header = false;
+    return;
+  }
+  refuse(
+      std::min(count, lanes_.size()),
+      join("the row has ", count, count == 1 ? " cell" : " cells", ", and the table has ", lanes_.size(),
+           lanes_.size() == 1 ? " column" : " columns", ", separated by ", delimiter_name(dialect.delimiter),
+           "; check --delimiter", dialect.delimiter == ',' && count > lanes_.size() ? " and --decimal" : "",
+           ", or leave lines out with --skip-rows or --skip-footer"));
+}
+
+// "#ff0000,3" may be a row whose first cell is text, and "####,3" one whose first number was too wide to
+// show. Among numbers, "#12,3" is a row that was commented out.
+void RowParser::check_comment(const char* at) {
+  const Dialect& dialect = layout_.dialect;
+  if (layout_.comment_is_given || dialect.is_blank(dialect.skip_blanks(at)[1])) return;
+  const std::vector<Cell> cells = split_row(at, find_end(at, '\n') + 1, dialect, lanes_.size() + 1);
+  if (cells.size() < lanes_.size() || (cells.size() > lanes_.size() && !cells.back().text.empty())) return;
+  bool has_number = false;
+  for (size_t k = 1; k < lanes_.size(); ++k) {
+    if (layout_.columns[k].role != Role::numbers || is_missing(cells[k].text, layout_.missing)) continue;
+    if (!read_number(cells[k].text, layout_.mark, true)) return;
+    has_number = true;
+  }
+  newlines_ = 0;
+  if (!has_number) return;
+  if (lanes_[0].values != nullptr && read_number(cells[0].text.substr(1), layout_.mark, true)) {
+    ++commented_rows;
+  } else {
+    refuse(0, join(excerpt(cells[0].text),
+                   " could start a comment or a row; give --comment '#' or --comment none"));
+  }
+}
+
+void RowParser::check_total(const char* row, int64_t line) {
+  static constexpr std::string_view kLabels[] = {"total", "totals",  "grand total", "sum",
+                                                 "mean",  "average", "summe",       "gesamt"};
+  total = std::nullopt;
+  const std::vector<Cell> cells = split_row(row, limit_, layout_.dialect, 8);
+  const auto first = std::ranges::find_if(cells, [](const Cell& cell) { return !cell.text.empty(); });
+  if (first == cells.end()) return;
+  const std::string label = lower_case(first->text.substr(0, first->text.find_last_not_of(':') + 1));
+  if (std::ranges::find(kLabels, label) == std::end(kLabels)) return;
+  total = {line,
+           join(layout_.column_text(first - cells.begin()), ": the last row, ", excerpt(first->text),
+                ", seems to sum up the others; --skip-footer 1 leaves it out, and --skip-footer 0 keeps it")};
+}
+
+void RowParser::for_each_column(const std::function<void(const ColumnRun&)>& use) {
+  integers_.resize(std::max<size_t>(integers_.size(), rows));
+  kept_rows_.resize(integers_.size());
+  for (size_t column = 0; column < lanes_.size(); ++column) {
+    const Lane& lane = lanes_[column];
+    double* values = lane.values;
+    if (values == nullptr) continue;
+    NumberKind kind = lane.has_decimals ? NumberKind::decimal : lane.kind;
+    if (kind == NumberKind::uint64 &&
+        std::any_of(values, values + rows, [](double value) { return value < 0; }))
+      kind = NumberKind::long_integer;
+    const bool whole = kind <= NumberKind::uint64;
+    if (whole) {
+      for (int64_t row = 0; row < rows; ++row)
+        integers_[row] = static_cast<int64_t>(std::abs(values[row]) < kExactBelow ? values[row] : 0);
+      for (const LongInteger& integer : long_integers_[column]) integers_[integer.row] = integer.bits;
+    }
+    int64_t count = lane.has_missing ? 0 : rows;
+    for (int64_t row = count; row < rows; ++row) {
+      const double value = values[count] = values[row];
+      integers_[count] = integers_[row];
+      kept_rows_[count] = static_cast<std::int32_t>(row);
+      count += std::isnan(value) ? 0 : 1;
+    }
+    if (count == 0) continue;
+    use({layout_.columns[column].slot,
+         kind,
+         {values, count, DType::float64},
+         {integers_.data(), whole ? count : 0, kind == NumberKind::uint64 ? DType::uint64 : DType::int64},
+         lane.has_missing ? kept_rows_.data() : nullptr});
+  }
+}
+
+}  // namespace onefold::text

@@ -1,0 +1,92 @@
+// Parses rows into columns of numbers. Each thread has a parser of its own.
+#pragma once
+
+#include <memory>
+
+#include "onefold/detail/query.hpp"
+#include "tables/text/layout.hpp"
+#include "tables/text/number.hpp"
+#include "tables/text/quick_number.hpp"
+
+namespace onefold::text {
+
+// Something at a line, which counts from the first that was parsed.
+struct Remark {
+  std::int64_t line = 0;
+  std::string text;  // from the column on
+  bool may_be_header = false;
+};
+
+// A column's numbers in some rows, without the missing ones.
+struct ColumnRun {
+  int slot;
+  NumberKind kind;
+  detail::Elements reals;
+  detail::Elements integers;  // none unless the kind is int64 or uint64
+  const std::int32_t* rows;   // of each number; null if none is missing
+};
+
+class RowParser {
+ public:
+  // Holds the rows that start within `most_bytes`.
+  RowParser(const Layout& layout, std::int64_t most_bytes);
+
+  void clear();
+
+  // Adds the rows that start before `stop`, and returns the end of the last. It stops short at a fault, or at
+  // a row whose quote is open at `limit`; that is a fault too if `is_all`.
+  const char* parse(const char* at, const char* stop, const char* limit, bool is_all);
+
+  std::int64_t rows = 0;
+  std::int64_t lines = 0;
+  std::int64_t delimiter_rows = 0;
+  std::int64_t commented_rows = 0;
+  std::optional<Remark> fault;
+  std::optional<Remark> total;  // the last row, if its label says that it sums the others up
+
+  // Uses the numbers up.
+  void for_each_column(const std::function<void(const ColumnRun&)>& use);
+
+  // The first word of each sparse column that has one, by the column's number.
+  std::vector<std::pair<int, Remark>> words;
+
+ private:
+  struct Lane {
+    double* values = nullptr;  // NaN where missing; null if the column is not read
+    bool has_decimals = false;
+    bool has_missing = false;
+    bool has_word = false;
+    bool is_short = false;  // its last decimal was; integers and long numbers gain nothing from a vector
+    NumberKind kind = NumberKind::int64;
+  };
+
+  struct LongInteger {
+    std::int64_t row;
+    std::uint64_t bits;
+  };
+
+  ONEFOLD_FOR_AVX2 const char* parse_with_avx2(const char* at, const char* stop, bool is_all);
+  template <bool kAvx2>
+  const char* parse_rows(const char* at, const char* stop, bool is_all);
+  template <bool kAvx2>
+  const char* parse_row(const char* at);
+  const char* parse_cell(const char* at, std::size_t column);
+  bool store_text(std::string_view text, std::size_t column);
+  std::optional<CellNumber> read_any_number(std::string_view text, std::size_t column);
+  void store(const CellNumber& number, std::size_t column);
+  void refuse(std::size_t column, const std::string& cause, bool is_word = false);
+  void explain_failure(const char* row, bool is_all);
+  void check_comment(const char* at);
+  void check_total(const char* row, std::int64_t line);
+
+  const Layout& layout_;
+  const char* limit_ = nullptr;
+  std::int64_t newlines_ = 0;  // in the quotes of this row
+  std::unique_ptr<double[]> values_;
+  std::vector<Lane> lanes_;
+  std::vector<std::vector<LongInteger>> long_integers_;  // those that a float64 may not hold
+  std::vector<std::uint64_t> integers_;
+  std::vector<std::int32_t> kept_rows_;
+};
+
+}  // namespace onefold::text
