@@ -45,6 +45,23 @@ TEST_P(ArrayCalls, ShapesAndTypesOfResults) {
   EXPECT_EQ(to_host(mine), (vector<double>{21, 33}));
 }
 
+TEST_P(ArrayCalls, TheExtremeOfNoIntegersIsAnError) {
+  const Data<int> x(on_gpu(), {INT32_MIN, 2, 3, 4, 5, 6});
+  const Data<uint8_t> none(on_gpu(), {0, 0, 0});
+  const Over nothing = all_axes().where(none());
+  EXPECT_REFUSAL(max(x({2, 3}), nothing), "max: every element is masked");
+  EXPECT_REFUSAL(min(x({2, 3}), all_axes().keepdims().where(none())), "min: every element is masked");
+  EXPECT_EQ(to_host(max(x({2, 3}), nothing, {.initial = 7})), vector<int>{7});
+  EXPECT_EQ(to_host(argmax(x({2, 3}), nothing)), vector<int64_t>{-1});
+  EXPECT_EQ(to_host(describe(x({2, 3}), nothing).max), vector<int>{INT32_MIN});
+  EXPECT_EQ(to_host(min(x({2, 3}), axes(1).where(none()))), (vector<int>{INT32_MAX, INT32_MAX}));
+  EXPECT_TRUE(std::isnan(to_host(max(Data<float>(on_gpu(), {1, 2, 3})(), all_axes().where(none())))[0]));
+
+  // The far end of the type is an answer like any other, and so is a negative byte in a mask.
+  const Data<std::int8_t> first(on_gpu(), {-1, 0, 0, 0, 0, 0});
+  EXPECT_EQ(to_host(max(x(), all_axes().where(first()))), vector<int>{INT32_MIN});
+}
+
 TEST_P(ArrayCalls, MasksSegmentsAndGroups) {
   const Data<float> x(on_gpu(), {1, 2, 4, 8, 16, 32});
   const Data<uint8_t> mask(on_gpu(), {1, 0, 7});

@@ -75,6 +75,34 @@ TEST(ViewSummary, BlocksMergeInAnyOrder) {
   EXPECT_THROW(detail::place_block(merged, {20, 20}, {41, 0}, {60, 50}), ArgumentError);
 }
 
+template <class T>
+SummaryState state_of(const std::vector<T>& values) {
+  return summarize_view({"add", detail::untyped(values)});
+}
+
+template <class Common, class A, class B>
+void check_promotion(const std::vector<A>& first, const std::vector<B>& second) {
+  std::vector<Common> all(first.begin(), first.end());
+  all.insert(all.end(), second.begin(), second.end());
+  SummaryState state = state_of(first);
+  detail::merge_promoted(state, state_of(second));
+  EXPECT_EQ(state.to_bytes(), Summary<Common>().add(all).to_bytes());
+}
+
+TEST(ViewSummary, TwoTypesMergeAsTheirPromotedElementsWould) {
+  check_promotion<double, std::int64_t, double>({-(1LL << 53), 0, 1LL << 53}, {0.5, NAN});
+  check_promotion<double, float, int>({-0.0F, 1e-45F, INFINITY}, {0, INT32_MAX});
+  check_promotion<float, std::int16_t, float>({INT16_MIN, 9}, {0.25F});
+  check_promotion<std::int16_t, std::uint8_t, std::int8_t>({255, 3}, {-128});
+  check_promotion<std::uint64_t, std::uint64_t, std::uint8_t>({UINT64_MAX}, {7});
+  check_promotion<double, std::uint64_t, std::int8_t>({5}, {-7});
+
+  SummaryState large = state_of<std::int64_t>({(1LL << 53) + 1});
+  const auto before = large.to_bytes();
+  EXPECT_THROW(detail::merge_promoted(large, state_of<double>({0.5})), ArgumentError);
+  EXPECT_EQ(large.to_bytes(), before);
+}
+
 TEST(PairRange, GivesTheEdgesOfTheStoredDistances) {
   const std::vector<float> values = small_values(300);
   const auto points = view(values, {-1, 3});

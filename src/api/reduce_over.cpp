@@ -2,6 +2,7 @@
 #include "onefold/reduce_over.hpp"
 
 #include "api/arguments.hpp"
+#include "api/view_summary.hpp"
 #include "api/views.hpp"
 #include "base/text.hpp"
 #include "cpu/groups.hpp"
@@ -91,6 +92,19 @@ void check_keys(const char* name, const ArrayView& input, const Over& over) {
                            " to ", key, " at offset ", place));
 }
 
+// Waits for the stream.
+bool admits_any(const char* name, ArrayView mask, int threads, Stream stream) {
+  mask.type = DType::uint8;
+  for (size_t axis = 0; axis < mask.shape.size(); ++axis) {
+    if (mask.strides[axis] == 0) mask.shape[axis] = 1;  // what is broadcast is read once
+  }
+  Query query;
+  query.want(kMax);
+  uint8_t largest = 0;
+  reduce_view(name, mask, query, sizeof largest, {.threads = threads}, &largest, {stream, true, true});
+  return largest != 0;
+}
+
 bool may_overflow(const Outputs& outputs, int64_t length) {
   if (!outputs.query.wants(kSum) || !outputs.query.integer_sum || outputs.wide_sum) return false;
   return length > 1 && (int128{length} << (8 * size_of(outputs.type))) > (int128{1} << 64);
@@ -174,6 +188,10 @@ void ArrayReduction::run(const Query& query, const Targets& targets, bool wide_s
   deliver(name_, input_, companion_of(over_), arrays, delivery_, [&] {
     for (int k = 0; k < kStatisticCount; ++k) outputs.targets.of[k] = arrays[k].data;
     if (by_axes && count == 0) return;
+    if (over_.kind == Kind::all_axes && over_.mask && needs_an_element(input_.type, query, options_) &&
+        !admits_any(name_, *over_.mask, options_.threads, delivery_.stream)) {
+      refuse_all_masked(name_, input_.type);
+    }
     if (over_.kind == Kind::groups) {
       const Grouping grouping{count, {}};
       if (!input_.on_device) return cpu::reduce_groups(lines, grouping, outputs, options_.threads);

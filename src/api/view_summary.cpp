@@ -140,6 +140,15 @@ void place_block(SummaryState& state, const Shape& block, const Shape& origin, c
   state.positioned = true;
 }
 
+bool needs_an_element(DType type, const Query& query, const Options& options) {
+  return !is_float(type) && pass_for(query) == Pass::extremes && !options.initial;
+}
+
+void refuse_all_masked(const char* operation, DType type) {
+  throw ArgumentError(join(operation, ": every element is masked or null, and ", name_of(type),
+                           " has no NaN to stand for none; give an initial value"));
+}
+
 ArrayView copy_to_gpu(const char* operation, const ArrayView& array, std::shared_ptr<void>& memory) {
   const cuda::Extent extent = extent_of(operation, array, "an input");
   const auto bytes = static_cast<int64_t>(extent.bytes);

@@ -23,6 +23,14 @@ SummaryState summarize_view(const ViewSummaryJob& job);
 // Gives it that array's indices, so that the blocks' states merge in any order.
 void place_block(SummaryState& state, const Shape& block, const Shape& origin, const Shape& whole);
 
+// Whether the min or max of a whole array has no answer if all is masked: an integer has no NaN.
+bool needs_an_element(DType type, const Query& query, const Options& options);
+[[noreturn]] void refuse_all_masked(const char* operation, DType type);
+
+// Merges states of any two element types, into the type that NumPy would promote them to. Throws
+// ArgumentError, and changes nothing, if that might round an element.
+void merge_promoted(SummaryState& state, const SummaryState& other);
+
 // A copy on the current GPU of all the memory that a host view spans, held by `memory`.
 ArrayView copy_to_gpu(const char* operation, const ArrayView& array, std::shared_ptr<void>& memory);
 
