@@ -84,7 +84,36 @@ Array from_gpu_address(const nb::object& owner, std::uintptr_t address, std::str
   return {std::move(view), Device::cuda(gpu), true, std::make_shared<nb::object>(owner)};
 }
 
+// What np.asarray reads. NumPy has no code for bfloat16, which goes as its bits.
+nb::dict numpy_interface(const Array& array) {
+  const ArrayView& view = array.view;
+  if (view.on_device) throw ArgumentError("NumPy cannot read an array on a GPU");
+  char kind = is_signed_integer(view.type) ? 'i' : 'u';
+  if (is_float(view.type) && view.type != DType::bfloat16) kind = 'f';
+  if (view.type == DType::boolean) kind = 'b';
+  Shape byte_strides = view.strides;
+  for (std::int64_t& stride : byte_strides) stride *= size_of(view.type);
+  nb::dict interface;
+  interface["version"] = 3;
+  interface["typestr"] = join("=", std::string(1, kind), size_of(view.type)).c_str();
+  interface["shape"] = tuple_of(view.shape);
+  interface["strides"] = tuple_of(byte_strides);
+  interface["data"] = nb::make_tuple(reinterpret_cast<std::uintptr_t>(view.data), true);
+  return interface;
+}
+
 }  // namespace
+
+bool Array::lies_in_storage(std::int64_t offset, std::int64_t bytes) const {
+  std::int64_t last = offset;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] == 0) return true;
+    last += (view.shape[axis] - 1) * view.strides[axis];  // PyTorch has no negative strides
+  }
+  const int size = size_of(view.type);
+  const bool storage_is_null = reinterpret_cast<std::intptr_t>(view.data) == offset * size;
+  return view.data != nullptr && !storage_is_null && last < bytes / size;
+}
 
 // The capsule stays unconsumed, and so calls the deleter itself when the loan ends.
 Array from_dlpack(const nb::capsule& capsule) {
@@ -147,6 +176,8 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("dtype", [](const Array& array) { return text_of(array.view.type); })
       .def_prop_ro("shape", [](const Array& array) { return tuple_of(array.view.shape); })
       .def_prop_ro("gpu", [](const Array& array) { return array.device.gpu; })
+      .def("lies_in_storage", &Array::lies_in_storage)
+      .def_prop_ro("__array_interface__", numpy_interface)
       .def_prop_ro("address",
                    [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); });
   module.def("from_buffer", from_buffer);

@@ -15,6 +15,10 @@ namespace onefold::python {
 namespace nb = nanobind;
 
 struct Array {
+  // Whether there is memory behind every element, if the first is `offset` elements into a storage of
+  // `bytes`.
+  bool lies_in_storage(std::int64_t offset, std::int64_t bytes) const;
+
   ArrayView view;
   Device device;
   bool writable = false;
@@ -52,5 +56,6 @@ nb::str text_of(DType type);
 std::int64_t integer_from(nb::handle number, const char* role);
 
 void bind_arrays(nb::module_& module);
+void bind_arrow(nb::module_& module);
 
 }  // namespace onefold::python

@@ -93,6 +93,7 @@ NB_MODULE(_core, module) {
   bind_devices(module);
   bind_condensed_order(module);
   bind_arrays(module);
+  bind_arrow(module);
   bind_calls(module);
   bind_gpu_results(module);
   bind_reductions(module);

@@ -61,9 +61,12 @@ nb::list reduce_through_host(Call& call, const ArrayView& input, const Over& ove
   call.run([&] {
     const Query& query = request.wanted.query;
     if (call.crosses_bus() && count_of(call.name(), input.shape) > 0) {
-      summarize_view({call.name(), input, over.mask, call.device(),
-                      query.wants(kArgmin) || query.wants(kArgmax), call.threads()})
-          .result(query, request.options, fields.bytes);
+      const SummaryState state =
+          summarize_view({call.name(), input, over.mask, call.device(),
+                          query.wants(kArgmin) || query.wants(kArgmax), call.threads()});
+      if (state.totals.count == 0 && needs_an_element(input.type, query, request.options))
+        refuse_all_masked(call.name(), input.type);
+      state.result(query, request.options, fields.bytes);
     } else if (!over.mask && is_c_contiguous(input)) {
       reduce_to_host(whole(call, input, request.wanted), request.options, fields.bytes, call.stream());
     } else {
@@ -130,10 +133,12 @@ nb::object reduce_small(nb::handle x, const char* statistic, const nb::dict& sca
   return wanted.scalar(fields, scalar_types);
 }
 
-// The same for a GPU's array, and a statistic of its own type. False if it is not contiguous, or empty.
-bool reduce_capsule(const char* statistic, const nb::capsule& capsule, uintptr_t result, uintptr_t stream) {
+// The same for a GPU's array, and a statistic of its own type. False if it is not contiguous, empty, or
+// not all in its storage.
+bool reduce_capsule(const char* statistic, const nb::capsule& capsule, int64_t storage_offset,
+                    int64_t storage_bytes, uintptr_t result, uintptr_t stream) {
   const Array x = from_dlpack(capsule);
-  if (!is_c_contiguous(x.view)) return false;
+  if (!is_c_contiguous(x.view) || !x.lies_in_storage(storage_offset, storage_bytes)) return false;
   const Elements input{x.view.data, count_of(statistic, x.view.shape), x.view.type, true};
   if (input.count == 0) return false;
   const Wanted wanted(statistic, statistic, input.type, std::nullopt);

@@ -29,10 +29,13 @@ SummaryState summarize(const Call& call, const Array& chunk, MaybeArray mask) {
 }
 
 nb::list result(const SummaryState& state, Call& call, std::string_view statistic, MaybeText dtype,
-                bool skip_nan, nb::handle ddof, MaybeNumber initial) {
+                bool skip_nan, nb::handle ddof, MaybeNumber initial, bool is_whole_array) {
   const Wanted wanted(call.name(), statistic, state.type, dtype);
+  const Options options = options_from(call, skip_nan, ddof, initial);
+  if (is_whole_array && state.totals.count == 0 && needs_an_element(state.type, wanted.query, options))
+    refuse_all_masked(call.name(), state.type);
   Fields fields;
-  state.result(wanted.query, options_from(call, skip_nan, ddof, initial), fields.bytes);
+  state.result(wanted.query, options, fields.bytes);
   wanted.add_results(call, fields);
   return call.finish();
 }
@@ -58,7 +61,14 @@ void bind_summaries(nb::module_& module) {
   nb::class_<SummaryState>(module, "State")
       .def("__init__", start_state)
       .def_prop_ro("dtype", [](const SummaryState& state) { return text_of(state.type); })
-      .def("merge", &SummaryState::merge)
+      .def("merge",
+           [](SummaryState& state, const SummaryState& other) {
+             try {
+               merge_promoted(state, other);
+             } catch (const ArgumentError& error) {
+               throw DTypeError(error.what());
+             }
+           })
       .def("place_block", place_block)
       .def("result", result)
       .def("to_bytes", to_bytes)

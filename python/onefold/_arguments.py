@@ -1,13 +1,16 @@
 """The arguments that are not arrays, from their many spellings to the one that `_core` takes."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from onefold import _core, _host
+from onefold import _core, _host, _tensors
+from onefold._libraries import Dask, Torch, library_of
+from onefold._readers import read
 
 Axis = SupportsIndex | Sequence[SupportsIndex] | None
 Range = Sequence[float] | None
@@ -46,18 +49,24 @@ def axes_of(axis: Axis, rank: int) -> tuple[int, ...] | None:
         raise TypeError(f"axis is {axis!r}; it must be None, an integer or a tuple of integers") from None
 
 
+def _few_numbers(given: Any, role: str) -> _host.Values:
+    """From any library and device."""
+    library = library_of(given)
+    if library is Torch:
+        _tensors.borrow(sys.modules["torch"], given)  # for its refusals
+    found = read(given.tolist() if library not in (None, Dask) and hasattr(given, "tolist") else given)
+    if found.valid is not None or found.values.dtype.name not in _host.TYPES:
+        raise TypeError(f"{role} is {given!r}; it must hold real numbers, none of them masked or null")
+    return found.values
+
+
 def number_of(initial: Any) -> Any:
-    return initial.item() if hasattr(initial, "item") else initial
+    return _few_numbers(initial, "initial").item() if hasattr(initial, "item") else initial
 
 
 def floats_of(given: Any, role: str) -> _host.Values:
-    """A few numbers, from any library and device, as float64 on the host."""
-    if hasattr(given, "__dlpack__") and hasattr(given, "tolist") and not isinstance(given, np.ndarray):
-        given = given.tolist()
-    values, valid = _host.values_of(given)
-    if valid is not None or values.dtype.name not in _host.TYPES:
-        raise TypeError(f"{role} is {given!r}; it must hold real numbers")
-    converted = _host.exactly_as(values, "float64")
+    """A few numbers as float64 on the host."""
+    converted = _host.exactly_as(_few_numbers(given, role), "float64")
     if converted is None:
         raise ValueError(f"{role} has an integer that float64 cannot hold")
     return converted
@@ -77,7 +86,8 @@ def range_of(given: Range) -> tuple[float, float] | None:
         return None
     if not hasattr(given, "__len__") or len(given) != 2:
         raise ValueError(f"range is {given!r}; it must be (low, high)")
-    return float_of(given[0], "range"), float_of(given[1], "range")
+    low, high = given if isinstance(given, tuple | list) else floats_of(given, "range").tolist()
+    return float_of(low, "range"), float_of(high, "range")
 
 
 def edges_of(bins: Any) -> list[float] | None:

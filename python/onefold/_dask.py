@@ -15,6 +15,8 @@ import numpy as np
 from onefold import _engine
 from onefold._arguments import Axis, axes_of, number_of, type_name
 from onefold._host import Values
+from onefold._libraries import Dask, library_of
+from onefold._readers import read
 from onefold._summary import Summary
 
 
@@ -24,6 +26,7 @@ class _Reduction:
 
     name: str
     axes: tuple[int, ...]
+    is_whole_array: bool  # no axis was named
     shape: tuple[int, ...]
     skip_nan: bool
     device: Any
@@ -35,7 +38,8 @@ class _Reduction:
     def reduce_lines(self, block: Any, where: Any = None) -> Values:
         """Returns a record of the statistics for each line."""
         reduce = partial(_engine.reduce, dtype=self.dtype, ddof=self.ddof, initial=self.initial)
-        results = reduce(self.name, block, self.axes, True, where, self.skip_nan, self.device, self.threads)
+        axes = None if self.is_whole_array else self.axes
+        results = reduce(self.name, block, axes, True, where, self.skip_nan, self.device, self.threads)
         return np.asarray(np.rec.fromarrays(results))
 
     def summarize(self, block: Any, where: Any = None, block_info: Any = None) -> Values:
@@ -55,7 +59,7 @@ class _Reduction:
         return summaries
 
     def results(self, summary: Summary, dtype: str | None) -> list[Any]:
-        return summary._results(self.name, self.skip_nan, dtype, self.ddof, self.initial)
+        return summary._results(self.name, self.skip_nan, dtype, self.ddof, self.initial, self.is_whole_array)
 
     def finish(self, record: np.dtype[Any], dtype: str | None, summaries: Values) -> Values:
         records = [tuple(self.results(summary, dtype)) for summary in summaries.flat]
@@ -79,9 +83,15 @@ def _merge(summaries: Values, axis: tuple[int, ...], keepdims: bool) -> Values:
     return merged
 
 
+def _admitted(where: Any) -> Values:
+    """What is itself masked or null admits nothing, and broadcasting would forget that."""
+    found = read(where)
+    return found.values if found.valid is None else np.where(found.valid, found.values, False)
+
+
 def _map(function: Any, x: Any, where: Any, axes: tuple[int, ...], dtype: Any) -> Any:
     dask = sys.modules["dask.array"]
-    masks = [] if where is None else [dask.broadcast_to(dask.asanyarray(where), x.shape).rechunk(x.chunks)]
+    masks = [] if where is None else [dask.broadcast_to(where, x.shape).rechunk(x.chunks)]
     chunks = tuple((1,) * len(sizes) if axis in axes else sizes for axis, sizes in enumerate(x.chunks))
     return dask.map_blocks(
         function, x, *masks, chunks=chunks, dtype=dtype, meta=np.empty((0,) * x.ndim, dtype)
@@ -125,15 +135,28 @@ def reduce(
     axes = axes_of(axis, x.ndim)
     axes = tuple(sorted(range(x.ndim) if axes is None else axes))
     job = _Reduction(
-        name, axes, x.shape, skip_nan, device, threads, type_name(dtype), ddof, number_of(initial)
+        name,
+        axes,
+        axis is None,
+        x.shape,
+        skip_nan,
+        device,
+        threads,
+        type_name(dtype),
+        ddof,
+        number_of(initial),
     )
+
+    if where is not None:
+        is_lazy = hasattr(type(where), "map_blocks") and library_of(where) is Dask
+        lazy = where if is_lazy else sys.modules["dask.array"].asarray(_admitted(where))
+        where = lazy.map_blocks(_admitted, meta=np.empty((0,) * lazy.ndim, lazy.dtype))
 
     # One element shows the results' types, and raises here what is wrong with the call.
     sample = np.zeros([min(length, 1) for length in x.shape], x.dtype)
-    mask_type = None if where is None else where.dtype if hasattr(where, "dtype") else np.asarray(where).dtype
     record = (
         replace(job, device=None)
-        .reduce_lines(sample, None if where is None else np.ones((), mask_type))
+        .reduce_lines(sample, None if where is None else np.ones((), where.dtype))
         .dtype
     )
     integer_sum = name in ("sum", "describe") and x.dtype.kind in "biu" and dtype is None

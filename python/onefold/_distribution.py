@@ -4,7 +4,16 @@ from typing import Any
 
 from onefold import _core
 from onefold._arguments import Axis, Range, axes_of, edges_of, floats_of, range_of, type_name
-from onefold._operands import can_drop, start, take, take_beside, take_mask, take_out, without_masked
+from onefold._operands import (
+    can_drop,
+    mask_for,
+    start,
+    take,
+    take_beside,
+    take_out,
+    take_where,
+    without_masked,
+)
 
 
 def histogram(
@@ -28,7 +37,7 @@ def histogram(
     array, library, valid = take(x)
     weight, weighed = (None, None) if weights is None else take_beside(array, library, weights, "weights")
     if can_drop(array, weight or array, valid, weighed):
-        array, kept_weights, _ = without_masked(x, x if weights is None else weights, valid, weighed)
+        array, kept_weights, _ = without_masked(array, weight or array, valid, weighed)
         weight = weight and kept_weights
     edges = edges_of(bins)
     call = start("histogram", library, array, device, threads)
@@ -60,7 +69,7 @@ def quantile(
     array([2. , 4.6])
     """
     array, library, valid = take(x)
-    mask = take_mask(array, library, valid, where)
+    mask = mask_for(valid, take_where(array, library, where))
     wanted = floats_of(q, "q")
     target, owner = (None, library) if out is None else take_out(array, library, out)
     dtype = "float64" if dtype is None and target and target.dtype == "float64" else type_name(dtype)

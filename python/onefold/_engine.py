@@ -6,7 +6,7 @@ import numpy as np
 
 from onefold import _core
 from onefold._arguments import Axis, axes_of, number_of, type_name
-from onefold._operands import start, take, take_mask, take_out
+from onefold._operands import mask_for, start, take, take_out, take_where
 
 _ROUNDED = ("sum", "mean", "var", "std", "norm")
 
@@ -27,7 +27,8 @@ def reduce(
 ) -> list[Any]:
     """Returns a result for each statistic that `name` stands for. A call is saved for each default."""
     array, library, valid = take(x)
-    mask = None if where is None and valid is None else take_mask(array, library, valid, where)
+    admitted = None if where is None else take_where(array, library, where)
+    mask = admitted if valid is None else mask_for(valid, admitted)
     axes = None if axis is None else axes_of(axis, len(array.shape))
     if dtype is not None:
         dtype = type_name(dtype)
@@ -46,6 +47,6 @@ def reduce(
         owner.finish_out(out)
         return [out]
     if valid is not None and name == "describe":
-        (masked,) = reduce("sum", ~valid, axis, keepdims, where, False, None, threads, np.int64)
+        (masked,) = reduce("sum", ~valid, axis, keepdims, admitted, False, None, threads, np.int64)
         results[1] = results[1] + masked
     return results

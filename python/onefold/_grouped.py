@@ -7,6 +7,7 @@ import numpy as np
 from onefold import _core, _host
 from onefold._arguments import number_of, type_name
 from onefold._description import Description
+from onefold._libraries import Library
 from onefold._operands import can_drop, start, take, take_beside, take_unmasked, without_masked
 
 _INDICES = {"argmin": [0], "argmax": [0], "describe": [8, 9]}
@@ -18,11 +19,12 @@ def _op_name(op: Any) -> str:
     return op.lower()
 
 
-def _answer(op: str, results: list[Any], kept: _host.Values | None) -> Any:
+def _answer(op: str, results: list[Any], kept: _host.Values | None, library: Library) -> Any:
     """`kept` has the places in the caller's array of the elements that were reduced, unless all were."""
     if kept is not None:
         for field in _INDICES.get(op, []):
-            results[field] = np.append(kept, -1)[results[field]]
+            places = _host.borrow(np.append(kept, -1)[_host.values_in(take(results[field])[0])])
+            (results[field],) = _core.upload(start(op, library, places, None, None), places)
     return Description(*results) if op == "describe" else results[0]
 
 
@@ -51,17 +53,18 @@ def segment_reduce(
     keys = take_unmasked(array, library, offsets, "offsets")
     kept = None
     if valid is not None:
+        offsets = _host.values_in(keys)
         masked = segment_reduce(~valid, offsets)  # which checks the offsets, before they are moved
         kept = np.flatnonzero(valid)
-        array = _host.borrow(_host.values_of(x)[0][valid])
-        keys = _host.borrow(np.searchsorted(kept, _host.values_of(offsets)[0]))
+        array = _host.borrow(_host.values_in(array)[valid])
+        keys = _host.borrow(np.searchsorted(kept, offsets))
     call = start("segment_reduce", library, array, device, threads)
     results = _core.reduce_by_keys(
         call, array, keys, False, None, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
     )
     if valid is not None and op == "describe":
         results[1] += masked
-    return _answer(op, results, kept)
+    return _answer(op, results, kept, library)
 
 
 def group_reduce(
@@ -91,9 +94,9 @@ def group_reduce(
     if can_drop(array, keys, valid, labelled):
         if valid is not None:
             # A masked element's label still counts towards the groups.
-            masked = group_reduce(~valid, labels, "sum", groups)
+            masked = group_reduce(~valid, _host.HostArray(_host.values_in(keys), labelled), "sum", groups)
             groups = len(masked)
-        array, keys, both = without_masked(x, labels, valid, labelled)
+        array, keys, both = without_masked(array, keys, valid, labelled)
         kept = np.flatnonzero(both)
     call = start("group_reduce", library, array, device, threads)
     results = _core.reduce_by_keys(
@@ -101,4 +104,4 @@ def group_reduce(
     )
     if masked is not None and op == "describe":
         results[1] += masked
-    return _answer(op, results, kept)
+    return _answer(op, results, kept, library)

@@ -4,13 +4,13 @@ None but NumPy is imported here: the caller who has one's array has imported it.
 """
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from onefold import _core, _host
+from onefold import _arrow, _core, _host, _tensors
+from onefold._labels import AxisLabels, Labels
 
 Shape = tuple[int, ...]
 
@@ -26,6 +26,10 @@ class Library:
 
     def __init__(self, x: Any) -> None:
         """`x` is the call's first array."""
+
+    def labels(self) -> Labels:
+        """Of the axes of that array."""
+        return ()
 
     def borrow(self, x: Any) -> _core.Array:
         return _host.borrow(x)
@@ -46,25 +50,36 @@ class Library:
         """The same, for the caller's array."""
 
 
+class Labelled(Library):
+    """The same, for an input with dimension names or indexes."""
+
+    def __init__(self, x: _host.HostArray) -> None:
+        self._labels = x.labels
+
+    def labels(self) -> Labels:
+        return self._labels
+
+
 class Torch(Library):
     has_gpu_arrays = True
 
     def __init__(self, x: Any) -> None:
         self.torch = torch = sys.modules["torch"]
+        self.first = x
         self.device = device = x.device
         if x.is_cuda:
             # What Triton calls: current_stream() builds an object, which takes as long as a small sum.
             self.stream = torch._C._cuda_getCurrentRawStream(device.index)
 
+    def labels(self) -> Labels:
+        x = self.first  # PyTorch's later versions have no names
+        return tuple(map(AxisLabels, x.names)) if hasattr(x, "has_names") and x.has_names() else ()
+
     def borrow(self, x: Any) -> _core.Array:
-        if x.requires_grad:
-            if self.torch.is_grad_enabled():
-                raise RuntimeError("the tensor requires a gradient, which onefold cannot give; use detach()")
-            x = x.detach()
-        if x.layout is not self.torch.strided:
-            raise TypeError(f"the tensor's layout is {x.layout}; onefold takes dense ones, from to_dense()")
-        # Unlike __dlpack__, this orders no streams: our work goes on the current one.
-        return _core.from_dlpack(self.torch.to_dlpack(x.resolve_neg() if x.is_neg() else x))
+        array = _tensors.borrow(self.torch, x)
+        if x.requires_grad and self.torch.is_grad_enabled():
+            raise RuntimeError("the tensor requires a gradient, which onefold cannot give; use detach()")
+        return array
 
     def borrow_out(self, out: Any) -> _core.Array:
         if out.is_neg():
@@ -118,8 +133,18 @@ _LEGACY_STREAM = 1
 
 
 @cache
-def _holder() -> ThreadPoolExecutor:
+def _holder() -> Any:
+    from concurrent.futures import ThreadPoolExecutor  # which fails too, once the main thread has ended
+
     return ThreadPoolExecutor(1, "onefold")
+
+
+def _hold_until_done(gpu: int, inputs: list[_core.Array]) -> None:
+    """On another thread, so that the call need not wait."""
+    try:
+        _holder().submit(_core.hold_until_done, gpu, inputs)
+    except RuntimeError:  # once the main thread has ended, Python's executors take no more work
+        _core.hold_until_done(gpu, inputs)
 
 
 class Dlpack(Library):
@@ -149,7 +174,7 @@ class Dlpack(Library):
 
     def finish(self, array: Any, operation: str) -> Any:
         if self.has_gpu_arrays and self.borrowed:
-            _holder().submit(_core.hold_until_done, self.gpu, self.borrowed)
+            _hold_until_done(self.gpu, self.borrowed)
             self.borrowed = []
         return (
             super().finish(array, operation) if self.namespace is None else self.namespace.from_dlpack(array)
@@ -163,6 +188,8 @@ class Dlpack(Library):
 class Jax(Dlpack):
     def __init__(self, x: Any) -> None:
         self.jax = sys.modules["jax"]
+        if self.jax.__version_info__ < (0, 8):  # the first with jax.enable_x64
+            raise ImportError(f"onefold needs JAX 0.8 or later, and this is {self.jax.__version__}")
         if isinstance(x, self.jax.core.Tracer):
             raise TypeError("onefold needs a concrete JAX array, and this one is traced by jit, grad or vmap")
         if len(x.devices()) != 1:
@@ -203,16 +230,22 @@ class Dask(Library):
         )
 
 
+class TorchProxy(Library):
+    def __init__(self, x: Any) -> None:
+        raise TypeError("the call is being traced by torch.fx; torch.fx.wrap makes a function a leaf of it")
+
+
 def _library_for(kind: type) -> type[Library] | None:
     roots = {base.__module__.partition(".")[0] for base in kind.__mro__}
-    if roots & {"numpy", "pyarrow", "pandas"}:
+    # DLPack has no word for a mask or a null.
+    if "numpy" in roots or _arrow.is_offered_by(kind):
         return None
     if "dask" in roots:
         return Dask
     if roots & {"jax", "jaxlib"}:
         return Jax
     if not hasattr(kind, "__dlpack__"):
-        return None
+        return TorchProxy if kind.__module__.startswith("torch.fx") else None
     return Torch if "torch" in roots else CuPy if "cupy" in roots else Dlpack
 
 
@@ -220,7 +253,7 @@ _LIBRARIES: dict[type, type[Library] | None] = {}
 
 
 def library_of(x: object) -> type[Library] | None:
-    """Returns None for what `_host.values_of` reads."""
+    """Returns None for what `_readers.read` takes."""
     try:
         return _LIBRARIES[type(x)]
     except KeyError:

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from onefold import _core, _host
+from onefold import _core, _host, _labels
 from onefold._arguments import gpu_number
-from onefold._libraries import NUMPY, Library, library_of
+from onefold._libraries import NUMPY, Labelled, Library, library_of
+from onefold._readers import mask_of, read
 
 Operand = tuple[_core.Array, Library, _host.Valid]
 
@@ -19,8 +20,8 @@ def take(x: Any) -> Operand:
         return array, NUMPY, None
     kind = library_of(x)
     if kind is None:
-        values, valid = _host.values_of(x)
-        return _host.borrow(values), NUMPY, valid
+        found = read(x)
+        return _host.borrow(found.values), Labelled(found) if found.labels else NUMPY, found.valid
     library = kind(x)
     return library.borrow(x), library, None
 
@@ -29,31 +30,58 @@ def in_type_of(y: Any, dtype: str) -> Any:
     """A list has no type of its own, so it takes `dtype` where that changes no number."""
     if type(y) not in _UNTYPED:
         return y
-    converted = _host.exactly_as(_host.values_of(y)[0], dtype)
-    return y if converted is None else converted
+    found = read(y)
+    converted = _host.exactly_as(found.values, dtype)
+    return found if converted is None else _host.HostArray(converted, found.valid, found.labels)
 
 
-def first_of_two(x: Any, y: Any) -> Any:
+def in_one_type(x: Any, y: Any) -> tuple[Any, Any]:
     """A list takes the type of the array after it too. Of two lists, floats decide."""
     if type(x) not in _UNTYPED or y is None:
-        return x
+        return x, y
+    if type(y) not in _UNTYPED and library_of(y) is None:
+        y = read(y)  # once, since it may be a stream
     dtype = take(y)[0].dtype
-    return x if type(y) in _UNTYPED and dtype != "float64" else in_type_of(x, dtype)
+    return x if type(y) in _UNTYPED and dtype != "float64" else in_type_of(x, dtype), y
+
+
+def _take_other(first: _core.Array, library: Library, y: Any, role: str, dtype: str | None = None) -> Operand:
+    """A list goes to the first array's device, and in the type `dtype` if it can."""
+    is_list = type(y) in _UNTYPED
+    array, own, valid = take(in_type_of(y, dtype) if dtype else y)
+    if first.gpu < 0 or not (is_list or array.gpu >= 0):
+        return array, own, valid
+    if is_list:
+        refuse_masked(valid, role)
+        (y,) = _core.upload(_core.Call(role, library, first, None, None, None), array)
+    else:
+        _require_one_library(library, own, role)
+    return library.borrow(y), own, None
 
 
 def take_beside(
     first: _core.Array, library: Library, y: Any, role: str, *, dtype: str | None = None
 ) -> tuple[_core.Array, _host.Valid]:
-    """A list goes to the first array's device, and in the type `dtype` if it can."""
-    is_list = type(y) in _UNTYPED
-    array, own, valid = take(in_type_of(y, dtype) if dtype else y)
-    if first.gpu < 0 or not (is_list or array.gpu >= 0):
-        return array, valid
-    if is_list:
-        (y,) = _core.upload(_core.Call(role, library, first, None, None, None), array)
-        return library.borrow(y), None
-    _require_one_library(library, own, role)
-    return library.borrow(y), None
+    """For an array whose elements go with those of the first."""
+    array, own, valid = _take_other(first, library, y, role, dtype)
+    if labels := own.labels():
+        _labels.require_aligned(library.labels(), labels, role)
+    return array, valid
+
+
+def take_points(name: str, x: Any, y: Any) -> tuple[_core.Array, _core.Array | None, Library, Library]:
+    """Returns the one or two inputs of pairs, and the library of each."""
+    x, y = in_one_type(x, y)
+    first, library, valid = take(x)
+    refuse_masked(valid, "the input")
+    if y is None:
+        return first, None, library, library
+    second, own, valid = _take_other(first, library, y, "the second input", first.dtype)
+    refuse_masked(valid, "the second input")
+    require_one_type(name, first.dtype, second.dtype)
+    if labels := own.labels():
+        _labels.require_same_coordinates(library.labels(), labels)
+    return first, second, library, own
 
 
 def _require_one_library(library: Library, other: Library, role: str) -> None:
@@ -65,10 +93,13 @@ def _require_one_library(library: Library, other: Library, role: str) -> None:
 
 
 def take_unmasked(
-    first: _core.Array, library: Library, y: Any, role: str, dtype: str | None = None
+    first: _core.Array, library: Library, y: Any, role: str, points: Library = NUMPY
 ) -> _core.Array:
-    array, valid = take_beside(first, library, y, role, dtype=dtype)
+    """If `y` has an element for each point of an input, `points` is that input's library."""
+    array, own, valid = _take_other(first, library, y, role)
     refuse_masked(valid, role)
+    if labels := own.labels():
+        _labels.require_aligned(_labels.of_points(points.labels()), labels, role)
     return array
 
 
@@ -86,21 +117,23 @@ def require_one_type(name: str, first: str, second: str) -> None:
         )
 
 
-def take_mask(first: _core.Array, library: Library, valid: _host.Valid, where: Any) -> _core.Array | None:
-    """Returns which elements count: those that are valid, and that `where` admits."""
+def take_where(first: _core.Array, library: Library, where: Any) -> _core.Array | None:
+    """What is itself masked or null admits nothing."""
     if where is None or where is True:
-        return None if valid is None else _host.borrow(valid)
+        return None
     mask, known = take_beside(first, library, where, "where")
     if mask.dtype != "bool":
         raise _core.DTypeError(f"where is of {mask.dtype}; it must be of bool")
-    if mask.gpu >= 0 or (valid is None and known is None):
-        return mask
-    admitted = _host.values_of(where)[0]
-    if known is not None:
-        admitted = admitted & known
-    if valid is not None:
-        admitted = np.broadcast_to(admitted, valid.shape) & valid
-    return _host.borrow(np.asarray(admitted))
+    return mask_for(known, mask)
+
+
+def mask_for(valid: _host.Valid, admitted: _core.Array | None) -> _core.Array | None:
+    """Returns which elements count: those that are valid and admitted."""
+    if valid is None or (admitted is not None and admitted.gpu >= 0):  # which `_core` refuses beside `valid`
+        return admitted
+    if admitted is not None:
+        valid = np.asarray(np.broadcast_to(_host.values_in(admitted), valid.shape) & valid)
+    return _host.borrow(valid)
 
 
 def can_drop(first: _core.Array, second: _core.Array, *masks: _host.Valid) -> bool:
@@ -108,10 +141,12 @@ def can_drop(first: _core.Array, second: _core.Array, *masks: _host.Valid) -> bo
     return any(mask is not None for mask in masks) and first.shape == second.shape and first.gpu == second.gpu
 
 
-def without_masked(x: Any, y: Any, *masks: _host.Valid) -> tuple[_core.Array, _core.Array, _host.Values]:
+def without_masked(
+    x: _core.Array, y: _core.Array, *masks: _host.Valid
+) -> tuple[_core.Array, _core.Array, _host.Values]:
     """Of two host arrays of one shape, returns copies of the elements that count in both, and a mask."""
     valid = np.logical_and.reduce([mask for mask in masks if mask is not None])
-    first, second = (_host.borrow(_host.values_of(each)[0][valid]) for each in (x, y))
+    first, second = (_host.borrow(_host.values_in(each)[valid]) for each in (x, y))
     return first, second, valid
 
 
@@ -123,7 +158,7 @@ def take_out(first: _core.Array, library: Library, out: Any) -> tuple[_core.Arra
         if first.gpu >= 0 and array.gpu >= 0:
             _require_one_library(library, own, "out")
         return array, own
-    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
+    if not isinstance(out, np.ndarray) or (type(out) is not np.ndarray and mask_of(out) is not None):
         raise TypeError(f"out is a {type(out).__name__}; it must be a plain array")
     in_place = _host.borrow_in_place(out)
     if in_place is None:

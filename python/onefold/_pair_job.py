@@ -9,15 +9,7 @@ import numpy as np
 
 from onefold import _core
 from onefold._arguments import Range, edges_of, float_of, floats_of, range_of, type_name
-from onefold._operands import (
-    first_of_two,
-    refuse_masked,
-    require_one_type,
-    start,
-    take,
-    take_out,
-    take_unmasked,
-)
+from onefold._operands import start, take_out, take_points, take_unmasked
 
 # The core's messages name the command line's flags.
 _FLAGS = {"--force": "force=True", "--resume": "resume=True"}
@@ -91,12 +83,7 @@ class Job:
         if unknown := settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
         self.name = name
-        self.x, self.library, valid = take(first_of_two(x, y))
-        refuse_masked(valid, "the input")
-        self.y = None
-        if y is not None:
-            self.y = take_unmasked(self.x, self.library, y, "the second input", self.x.dtype)
-            require_one_type(name, self.x.dtype, self.y.dtype)
+        self.x, self.y, self.library, self.y_library = take_points(name, x, y)
         if is_path(out) and any(_is_mapped_from(each, out) for each in (x, y)):
             raise ValueError(f"{name}: out is the file that an input is mapped from")
         self.out = out
@@ -146,11 +133,11 @@ class Job:
         if given is None:
             return None, None
         if self.y is None:
-            return take_unmasked(self.x, self.library, given, role), None
+            return take_unmasked(self.x, self.library, given, role, self.library), None
         if not isinstance(given, tuple | list) or len(given) != 2:
             raise ValueError(f"{self.name}: with two inputs, {role} is a tuple of an array for each")
-        first, second = (take_unmasked(self.x, self.library, each, role) for each in given)
-        return first, second
+        first = take_unmasked(self.x, self.library, given[0], role, self.library)
+        return first, take_unmasked(self.x, self.library, given[1], role, self.y_library)
 
     def edges(self, bins: Any, range: Range) -> list[float]:
         edges = edges_of(bins)

@@ -11,8 +11,7 @@ from onefold._host import TYPES
 from onefold._libraries import Dask, Torch, library_of
 from onefold._operands import (
     can_drop,
-    first_of_two,
-    in_type_of,
+    in_one_type,
     require_one_type,
     start,
     take,
@@ -38,17 +37,19 @@ def _reduce(
     ddof: int = 0,
     initial: Any = None,
 ) -> Any:
-    result = None
-    if axis is where is device is threads is dtype is out is initial is None and not (
+    is_bare = axis is where is device is threads is dtype is out is initial is None and not (
         keepdims or skip_nan or ddof
+    )
+    if (
+        is_bare
+        and type(x) is np.ndarray
+        and (result := _core.reduce_small(x, name, _SCALAR_TYPES)) is not None
     ):
-        if type(x) is np.ndarray:
-            result = _core.reduce_small(x, name, _SCALAR_TYPES)
-        elif library_of(x) is Torch:
-            result = tensor_reducer()(name, x)
-    if result is not None:
         return result
-    reduce = _dask.reduce if library_of(x) is Dask else _engine.reduce
+    library = library_of(x)
+    if is_bare and library is Torch and x.is_cuda and (result := tensor_reducer()(name, x)) is not None:
+        return result
+    reduce = _dask.reduce if library is Dask else _engine.reduce
     return reduce(name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out, ddof, initial)[0]
 
 
@@ -184,9 +185,9 @@ def min(
 ) -> Any:
     """Return the least element. NaN wins unless skipped, and -0 is below +0.
 
-    `initial` is one more candidate. Without it an empty input raises ValueError, and where `where` or
-    `skip_nan` leaves nothing the result is NaN, or for integers the far end of the type. See `sum` for the
-    rest.
+    `initial` is one more candidate. Without it an empty input raises ValueError. Where a mask or `skip_nan`
+    leaves nothing, the result of floats is NaN; integers raise ValueError, or along an axis give the far end
+    of their type. See `sum` for the rest.
 
     >>> onefold.min([0.0, -0.0])
     np.float64(-0.0)
@@ -296,11 +297,11 @@ def dot(
     >>> onefold.dot([1e200, 1.0, -1e200], [1e200, 1.0, 1e200])
     np.float64(1.0)
     """
-    x = first_of_two(x, y)
+    x, y = in_one_type(x, y)
     first, library, valid = take(x)
     second, also_valid = take_beside(first, library, y, "the second input", dtype=first.dtype)
     require_one_type("dot", first.dtype, second.dtype)
     if len(first.shape) == 1 and can_drop(first, second, valid, also_valid):
-        first, second, _ = without_masked(x, in_type_of(y, first.dtype), valid, also_valid)
+        first, second, _ = without_masked(first, second, valid, also_valid)
     call = start("dot", library, first, device, threads)
     return _core.dot(call, first, second, type_name(dtype), bool(skip_nan))[0]

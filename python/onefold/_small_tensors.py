@@ -9,11 +9,12 @@ from functools import cache
 from typing import Any
 
 from onefold._core import reduce_capsule
+from onefold._tensors import watch_detector
 
 
 @cache
 def tensor_reducer() -> Callable[[str, Any], Any]:
-    """Returns a function of a statistic's name and a tensor, which gives None where the way is closed."""
+    """Returns a function of a statistic's name and a CUDA tensor. It gives None where the way is closed."""
     torch = sys.modules["torch"]
     try:
         # What PyTorch's own compiled code calls. torch.empty alone takes 3 µs longer.
@@ -23,21 +24,27 @@ def tensor_reducer() -> Callable[[str, Any], Any]:
         return lambda name, x: None
     tensor, strided, to_dlpack = torch.Tensor, torch.strided, torch.to_dlpack
     floats = torch.float32, torch.float64
+    is_watched = watch_detector()
 
     def reduce(name: str, x: Any) -> Any:
-        dtype = x.dtype
         if (
             type(x) is not tensor
-            or not x.is_cuda
-            or dtype not in floats
+            or (dtype := x.dtype) not in floats
             or name in ("argmin", "argmax")
             or x.requires_grad
             or x.is_neg()
             or x.layout is not strided
+            or x.is_nested
+            or is_watched()
             or (gpu := x.get_device()) != current_gpu()
         ):
             return None
         result = empty((), (), dtype)
-        return result if reduce_capsule(name, to_dlpack(x), result.data_ptr(), stream_of(gpu)) else None
+        offset, size = x.storage_offset(), x.untyped_storage().nbytes()
+        return (
+            result
+            if reduce_capsule(name, to_dlpack(x), offset, size, result.data_ptr(), stream_of(gpu))
+            else None
+        )
 
     return reduce

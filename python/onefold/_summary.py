@@ -1,14 +1,16 @@
 """The mergeable state of `describe`."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
-from onefold import _core, _engine, _host
+from onefold import _arrow, _core, _engine
 from onefold._arguments import type_name
 from onefold._description import Description
 from onefold._libraries import NUMPY
-from onefold._operands import in_type_of, require_one_type, start, take, take_mask
+from onefold._operands import in_type_of, mask_for, start, take, take_where
+from onefold._readers import is_arrow
 
 _PICKLE_VERSION = 1
 
@@ -16,7 +18,8 @@ _PICKLE_VERSION = 1
 class Summary:
     """The exact state behind `describe`: the same bits however the data was split, in about a kilobyte.
 
-    Its element type is `dtype`, or else that of its first chunk. It pickles, and threads may share one.
+    Its element type starts as `dtype`, or else as that of its first chunk. A chunk of another type promotes
+    it by NumPy's rule, or is refused if that might round an integer. It pickles, and threads may share one.
 
     >>> first, second = onefold.Summary().add([1.0, 2.0]), onefold.Summary().add([9.0])
     >>> found = first.merge(second).result()
@@ -46,24 +49,24 @@ class Summary:
         """Place a chunk's elements, in C order, after all that is here. Return this summary.
 
         With `position`, they start there in the whole, and summaries filled that way merge in any order. A
-        chunk is any array, or an Arrow array or column, whose nulls are missing. `where` is for chunks on the
-        host.
+        chunk is any array, column or table; its nulls are missing. `where` is for chunks on the host.
 
         >>> print(onefold.Summary().add([5, 7], 2).add([1, 7], 0).result().argmax)
         1
         """
-        pieces = [in_type_of(chunk, self.dtype) if self.dtype else chunk]
-        if where is None and _host.is_arrow(chunk):
-            pieces = getattr(_host.arrow_column(chunk), "chunks", None) or pieces
+        pieces: Iterable[Any] = [in_type_of(chunk, self.dtype) if self.dtype else chunk]
+        if where is None and is_arrow(chunk):
+            pieces = _arrow.read_in_chunks(chunk)
         part = Summary()
         for piece in pieces:
             array, library, valid = take(piece)
             if part._state is None:
                 part._state = _core.State(array.dtype, position)
             call = start("Summary.add", library, array, device, threads)
-            part._state.merge(_core.summarize(call, array, take_mask(array, library, valid, where)))
+            admitted = take_where(array, library, where)
+            part._state.merge(_core.summarize(call, array, mask_for(valid, admitted)))
             if valid is not None:
-                part._masked += _engine.reduce("sum", ~valid, None, False, where, False, None, threads)[0]
+                part._masked += _engine.reduce("sum", ~valid, None, False, admitted, False, None, threads)[0]
         return self.merge(part)
 
     def merge(self, other: "Summary") -> Self:
@@ -79,7 +82,6 @@ class Summary:
             empty = _core.State(other._state.dtype, None)
             if self._state is None:
                 self._state = empty
-            require_one_type("Summary", self._state.dtype, other._state.dtype)
             self._state.merge(other._state)
             self._masked += other._masked
         return self
@@ -90,7 +92,7 @@ class Summary:
         >>> onefold.Summary().add([1.0, np.nan, 3.0]).result(skip_nan=True, ddof=1).var
         np.float64(2.0)
         """
-        return Description(*self._results("describe", skip_nan, type_name(dtype), ddof, None))
+        return Description(*self._results("describe", skip_nan, type_name(dtype), ddof, None, True))
 
     def to_bytes(self) -> bytes:
         """Return the form that C++ and `onefold merge` read. Unlike a pickle, it has no count of nulls.
@@ -110,9 +112,11 @@ class Summary:
     def _typed_state(self) -> _core.State:
         return self._state or _core.State("float64", None)
 
-    def _results(self, name: str, skip_nan: bool, dtype: str | None, ddof: int, initial: Any) -> list[Any]:
+    def _results(
+        self, name: str, skip_nan: bool, dtype: str | None, ddof: int, initial: Any, is_whole_array: bool
+    ) -> list[Any]:
         call = _core.Call(name, NUMPY, None, None, None, None)
-        results = self._typed_state().result(call, name, dtype, bool(skip_nan), ddof, initial)
+        results = self._typed_state().result(call, name, dtype, bool(skip_nan), ddof, initial, is_whole_array)
         if name == "describe":
             results[1] += np.int64(self._masked)
         return results

@@ -64,6 +64,19 @@ def test_results_are_lazy_and_errors_are_not():
             run()
 
 
+@pytest.mark.parametrize("chunks", [2, 6])
+def test_masks_and_the_extreme_of_nothing(chunks):
+    x = da.arange(6, chunks=chunks)
+    where = np.ma.array([True] * 6, mask=[1, 1, 0, 0, 1, 1])
+    for same in where, da.from_array(where, 4, asarray=False):
+        assert onefold.sum(x, where=same) == 5
+        assert onefold.max(x, where=same).compute() == 3
+    with pytest.raises(ValueError, match="every element is masked"):
+        onefold.max(x, where=x < 0).compute()
+    assert onefold.max(x, where=x < 0, initial=-1).compute() == -1
+    assert onefold.max(x, 0, where=x < 0).compute() == -(2**63)
+
+
 def test_on_a_cluster_of_processes():
     distributed = pytest.importorskip("distributed")
     x = random.normal(size=(3000, 40)) * 10.0 ** random.integers(-30, 30, (3000, 40))

@@ -23,7 +23,7 @@ CASES = [
     (TypeError, "float128", lambda: onefold.sum(np.zeros(2, np.longdouble))),
     (TypeError, "'a'", lambda: onefold.sum(np.zeros(2, [("a", "f8")]))),
     (ValueError, "inhomogeneous", lambda: onefold.sum([[1, 2], [3]])),
-    (ValueError, r"\['a', 'b'\]", lambda: onefold.Summary().add(pa.record_batch({"a": [1], "b": [2]}))),
+    (ValueError, "no columns", lambda: onefold.sum(pa.table({}))),
     # Nothing is narrowed.
     (ValueError, str(2**53 + 1), lambda: onefold.sum([2**53 + 1, 0.5])),
     (ValueError, str(2**63 + 1), lambda: onefold.sum([2**63 + 1, -1])),
@@ -35,7 +35,7 @@ CASES = [
     (ValueError, "no int8 value", lambda: onefold.min(np.int8([1]), initial=300)),
     (TypeError, "float32 and float64", lambda: dot(np.float32([1]), [0.1])),
     (TypeError, "float64 and int64", lambda: cdist(X, X.astype(int))),
-    (TypeError, "int64 and float64", lambda: onefold.Summary().add([1]).add([0.5])),
+    (TypeError, "rounds int64", lambda: onefold.Summary().add([2**53 + 1]).add([0.5])),
     # Arguments.
     (np.exceptions.AxisError, "axis 2", lambda: onefold.sum(X, 2)),
     (ValueError, "repeated", lambda: onefold.sum(X, (0, -2))),

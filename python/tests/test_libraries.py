@@ -231,3 +231,10 @@ def test_jax_without_x64_loses_nothing(name):
         assert onefold.segment_reduce(x[1], [0, 1, 2]).tolist() == [2**24, 1]
     with pytest.raises(TypeError, match="concrete"):
         lib.jax.jit(onefold.sum)(x)
+
+
+def test_an_old_jax_is_refused(monkeypatch):
+    lib = library_named("jax")
+    monkeypatch.setattr(lib.jax, "__version_info__", (0, 7, 2))
+    with pytest.raises(ImportError, match=r"JAX 0\.8 or later"):
+        onefold.sum(lib.array(VECTOR))

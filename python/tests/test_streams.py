@@ -193,6 +193,26 @@ def test_cuda_works_in_a_child_forked_after_host_calls():
     """)
 
 
+@pytest.mark.parametrize("name", ["jax", "jax-cuda"])
+@pytest.mark.parametrize("called_before", [False, True])
+def test_jax_calls_work_once_the_main_thread_has_ended(name, called_before):
+    platform = library_named(name).device.platform
+    run_alone(f"""
+        import atexit, os, threading, jax, numpy
+        x = jax.device_put(numpy.ones(1000, "f4"), jax.devices("{platform}")[0])
+        totals = []
+
+        def add():
+            import onefold
+            totals.append(float(onefold.sum(x)))
+
+        if {called_before}:
+            add()
+        threading.Thread(target=lambda: (threading.main_thread().join(), add())).start()
+        atexit.register(lambda: os._exit(0 if totals == [1000] * (1 + {called_before}) else 1))
+    """)
+
+
 def test_threads_on_their_own_torch_cuda_streams():
     lib = library_named("torch-cuda")
 

@@ -36,11 +36,34 @@ def test_copies_are_independent_and_a_refusal_changes_nothing():
     summary = onefold.Summary().add([1, 2])
     copy.copy(summary).add([3])
     with pytest.raises(TypeError):
-        summary.add([0.5])
+        summary.add(["text"])
     assert summary.merge(onefold.Summary()).merge(summary).result().sum == 6
     assert pickle.loads(pickle.dumps(onefold.Summary())).dtype is None
     assert onefold.Summary().result().count == 0
     assert repr(summary) == "<onefold.Summary of 4 int64 elements>"
+
+
+TYPES = st.sampled_from(["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+CHUNKS = arrays.arrays(TYPES, st.integers(0, 5))
+
+
+@given(CHUNKS, CHUNKS)
+def test_chunks_of_two_types_are_promoted_or_refused(first, second):
+    both = np.concatenate([first, second])
+    summary = onefold.Summary().add(first)
+    integers = [int(item) for chunk in (first, second) if chunk.dtype.kind != "f" for item in chunk]
+    if both.dtype.kind == "f" and any(abs(item) > 2**53 for item in integers):
+        with pytest.raises(onefold.DTypeError, match="only float64 in common"):
+            summary.add(second)
+        assert_same(summary.result(), onefold.describe(first))
+    else:
+        assert summary.add(second).to_bytes() == onefold.Summary().add(both).to_bytes()
+
+
+def test_a_column_that_turns_from_integers_to_floats(lib):
+    for summary in onefold.Summary(), onefold.Summary("float64"):
+        summary.add(lib.array([1, 2]), **lib.options).add(lib.array([0.5, np.nan]), **lib.options)
+        assert_same(summary.result(skip_nan=True), onefold.describe([1, 2, 0.5, np.nan], skip_nan=True))
 
 
 def test_stored_states_open():

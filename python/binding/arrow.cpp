@@ -1,0 +1,330 @@
+// Columns and tables of any library, read through the Arrow PyCapsule interface.
+#include "arrow.hpp"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "api/views.hpp"
+#include "array.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "fold/any_element.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::python {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kFormats = "bcsilCSILe fg";  // in the order of DType
+constexpr std::string_view kTable = "+s";
+constexpr std::string_view kFixedList = "+w:";
+
+// By the start of the format; the first that fits.
+constexpr std::pair<std::string_view, std::string_view> kRefused[] = {{"u", "strings"},
+                                                                      {"U", "strings"},
+                                                                      {"vu", "strings"},
+                                                                      {"z", "bytes"},
+                                                                      {"Z", "bytes"},
+                                                                      {"vz", "bytes"},
+                                                                      {"w", "bytes"},
+                                                                      {"d", "decimals"},
+                                                                      {"td", "dates"},
+                                                                      {"tD", "durations"},
+                                                                      {"t", "times"},
+                                                                      {"+s", "records"},
+                                                                      {"+r", "run-end encoded"},
+                                                                      {"+l", "lists of any length"},
+                                                                      {"+L", "lists of any length"}};
+
+// The metadata is a count of pairs, and then each key and each value as a length and its bytes.
+std::string_view extension_of(const arrow::Schema& schema) {
+  const char* next = schema.metadata;
+  if (next == nullptr) return {};
+  const auto take_count = [&] {
+    int32_t count = 0;
+    std::memcpy(&count, std::exchange(next, next + sizeof count), sizeof count);
+    return count;
+  };
+  const auto take_text = [&] {
+    const int32_t length = take_count();
+    return std::string_view(std::exchange(next, next + length), length);
+  };
+  for (int32_t pairs = take_count(); pairs > 0; --pairs) {
+    const std::string_view key = take_text();
+    const std::string_view value = take_text();
+    if (key == "ARROW:extension:name") return value;
+  }
+  return {};
+}
+
+// A column's element type, and the shape of one of its rows.
+struct Layout {
+  DType type;
+  Shape row;
+};
+
+Layout layout_of(const arrow::Schema& schema, const std::string& whose) {
+  const auto refuse = [&](std::string_view what) {
+    return DTypeError(join("the elements", whose, " are ", what,
+                           "; onefold takes bool, integers and real floats of 16 to 64 bits"));
+  };
+  // An extension's numbers may stand for anything, such as periods of time.
+  if (const auto extension = extension_of(schema); !extension.empty())
+    throw refuse(join("of the type ", extension));
+  if (schema.dictionary != nullptr) return layout_of(*schema.dictionary, whose);
+  const std::string_view format = schema.format;
+  if (format == "n") return {DType::boolean, {}};  // nulls alone, in the type that promotes no other
+  if (format.size() == 1 && kFormats.find(format) != std::string_view::npos)
+    return {static_cast<DType>(kFormats.find(format)), {}};
+  if (format.starts_with(kFixedList)) {
+    Layout layout = layout_of(*schema.children[0], whose);
+    layout.row.insert(layout.row.begin(), std::stoll(schema.format + kFixedList.size()));
+    return layout;
+  }
+  for (const auto& [start, name] : kRefused) {
+    if (format.starts_with(start)) throw refuse(name);
+  }
+  throw refuse(join("of Arrow's format ", format));
+}
+
+// Both are in C order. The second is of bool, and absent if nothing is null.
+using Column = std::pair<Array, std::optional<Array>>;
+
+// Rows of a chunk, counted from its own offset.
+struct Rows {
+  const arrow::Chunk& chunk;
+  int64_t first;
+  int64_t count;
+
+  int64_t start() const { return chunk.offset + first; }
+  bool may_have_nulls() const { return chunk.null_count != 0 && chunk.buffers[0] != nullptr; }
+  bool is_null(int64_t row) const {
+    const int64_t at = start() + row;
+    return may_have_nulls() && ((static_cast<const uint8_t*>(chunk.buffers[0])[at / 8] >> (at % 8)) & 1) == 0;
+  }
+};
+
+char* bytes_of(const Array& array) { return static_cast<char*>(const_cast<void*>(array.view.data)); }
+int64_t count_in(const Array& array) { return count_of("an Arrow column", array.view.shape); }
+
+Array filled(DType type, Shape shape, int byte) {
+  const int64_t count = count_of("an Arrow column", shape);
+  const auto memory = allocate_on_host(static_cast<double>(count) * size_of(type), "reading an Arrow column");
+  if (count > 0) std::memset(memory.get(), byte, count * size_of(type));
+  return {reshape({memory.get(), count, type}, std::move(shape)), Device::cpu(), false, memory};
+}
+
+// A bool for each row.
+Array unpacked(const Rows& rows, int buffer) {
+  static constexpr auto kBoolsOfByte = [] {
+    std::array<std::array<char, 8>, 256> table{};
+    for (int k = 0; k < 8 * 256; ++k) table[k / 8][k % 8] = static_cast<char>(((k / 8) >> (k % 8)) & 1);
+    return table;
+  }();
+  const auto* bits = static_cast<const uint8_t*>(rows.chunk.buffers[buffer]) + (rows.start() / 8);
+  const int64_t skipped = rows.start() % 8;
+  const int64_t bytes = divide_up<int64_t>(skipped + rows.count, 8);
+  Array flags = filled(DType::boolean, {8 * bytes}, 0);
+  char* to = bytes_of(flags);
+  for (int64_t k = 0; k < bytes; ++k) std::memcpy(to + (8 * k), kBoolsOfByte[bits[k]].data(), 8);
+  flags.view = {to + skipped, DType::boolean, {rows.count}, {1}};
+  return flags;
+}
+
+// A null row makes all its elements null.
+void mark_nulls(const Rows& rows, Column& column) {
+  if (!rows.may_have_nulls() || rows.count == 0) return;
+  auto& [values, valid] = column;
+  if (!valid && values.view.shape.size() == 1) {
+    valid = unpacked(rows, 0);
+    return;
+  }
+  if (!valid) valid = filled(DType::boolean, values.view.shape, 1);
+  const int64_t width = count_in(values) / rows.count;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    if (rows.is_null(row)) std::fill_n(bytes_of(*valid) + (row * width), width, 0);
+  }
+}
+
+Array plain_values(const Rows& rows, DType type, const std::shared_ptr<void>& loan) {
+  if (type == DType::boolean) return unpacked(rows, 1);
+  const char* data = static_cast<const char*>(rows.chunk.buffers[1]) + (rows.start() * size_of(type));
+  return {{data, type, {rows.count}, {1}}, Device::cpu(), false, loan};
+}
+
+// Replaces each code by its entry of the dictionary. What lies under a null code may be any number.
+Column looked_up(const Rows& rows, DType code_type, const Column& entries, Column column) {
+  const int64_t width = count_in(column.first) / rows.count;
+  const int64_t row_bytes = width * size_of(column.first.view.type);
+  if (entries.second) column.second = filled(DType::boolean, column.first.view.shape, 0);
+  const auto* codes = static_cast<const char*>(rows.chunk.buffers[1]) + (rows.start() * size_of(code_type));
+  for (int64_t row = 0; row < rows.count; ++row) {
+    if (rows.is_null(row)) continue;
+    uint64_t bits = 0;
+    std::memcpy(&bits, codes + (row * size_of(code_type)), size_of(code_type));
+    const int64_t code = integer_of(code_type, load_bits(code_type, &bits, 0));
+    if (code < 0 || code >= entries.first.view.shape[0]) {
+      throw ArgumentError(join("an Arrow column has the code ", code, ", outside its dictionary of ",
+                               entries.first.view.shape[0]));
+    }
+    std::copy_n(bytes_of(entries.first) + (code * row_bytes), row_bytes,
+                bytes_of(column.first) + (row * row_bytes));
+    if (entries.second)
+      std::copy_n(bytes_of(*entries.second) + (code * width), width,
+                  bytes_of(*column.second) + (row * width));
+  }
+  return column;
+}
+
+// Numbers that are stored as such are borrowed, and `loan` keeps them.
+Column read_column(const arrow::Schema& schema, const Rows& rows, const std::shared_ptr<void>& loan) {
+  const Layout layout = layout_of(schema, "");
+  Shape shape = layout.row;
+  shape.insert(shape.begin(), rows.count);
+  const std::string_view format = schema.format;
+  if (rows.count == 0) return {filled(layout.type, shape, 0), std::nullopt};
+  if (format == "n") return {filled(layout.type, shape, 0), filled(DType::boolean, shape, 0)};
+
+  Column column;
+  if (schema.dictionary != nullptr) {
+    const arrow::Chunk& entries = *rows.chunk.dictionary;
+    column = looked_up(rows, static_cast<DType>(kFormats.find(format)),
+                       read_column(*schema.dictionary, {entries, 0, entries.length}, loan),
+                       {filled(layout.type, shape, 0), std::nullopt});
+  } else if (format.starts_with(kFixedList)) {
+    const int64_t length = layout.row[0];
+    column = read_column(*schema.children[0],
+                         {*rows.chunk.children[0], rows.start() * length, rows.count * length}, loan);
+    const auto fold_rows = [&](ArrayView& view) {
+      view.shape = shape;
+      view.strides.insert(view.strides.begin(), view.strides[0] * length);
+    };
+    fold_rows(column.first.view);
+    if (column.second) fold_rows(column.second->view);
+  } else {
+    column.first = plain_values(rows, layout.type, loan);
+  }
+  mark_nulls(rows, column);
+  return column;
+}
+
+// Room for a structure that a stream fills in, which is released with its last user.
+template <class Structure>
+std::shared_ptr<Structure> room_for() {
+  return {new Structure{}, [](Structure* filled_in) {
+            if (filled_in->release != nullptr) filled_in->release(filled_in);
+            delete filled_in;
+          }};
+}
+
+// The capsule stays unconsumed, and so releases the structure itself.
+template <class Structure>
+std::shared_ptr<Structure> lent_by(const nb::capsule& capsule, const char* name) {
+  return {std::make_shared<nb::object>(capsule), static_cast<Structure*>(capsule.data(name))};
+}
+
+// Gives the chunks of a column or a table, one at a time.
+class ArrowReader {
+ public:
+  ArrowReader(const nb::capsule& schema, const nb::capsule& array)
+      : schema_(lent_by<arrow::Schema>(schema, "arrow_schema")),
+        only_chunk_(lent_by<arrow::Chunk>(array, "arrow_array")) {}
+
+  explicit ArrowReader(const nb::capsule& stream)
+      : stream_(lent_by<arrow::Stream>(stream, "arrow_array_stream")), schema_(room_for<arrow::Schema>()) {
+    if (stream_->release == nullptr) throw ArgumentError("the Arrow stream has been read already");
+    ask_stream([&] { return stream_->get_schema(stream_.get(), schema_.get()); });
+  }
+
+  // `whose` has the words for a column that has no name here.
+  void check_types(const std::string& whose) const {
+    if (fields().empty()) throw ArgumentError("the table has no columns");
+    for (const arrow::Schema* field : fields()) {
+      const std::string_view name = name_of_field(*field);
+      layout_of(*field, name.empty()
+                            ? whose
+                            : join(" of column ", nb::repr(nb::str(name.data(), name.size())).c_str()));
+    }
+  }
+
+  // None for a column.
+  std::optional<std::vector<std::string>> names() const {
+    if (!is_table()) return std::nullopt;
+    std::vector<std::string> found;
+    for (const arrow::Schema* field : fields()) found.emplace_back(name_of_field(*field));
+    return found;
+  }
+
+  // The next chunk of each column, or None at the end.
+  std::optional<std::vector<Column>> next() {
+    std::shared_ptr<arrow::Chunk> chunk = std::move(only_chunk_);
+    if (stream_) {
+      chunk = room_for<arrow::Chunk>();
+      ask_stream([&] { return stream_->get_next(stream_.get(), chunk.get()); });
+    }
+    if (!chunk || chunk->release == nullptr) return std::nullopt;
+    const Rows rows{*chunk, 0, chunk->length};
+    if (!is_table()) return {{read_column(*schema_, rows, chunk)}};
+    std::vector<Column> columns;
+    for (int64_t k = 0; k < schema_->child_count; ++k) {
+      columns.push_back(
+          read_column(*schema_->children[k], {*chunk->children[k], rows.start(), rows.count}, chunk));
+      mark_nulls(rows, columns.back());
+    }
+    return columns;
+  }
+
+  // A chunk with no rows, since a stream may have none to show its types.
+  std::vector<Column> no_rows() const {
+    const arrow::Chunk nothing{};
+    std::vector<Column> columns;
+    for (const arrow::Schema* field : fields())
+      columns.push_back(read_column(*field, {nothing, 0, 0}, nullptr));
+    return columns;
+  }
+
+ private:
+  static const char* name_of_field(const arrow::Schema& field) {
+    return field.name != nullptr ? field.name : "";
+  }
+
+  bool is_table() const { return schema_->format == kTable && extension_of(*schema_).empty(); }
+
+  std::vector<const arrow::Schema*> fields() const {
+    if (!is_table()) return {schema_.get()};
+    return {schema_->children, schema_->children + schema_->child_count};
+  }
+
+  // Without the GIL, which the producer's own threads may need.
+  template <class Request>
+  void ask_stream(Request request) const {
+    const nb::gil_scoped_release without_gil;
+    if (request() == 0) return;
+    const char* cause = stream_->get_last_error(stream_.get());
+    throw FileError(join("reading the Arrow stream failed: ", cause != nullptr ? cause : "it gave no cause"));
+  }
+
+  std::shared_ptr<arrow::Stream> stream_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<arrow::Chunk> only_chunk_;
+};
+
+}  // namespace
+
+void bind_arrow(nb::module_& module) {
+  nb::class_<ArrowReader>(module, "ArrowReader")
+      .def(nb::init<const nb::capsule&, const nb::capsule&>())
+      .def(nb::init<const nb::capsule&>())
+      .def("check_types", &ArrowReader::check_types)
+      .def_prop_ro("names", &ArrowReader::names)
+      .def("next", &ArrowReader::next)
+      .def("no_rows", &ArrowReader::no_rows);
+}
+
+}  // namespace onefold::python

@@ -1,0 +1,87 @@
+"""Refuses the PyTorch tensors that are not plain memory, and calls that PyTorch is recording.
+
+We read and write through addresses. PyTorch gives one even where no memory lies behind it, and neither a
+trace nor a derivative sees what goes through it.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from onefold import _core
+
+
+@cache
+def watch_detector() -> Callable[[], bool]:
+    """Returns a quick test of whether any mode, trace, transform or forward derivative is active."""
+    torch = sys.modules["torch"]
+    modes, function_modes = torch._C._len_torch_dispatch_stack, torch._C._is_torch_function_mode_enabled
+    jit, transforms = torch._C._is_tracing, torch._C._are_functorch_transforms_active
+    includes, early = torch._C._dispatch_tls_is_dispatch_key_included, torch._C.DispatchKey.PreDispatch
+    forward_ad = torch.autograd.forward_ad
+
+    def is_watched() -> Any:
+        # An export's modes are on a stack of their own, and come with function modes, which show sooner.
+        return (
+            modes()
+            or jit()
+            or transforms()
+            or forward_ad._current_level >= 0
+            or (function_modes() and includes(early))
+        )
+
+    return is_watched
+
+
+def _is_wrapped(torch: Any, x: Any) -> bool:
+    return bool(torch._C._functorch.is_functorch_wrapped_tensor(x))
+
+
+def _refuse_if_recorded(torch: Any, x: Any) -> None:
+    """Other modes, such as a count of operations, do no harm."""
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch._C._is_tracing() or (proxies is not None and proxies.get_proxy_mode() is not None):
+        raise TypeError("the call is being traced, and a trace cannot record onefold's work; call it outside")
+    like_a_result = torch.empty(0, device=x.device)
+    if _is_wrapped(torch, x) or _is_wrapped(torch, like_a_result):
+        raise TypeError("the tensor is traced by a transform of torch.func, such as vmap, grad or jvp")
+    if _has_own_dispatch(torch, like_a_result):
+        raise TypeError(f"under this mode a result is a {type(like_a_result).__name__}, with no storage")
+    if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
+        raise TypeError("the tensor is dual, and onefold cannot give its forward derivative; use detach()")
+
+
+def _has_own_dispatch(torch: Any, x: Any) -> bool:
+    return type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def _refusal_of_storage(torch: Any, x: Any) -> TypeError:
+    if x.layout is not torch.strided:
+        return TypeError(f"the tensor's layout is {x.layout}; onefold takes dense ones, from to_dense()")
+    if x.is_nested or x.is_meta:
+        return TypeError(
+            f"the tensor is a {'nested' if x.is_nested else 'meta'} one; onefold takes plain ones"
+        )
+    if x._is_zerotensor():
+        return TypeError("the tensor is a zero tensor, which has no storage; clone() gives it one")
+    return TypeError("the tensor's storage has been freed or shrunk, or never held its elements")
+
+
+def borrow(torch: Any, x: Any) -> _core.Array:
+    if type(x) is not torch.Tensor and _has_own_dispatch(torch, x):
+        raise TypeError(
+            f"the tensor is a {type(x).__name__}, with no storage of its own; onefold takes plain ones"
+        )
+    if watch_detector()():
+        _refuse_if_recorded(torch, x)
+    try:
+        # Unlike __dlpack__, this orders no streams: our work goes on the current one.
+        array = _core.from_dlpack(torch.to_dlpack(x))
+    except (RuntimeError, BufferError):
+        if x.layout is torch.strided and not (x.is_nested or x.is_meta):
+            raise
+        raise _refusal_of_storage(torch, x) from None
+    if not array.lies_in_storage(x.storage_offset(), x.untyped_storage().nbytes()):
+        raise _refusal_of_storage(torch, x)
+    return _core.from_dlpack(torch.to_dlpack(x.resolve_neg())) if x.is_neg() else array
