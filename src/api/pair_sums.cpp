@@ -10,6 +10,7 @@
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/threads.hpp"
+#include "cuda/pairs.hpp"
 #include "cuda/walker.hpp"
 #include "onefold/detail/fused_calls.hpp"
 #include "onefold/error.hpp"
@@ -49,6 +50,11 @@ class FusedSums {
   std::vector<uint32_t> words_;
 };
 
+// A job reports, and can be stopped, only between chunks, so costly pairs come in small ones.
+int64_t gpu_chunk_bytes(const PairJob& job, const PairPlan& plan) {
+  return lesser(job.memory, cuda::pairs_in_a_step(plan) * size_of(plan.result));
+}
+
 struct SumWork {
   std::function<void(PairSearch&)> fused;
   std::function<void(const PairPlan& placed, const Share& report)> stored;
@@ -57,8 +63,9 @@ struct SumWork {
 // The caller has checked an operation's data.
 void run_sums(const PairJob& job, const PairPlan& plan, const SumWork& work) {
   if (std::holds_alternative<Metric>(job.function)) {
-    plan_search(job, "a sum of distances", false);
-    return PairSearch::run(job, {plan}, {}, [&](PairSearch& search) {
+    FramePlan framed = plan_search(job, "a sum of distances", false);
+    framed.plan = plan;
+    return PairSearch::run(job, framed, {}, [&](PairSearch& search) {
       if (FusedSums::applies(search)) return work.fused(search);
       work.stored(search.plan(), search.progress().next(1));
     });
@@ -144,7 +151,7 @@ void pairs_statistic(const PairJob& job, const Query& query, void* result) {
               totals.count = plan.size();
             },
             [&](const PairPlan& placed, const Share& report) {
-              totals = placed.on_device ? cuda::total_of_pairs(placed, job.memory, report)
+              totals = placed.on_device ? cuda::total_of_pairs(placed, gpu_chunk_bytes(job, placed), report)
                                         : cpu::total_of_pairs(placed, job.threads, report);
             }});
   pair_ranks().merge({&totals, 1});
@@ -176,7 +183,7 @@ void row_statistics(const PairJob& job, const Query& query, const Elements& out)
            {[&](PairSearch& search) { fused_row_sums(search, sums, job.threads); },
             [&](const PairPlan& placed, const Share& report) {
               sums.plan = placed;
-              if (placed.on_device) return cuda::sum_rows(sums, job.memory, report);
+              if (placed.on_device) return cuda::sum_rows(sums, gpu_chunk_bytes(job, placed), report);
               cpu::sum_rows(sums, job.threads, report);
             }});
   pair_ranks().overlay(std::as_writable_bytes(std::span(results)));

@@ -4,6 +4,7 @@
 
 #include "api/placed_pairs.hpp"
 #include "base/text.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::detail {
@@ -30,7 +31,9 @@ BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::st
     std::shared_ptr<void> copy;
     Rows rows = rows_of(array, join("the array of ", name, "s"));
     if (array.on_device) rows = copy_across(rows, false, nullptr, copy);
+    cpu::StopPacer pacer;
     for (int64_t row = 0; row < count; ++row) {
+      pacer.after();
       const double value = sides[side].emplace_back(element_as<double>(rows, row, 0));
       if (const std::string_view fault = check(value); !fault.empty()) {
         throw ArgumentError(join("pairs: the ", name, " of row ", row, " of ", input, " is ",

@@ -2,6 +2,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
+#include "cpu/stop.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/pairs.hpp"
 #include "plan/pair_checks.hpp"
@@ -65,7 +66,7 @@ void check_data_anywhere(const PairPlan& plan, Stream stream) {
     const Extremes of_a = extremes_of(plan.a);
     if (!may_overflow(plan, of_a, plan.one_input ? of_a : extremes_of(plan.b))) return;
   }
-  check_data(PlacedPlan(plan, false, stream).plan());
+  check_data(PlacedPlan(plan, false, stream).plan(), cpu::poll_stop);
 }
 
 void run_on(Device device, const std::function<void()>& work) {

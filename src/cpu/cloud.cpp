@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "base/host_memory.hpp"
+#include "cpu/pairs.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/walker.hpp"
 
@@ -34,14 +36,19 @@ void split_level(const Cloud& cloud, int level, Item* items, int threads) {
     const int64_t start = k % nodes * size;
     const std::span held(items + (k / nodes * cloud.count) + start, std::min(size, cloud.count - start));
     Bounds bounds = Bounds::none();
-    for (const Item& item : held) bounds.merge(Bounds::of(item.place, item.index));
+    StopPacer pacer;
+    for (const Item& item : held) {
+      bounds.merge(Bounds::of(item.place, item.index));
+      pacer.after();
+    }
     cloud.node(k / nodes, level, k % nodes) = bounds;
     if (level == 0 || std::ssize(held) <= size / 2) return;
     const int axis = bounds.widest_axis();
-    const auto middle = held.begin() + (size / 2);
+    const auto split = [&](auto key) { std::ranges::nth_element(held, held.begin() + (size / 2), {}, key); };
     // Copies of one point go by index, which is how their ties are broken.
-    if (bounds.half_width(axis) == 0) return void(std::ranges::nth_element(held, middle, {}, &Item::index));
-    std::ranges::nth_element(held, middle, {}, [axis](const Item& item) { return item.place.at[axis]; });
+    if (bounds.half_width(axis) == 0)
+      return sort_with_polls(std::ssize(held), [](const Item& item) { return item.index; }, split);
+    sort_with_polls(std::ssize(held), [axis](const Item& item) { return item.place.at[axis]; }, split);
   });
 }
 
@@ -51,6 +58,7 @@ void arrange_cloud(const ChosenRows& selection, const Space& space, const Cloud&
   const int64_t total = cloud.frames * cloud.count;
   const auto memory = allocate_on_host(cloud.sorted() ? static_cast<double>(total) * sizeof(Item) : 0,
                                        "pairs: sorting the points");
+  map_pages(cloud.points, sizeof(double), threads);
   auto* const items = static_cast<Item*>(memory.get());
   if (cloud.sorted()) {
     in_batches(total, 1, threads, [&](int64_t k) {
@@ -62,7 +70,9 @@ void arrange_cloud(const ChosenRows& selection, const Space& space, const Cloud&
   in_batches(cloud.frames * cloud.leaves, kLeaf * cloud.points.dimensions, threads, [&](int64_t leaf) {
     const int64_t frame = leaf / cloud.leaves;
     const Rows rows = selection.frames[frame];
+    StopPacer pacer;
     for (int lane = 0; lane < kLeaf; ++lane) {
+      pacer.after(rows.dimensions);
       const int64_t k = ((leaf - (frame * cloud.leaves)) << kLogLeaf) + lane;
       Item item{{}, kNoIndex};
       if (k < cloud.count)

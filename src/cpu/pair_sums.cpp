@@ -2,6 +2,7 @@
 
 #include "cpu/pairs.hpp"
 #include "cpu/reduce.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 
 namespace onefold::cpu {
@@ -46,6 +47,7 @@ class Band {
         if (totals.count % (1 << 20) < run.count) totals.sums.values.carry();
       }
       from += width;
+      pacer_.after((end - first) * width * plan_.cost());
     }
   }
 
@@ -54,6 +56,7 @@ class Band {
   int64_t first_;
   int64_t end_;
   std::span<Totals> totals_;
+  StopPacer pacer_;  // a task of row sums takes all the columns
   alignas(64) char values_[kBandRows * kBlockColumns * sizeof(double)];
 };
 

@@ -1,9 +1,11 @@
 #include "cpu/pairs.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 
 #include "base/host_memory.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 
 namespace onefold::cpu {
@@ -32,27 +34,44 @@ class Chunks final : public ChunkSource {
   void start(int slot, const PairRun& run) override {
     last_ = filled_[slot] = std::async(std::launch::async, [this, slot, run, before = last_]() mutable {
                               if (before.valid()) std::exchange(before, {}).wait();
+                              const StopScope scope([this] {
+                                if (abandoned_) throw std::future_error(std::future_errc::broken_promise);
+                              });
                               engine_.fill(run, buffers_[slot].get());
                             }).share();
   }
 
   const void* finish(int slot) override {
+    while (filled_[slot].wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) poll_stop();
     filled_[slot].get();
     return buffers_[slot].get();
   }
 
   ~Chunks() override {
+    abandoned_ = true;
     if (last_.valid()) last_.wait();
   }
 
  private:
   PairEngine engine_;
+  std::atomic<bool> abandoned_ = false;  // ends the chunks that are under way
   std::shared_ptr<void> buffers_[kSlots];
   std::shared_future<void> filled_[kSlots];
   std::shared_future<void> last_;
 };
 
 }  // namespace
+
+void map_pages(const Packed& packed, int size, int threads) {
+  constexpr int64_t kPage = 4096;
+  constexpr int64_t kTaskBytes = 4 << 20;
+  if (int64_t{packed.dimensions} * packed.width() * size <= kTaskBytes) return;
+  const int64_t bytes = packed.padded_count() * packed.dimensions * size;
+  parallel_for(divide_up(bytes, kTaskBytes), threads, [&](int /*worker*/, int64_t task) {
+    for (int64_t at = task * kTaskBytes; at < std::min((task + 1) * kTaskBytes, bytes); at += kPage)
+      static_cast<char*>(packed.data)[at] = 0;
+  });
+}
 
 PairEngine::PairEngine(const PairPlan& plan, int threads) : plan_(plan), threads_(thread_count(threads)) {
   if (plan.functor != nullptr) return;
@@ -67,11 +86,14 @@ Packed PairEngine::pack(const Rows& rows, std::shared_ptr<void>& memory) const {
   memory = allocate_on_host(static_cast<double>(count) * rows.dimensions * size_of(work),
                             "pairs: a copy of the input");
   packed.data = memory.get();
+  map_pages(packed, size_of(work), threads_);
   const auto pack_one = work == DType::float32 ? pack_point<float>
                                                : (is_float(work) ? pack_point<double> : pack_point<int64_t>);
   const int64_t step = divide_up(1 << 11, rows.dimensions) << kLogPackWidth;
   parallel_for(divide_up(count, step), threads_, [&](int /*worker*/, int64_t task) {
+    StopPacer pacer;
     for (int64_t row = task * step; row < std::min((task + 1) * step, count); ++row) {
+      pacer.after(rows.dimensions);
       pack_one(rows, row, plan_.metric.preparation, packed, row);
     }
   });

@@ -34,6 +34,10 @@ class PairEngine {
   detail::Packed b_;
 };
 
+// Call it before packing elements of `size` bytes into new memory. Otherwise the first point of a group would
+// fault in the pages of all of them, and could not be stopped meanwhile.
+void map_pages(const detail::Packed& packed, int size, int threads);
+
 std::unique_ptr<detail::ChunkSource> chunk_source(const detail::PairPlan& plan, int threads,
                                                   std::int64_t chunk_pairs);
 

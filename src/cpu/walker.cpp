@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/host_memory.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 
 namespace onefold::cpu {
@@ -14,6 +15,16 @@ namespace {
 
 // Larger tables are shared: threads seldom meet in them, and a copy for each would cost memory and merging.
 constexpr int64_t kMostPrivateWords = 1 << 20;
+
+// Gigabytes of new memory take seconds to write.
+template <class Write>
+void in_pieces(int64_t bytes, Write write) {
+  constexpr int64_t kPiece = 16 << 20;
+  for (int64_t at = 0; at < bytes; at += kPiece) {
+    if (at > 0) poll_stop();
+    write(at, lesser(kPiece, bytes - at));
+  }
+}
 
 class CpuWalker final : public Walker {
  public:
@@ -31,9 +42,14 @@ class CpuWalker final : public Walker {
   std::shared_ptr<void> allocate(double bytes, std::string_view what) override {
     return allocate_on_host(bytes, what);
   }
-  void fill(void* memory, int byte, int64_t bytes) override { std::memset(memory, byte, bytes); }
+  void fill(void* memory, int byte, int64_t bytes) override {
+    in_pieces(bytes,
+              [&](int64_t at, int64_t size) { std::memset(static_cast<char*>(memory) + at, byte, size); });
+  }
   void copy(void* to, const void* from, int64_t bytes) override {
-    if (bytes > 0) std::memcpy(to, from, bytes);
+    in_pieces(bytes, [&](int64_t at, int64_t size) {
+      std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
+    });
   }
 
   Survey survey(const SurveyJob& job) override {
@@ -68,7 +84,7 @@ class CpuWalker final : public Walker {
     const int64_t batch = divide_up(1 << 14, sink.k);
     parallel_for(divide_up(rows.count, batch), threads_, [&](int /*worker*/, int64_t task) {
       for (int64_t position = task * batch; position < lesser((task + 1) * batch, rows.count); ++position) {
-        sink.finish(position, rows.indices[position], out);
+        sink.finish(position, rows.indices[position], out, StopPacer());
       }
     });
   }
@@ -111,6 +127,7 @@ class CpuWalker final : public Walker {
     struct Table {
       std::vector<uint32_t> counts;
       int64_t pairs = 0;
+      StopPacer pacer;
     };
     const int log_copies = filter.cells() <= 1024 ? 3 : (filter.cells() <= 8192 ? 1 : 0);
     const auto drain = [&](Table& table) {
@@ -126,9 +143,11 @@ class CpuWalker final : public Walker {
     each_task(walk, tasks, [&](int worker, const Task& task) {
       Table& table = tables[worker];
       table.counts.resize(filter.cells() << log_copies);
+      const int64_t before = table.pairs;
       table.pairs += dispatch([&]<Target kTarget>() {
         return filter_task<kTarget>(walk, task, filter, {table.counts.data(), log_copies});
       });
+      table.pacer.after(table.pairs - before);
       if (table.pairs >= INT32_MAX) drain(table);  // a task has at most 2^30 pairs
     });
     for (Table& table : tables) drain(table);

@@ -147,6 +147,12 @@ struct NearestOutput {
 struct NearestSink {
   static constexpr bool kNearFirst = true;
 
+  static constexpr int kStepsOfHeap = 32;
+
+  struct NoPacer {
+    ONEFOLD_INLINE void after(int64_t) const {}
+  };
+
   Candidate* heaps;
   int k;
   int log_width;  // so many rows' heaps are interleaved
@@ -180,8 +186,10 @@ struct NearestSink {
 
   ONEFOLD_INLINE void close(const Row&) const {}
 
-  // Merges the row's heaps, and empties the result into the output.
-  ONEFOLD_INLINE void finish(int64_t position, uint32_t index, const NearestOutput& out) const {
+  // Merges the row's heaps, and empties the result into the output. Tells `pacer` of each step.
+  template <class Pacer = NoPacer>
+  ONEFOLD_INLINE void finish(int64_t position, uint32_t index, const NearestOutput& out,
+                             Pacer pacer = {}) const {
     Row row = open({}, position);
     for (int64_t copy = 1; copy < copies; ++copy) {
       const Row other = open({0, 0, 0, copy}, position);
@@ -196,6 +204,7 @@ struct NearestSink {
         static_cast<double*>(out.distances)[to] = row.farthest.distance();
       }
       replace_top(row, at(row, slot), slot);
+      pacer.after(kStepsOfHeap);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::io {
@@ -26,8 +27,10 @@ struct Hash {
   void add_rows(const Rows& rows) {
     for (const int64_t field : {static_cast<int64_t>(rows.type), rows.count, int64_t{rows.dimensions}})
       add(field);
+    cpu::StopPacer pacer;
     visit(rows.type, [&]<class T>() {
       for (int64_t row = 0; row < rows.count; ++row) {
+        pacer.after(rows.dimensions);
         const Point<T> point = rows.point<T>(row);
         for (int k = 0; k < point.size(); ++k) add(bit_cast<BitsOf<T>>(point[k]));
       }

@@ -6,6 +6,8 @@
 namespace onefold::detail {
 namespace {
 
+constexpr int64_t kBetweenPolls = 1 << 18;  // elements
+
 struct Range {
   int128 least;
   int128 greatest;
@@ -58,11 +60,13 @@ bool may_round(const PairPlan& plan) {
 
 // Along a row every operation is at its extremes where b is, so only those two pairs are tried. Going up
 // from the last row, each has the columns of the one below and perhaps one more.
-void check_overflow(const PairPlan& plan) {
+void check_overflow(const PairPlan& plan, void (*poll)()) {
   int64_t seen = plan.b.count;
   int64_t extremes[2] = {seen - 1, seen - 1};
   for (int64_t i = plan.row_end - 1; i >= plan.row_first; --i) {
+    if ((i + 1) % kBetweenPolls == 0) poll();
     while (seen > plan.order.first_column(i)) {
+      if (seen % kBetweenPolls == 0) poll();
       const int128 value = integer_at(plan.b, --seen);
       if (value < integer_at(plan.b, extremes[0])) extremes[0] = seen;
       if (value > integer_at(plan.b, extremes[1])) extremes[1] = seen;
@@ -79,9 +83,10 @@ void check_overflow(const PairPlan& plan) {
   }
 }
 
-void check_exact_in_float64(const Rows& rows, std::string_view name) {
-  for (int64_t row = 0; row < rows.count; ++row) {
+void check_exact_in_float64(const Rows& rows, std::string_view name, void (*poll)()) {
+  for (int64_t row = 0, seen = 0; row < rows.count; ++row) {
     for (int k = 0; k < rows.dimensions; ++k) {
+      if (++seen % kBetweenPolls == 0) poll();
       const int128 value = integer_at(rows, row, k);
       const auto magnitude = static_cast<uint64_t>(value < 0 ? -value : value);
       if (magnitude >> 53 == 0 || leading_zeros(magnitude) + __builtin_ctzll(magnitude) >= 11) continue;
@@ -108,11 +113,11 @@ bool may_overflow(const PairPlan& plan, const Extremes& a, const Extremes& b) {
 
 bool needs_data_checks(const PairPlan& plan) { return may_overflow(plan) || may_round(plan); }
 
-void check_data(const PairPlan& plan) {
-  if (may_overflow(plan)) check_overflow(plan);
+void check_data(const PairPlan& plan, void (*poll)()) {
+  if (may_overflow(plan)) check_overflow(plan, poll);
   if (!may_round(plan)) return;
-  check_exact_in_float64(plan.a, plan.one_input ? "the input" : "the first input");
-  if (!plan.one_input) check_exact_in_float64(plan.b, "the second input");
+  check_exact_in_float64(plan.a, plan.one_input ? "the input" : "the first input", poll);
+  if (!plan.one_input) check_exact_in_float64(plan.b, "the second input", poll);
 }
 
 }  // namespace onefold::detail

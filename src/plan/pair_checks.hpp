@@ -14,7 +14,7 @@ bool may_overflow(const PairPlan& plan);
 bool may_overflow(const PairPlan& plan, const Extremes& a, const Extremes& b);
 
 // Throws for an integer result that would overflow, and for an integer that float64 cannot hold where it
-// has to. The plan's inputs are on the host.
-void check_data(const PairPlan& plan);
+// has to. The plan's inputs are on the host. Calls `poll` every few milliseconds, which may throw.
+void check_data(const PairPlan& plan, void (*poll)());
 
 }  // namespace onefold::detail

@@ -3,6 +3,7 @@
 
 #include "cpu/pairs.hpp"
 #include "cpu/simd/lanes.hpp"
+#include "cpu/stop.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -45,10 +46,15 @@ struct RegisterTile {
 
   ONEFOLD_INLINE RegisterTile(const MetricParameters<R>& parameters, const R* const (&rows)[kRows],
                               const R* columns, int dimensions) {
+    // Long points make one tile a long job, and with a heavy formula even part of one.
+    if (dimensions >= 2048) [[unlikely]]
+      poll_stop();
     typename F::State states[kRows][kVectors] = {};
     for (int pass = 0; pass < F::kPasses; ++pass) {
       int k = 0;
       do {
+        if (F::kHeavy && k % 1024 == 1023) [[unlikely]]
+          poll_stop();
         const int64_t at = int64_t{k} << kLogPackWidth;
 #pragma GCC unroll 16
         for (int n = 0; n < kRows * kVectors; ++n) {

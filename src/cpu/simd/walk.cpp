@@ -1,6 +1,7 @@
 // A task of any metric into any sink: float64 distances leaf by leaf, for the rows that are near enough.
 #include "cpu/simd/register_tile.hpp"
 #include "cpu/simd/row_leaf.hpp"
+#include "cpu/stop_pacer.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -104,7 +105,10 @@ void walk_task(const PairWalk& walk, const Task& task, const Sink& sink) {
     }
     return rows != 0;
   };
+  // A search for the nearest takes all the columns in one task, however few of them it can skip.
+  StopPacer pacer;
   walk.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t number) {
+    pacer.after(int64_t{kLeaf} * kLeaf * walk.columns.points.dimensions);
     const int64_t first = walk.columns.first_position(task.frame, number);
     const uint32_t* indices = walk.columns.indices + first;
     const uint32_t real = real_lanes(walk.columns, number);
