@@ -44,7 +44,8 @@ class PerPointFiles {
     for (std::size_t k = 0; k < paths.size(); ++k) {
       const ArrayView* column = loaded.inputs[k].column(paths[k]);
       (k == 0 ? views_.first : views_.second) =
-          column != nullptr ? *column : files_.emplace_back(PairInput::per_point(common, paths[k])).view();
+          column != nullptr ? *column
+                            : files_.emplace_back(PairInput::for_each("point", common, paths[k])).view();
     }
   }
 
@@ -120,7 +121,7 @@ PairForm histogram_form() {
            {"--labels", "FILE|COLUMN",
             "A label from 0 to 255 for each point; each two get a histogram. Twice for two files",
             [=](const Words& words) { given->labels = words; }, true},
-           {"--rdf", "", "Also print g(r); needs --box", [=](const Words&) { given->rdf = true; }},
+           {"--rdf", "", "Also print g(r); needs --box or --boxes", [=](const Words&) { given->rdf = true; }},
            {"--variogram", "FILE|COLUMN",
             "A value for each point; also print the semivariance. Twice for two files",
             [=](const Words& words) { given->values = words; }, true}},

@@ -55,7 +55,7 @@ PairInput::PairInput(const CommonArguments& common, const Input& input, std::opt
   }
 }
 
-PairInput PairInput::per_point(const CommonArguments& common, const std::string& path) {
+PairInput PairInput::for_each(std::string_view item, const CommonArguments& common, const std::string& path) {
   CommonArguments plain;
   plain.threads = common.threads;
   plain.ranks = common.ranks;
@@ -63,7 +63,7 @@ PairInput PairInput::per_point(const CommonArguments& common, const std::string&
   plain.table.missing = common.table.missing;
   PairInput input(plain, open_inputs(plain, {path})[0], std::nullopt);
   if (input.incomplete_rows_ > 0)
-    throw FileError(join(path, ": a value is missing, and each point needs one"));
+    throw FileError(join(path, ": a value is missing, and each ", item, " needs one"));
   input.read();
   return input;
 }

@@ -17,8 +17,8 @@ class PairInput {
   PairInput(const CommonArguments& common, const Input& input, std::optional<std::int64_t> dimensions,
             const Words& extras = {}, const PairInput* first = nullptr);
 
-  // A value for each point. None may be missing.
-  static PairInput per_point(const CommonArguments& common, const std::string& path);
+  // A file with a row for each point, or each frame, as `item` says. No value may be missing.
+  static PairInput for_each(std::string_view item, const CommonArguments& common, const std::string& path);
 
   // Its elements are undefined until read().
   const ArrayView& view() const { return view_; }

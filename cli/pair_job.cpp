@@ -26,14 +26,17 @@ void check_combination(const PairArguments& arguments) {
   if (arguments.files.size() > 2) {
     throw UsageError(detail::join("pairs takes one file or two, not ", arguments.files.size()));
   }
-  if (arguments.op && (arguments.metric || arguments.p || !arguments.box.empty())) {
-    throw UsageError("--op goes with none of --metric, --p and --box");
+  const bool periodic = !arguments.box.empty() || arguments.boxes;
+  if (arguments.op && (arguments.metric || arguments.p || periodic || arguments.images)) {
+    throw UsageError("--op goes with none of --metric, --p, --box, --boxes and --images");
   }
+  if (!arguments.box.empty() && arguments.boxes) throw UsageError("--box and --boxes do not go together");
   if (arguments.p && arguments.metric != MetricKind::minkowski) {
     throw UsageError("--p needs --metric minkowski");
   }
-  if (!arguments.box.empty() && arguments.metric.value_or(MetricKind::euclidean) != MetricKind::euclidean) {
-    throw UsageError("--box needs the euclidean metric");
+  if (periodic && arguments.metric.value_or(MetricKind::euclidean) != MetricKind::euclidean) {
+    throw UsageError(arguments.boxes ? "--boxes needs the euclidean metric"
+                                     : "--box needs the euclidean metric");
   }
 }
 
@@ -48,10 +51,47 @@ Box box_of(const std::vector<double>& numbers, std::int64_t dimensions) {
   return Box::from_vectors(vectors);
 }
 
+std::int64_t dimensions_of(const ArrayView& points) {
+  return points.shape.size() < 2 ? 1 : points.shape.back();
+}
+
+// A row has the numbers of --box, or the one length of a cube.
+std::vector<Box> read_boxes(const CommonArguments& common, const std::string& path, std::int64_t dimensions) {
+  const PairInput file = PairInput::for_each("frame", common, path);
+  const ArrayView& view = file.view();
+  const bool has_vectors = view.shape.size() == 3;
+  if (view.shape.empty() || view.shape.size() > 3 ||
+      (has_vectors && (view.shape[1] != dimensions || view.shape[2] != dimensions))) {
+    throw FileError(detail::join(path, ": its shape ", detail::shape_text(view.shape),
+                                 " does not make boxes of ", dimensions, " dimensions"));
+  }
+  std::vector<Box> boxes;
+  for (std::int64_t frame = 0; frame < view.shape[0]; ++frame) {
+    const detail::Rows rows{
+        static_cast<const char*>(view.data) + (frame * view.strides[0] * size_of(view.type)),
+        view.type,
+        has_vectors ? dimensions : 1,
+        static_cast<int>(dimensions_of(view)),
+        has_vectors ? view.strides[1] : 0,
+        view.strides.back()};
+    std::vector<double> numbers;
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      for (int k = 0; k < rows.dimensions; ++k) numbers.push_back(detail::element_as<double>(rows, row, k));
+    }
+    if (numbers.size() == 1) numbers.resize(dimensions, numbers.front());
+    try {
+      boxes.push_back(box_of(numbers, dimensions));
+    } catch (const ArgumentError& error) {
+      throw FileError(detail::join(path, ": frame ", frame, ": ", error.what()));
+    }
+  }
+  return boxes;
+}
+
 Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
   Metric metric(arguments.metric.value_or(MetricKind::euclidean));
   metric.p = arguments.p.value_or(metric.p);
-  metric.box = box_of(arguments.box, points.shape.size() < 2 ? 1 : points.shape.back());
+  metric.box = box_of(arguments.box, dimensions_of(points));
   return metric;
 }
 
@@ -64,7 +104,8 @@ std::vector<PairInput> open_points(const CommonArguments& common, const PairArgu
                                    const std::vector<Words>& per_point) {
   const std::vector<Input> files = open_inputs(common, arguments.files);
   const bool has_table = std::ranges::any_of(files, &Input::is_table);
-  if (!has_table && std::ranges::all_of(per_point, &Words::empty)) refuse_table_options(common);
+  if (!has_table && !arguments.boxes && std::ranges::all_of(per_point, &Words::empty))
+    refuse_table_options(common);
   std::vector<PairInput> inputs;
   inputs.reserve(files.size());
   for (std::size_t k = 0; k < files.size(); ++k) {
@@ -96,6 +137,10 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
        [=](const Words& words) { given->p = parse_real(words[0]); }},
       {"--box", "X,Y,Z", "A periodic box: a length for each dimension, or the lattice vectors in a row",
        [=](const Words& words) { given->box = parse_reals(words[0]); }},
+      {"--boxes", "FILE", "A box for each frame: a row with the numbers of --box, or a cube's length",
+       [=](const Words& words) { given->boxes = words[0]; }},
+      {"--images", "WHICH", "With --within past half the box: nearest, to count one image of each pair",
+       [=](const Words& words) { given->images = parse_images(words[0]); }},
       {"--op", "NAME", "Of values instead of points: add, subtract, multiply, absdiff, min or max",
        [=](const Words& words) { given->op = parse_op(words[0]); }},
       {"--upper", "", "Of two files, only the pairs with i < j", [=](const Words&) { given->upper = true; }},
@@ -112,6 +157,7 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
 LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
                    const std::vector<Words>& per_point) {
   check_combination(arguments);
+  if (arguments.boxes && !takes_frames) throw UsageError("--boxes needs a histogram, --rdf or --count");
   LoadedJob loaded;
   loaded.inputs = open_points(common, arguments, per_point);
 
@@ -124,14 +170,15 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
     job.function = metric_of(arguments, job.a);
   }
   job.result = arguments.dtype.value_or(detail::default_result(job.function, job.a.type));
+  if (arguments.boxes) job.boxes = read_boxes(common, *arguments.boxes, dimensions_of(job.a));
+  job.images = arguments.images;
   job.upper = arguments.upper;
   job.rows = arguments.rows;
   job.threads = common.threads;
   job.memory = common.memory.value_or(job.memory);
   detail::share_pair_jobs(*common.ranks);
   if (common.ranks->rank == 0) job.progress = progress_meter();
-  const detail::FramePlan framed =
-      takes_frames ? detail::plan_frames(job) : detail::FramePlan{detail::plan_pairs(job)};
+  const detail::FramePlan framed = takes_frames ? detail::plan_frames(job) : detail::plan_one_frame(job);
   loaded.plan = framed.plan;
   loaded.pairs = framed.size();
   job.device = common.device ? *common.device : automatic_device(loaded, *common.ranks);

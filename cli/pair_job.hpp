@@ -13,6 +13,8 @@ struct PairArguments {
   std::optional<Op> op;
   std::optional<double> p;
   std::vector<double> box;
+  std::optional<std::string> boxes;
+  std::optional<Images> images;
   bool upper = false;
   std::optional<DType> dtype;
   std::optional<Pair> rows;

@@ -1,6 +1,8 @@
 // onefold pairs --nearest, --closest and --within
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "io/save_pairs.hpp"
 #include "onefold/detail/fused_calls.hpp"
 #include "pair_output.hpp"
@@ -31,6 +33,12 @@ Value distance_value(const detail::PairJob& job, double distance) {
   return job.result == DType::float32 ? result_value(job.result, &single) : real_value(distance);
 }
 
+// Text has no type. A number that a float32 distance is printed as stands for that float32.
+Radius radius_of(const detail::PairJob& job, double number) {
+  return {number, job.result == DType::float32 && std::isfinite(static_cast<float>(number)) &&
+                      parse_real(distance_value(job, number).text) == number};
+}
+
 void print_line(const detail::PairJob& job, const Hit<double>& hit) {
   fmt::print("{} {} {}\n", hit.i, hit.j, distance_value(job, hit.distance).text);
 }
@@ -54,7 +62,7 @@ void print_nearest(const CommonArguments& common, const LoadedJob& loaded, std::
     fmt::print("{} {} {}\n", loaded.plan.row_first + (at / k), indices[at], distance(at).text);
 }
 
-void print_within(const CommonArguments& common, const detail::PairJob& job, double radius) {
+void print_within(const CommonArguments& common, const detail::PairJob& job, Radius radius) {
   std::vector<Hit<double>> held;
   detail::list_within(
       job, radius, common.json, [](std::int64_t) {},
@@ -81,15 +89,16 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
                        {"j", integer_value(hit.j).json},
                        {"distance", distance_value(job, hit.distance).json}});
   } else if (given.count) {
-    const Value count = integer_value(detail::count_within(job, *given.within));
+    const Value count = integer_value(detail::count_within(job, radius_of(job, *given.within)));
     if (common.json) return print_json_object({{"count", count.json}});
     fmt::print("{}\n", count.text);
   } else if (given.nearest) {
     if (output.out) return io::save_nearest(job, *given.nearest, *output.out, output.save);
     print_nearest(common, loaded, *given.nearest);
   } else {
-    if (output.out) return detail::save_within(job, *given.within, *output.out, output.save);
-    print_within(common, job, *given.within);
+    const Radius radius = radius_of(job, *given.within);
+    if (output.out) return detail::save_within(job, radius, *output.out, output.save);
+    print_within(common, job, radius);
   }
 }
 

@@ -119,6 +119,7 @@ TEST_P(Ranks, PairSummaries) {
   expect_same(Words{"pairs", points, "--weights", "w", "--labels", "kind"} + bins, every_count);
   expect_same(Words{"pairs", points, "--columns", "x,y", "--variogram", "w"} + bins);
   expect_same(Words{"pairs", a, "--box", "10,10,10", "--rdf"} + bins);
+  expect_same(Words{"pairs", a, a, "--box", "10,10,10", "--rdf"} + bins);
   expect_same({"pairs", a, b, "--within", "2", "--count"});
   expect_same({"pairs", a, "--sum"});
 }

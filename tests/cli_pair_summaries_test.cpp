@@ -45,6 +45,36 @@ TEST_F(PairSummariesCommand, AStackOfFramesInEitherOrder) {
   }
 }
 
+TEST_F(PairSummariesCommand, ABoxForEachFrameFromATableOrAnArray) {
+  points = dir.write("frames.npy", npy_bytes("<f4", "2, 2, 2", bytes_of<float>({0, 0, 9, 0, 0, 0, 0, 9})));
+  for (const std::string& boxes :
+       {dir.write("lengths.csv", "x,y\n10,20\n20,11.0\n"), dir.write("cubes.txt", "10\n11\n"),
+        dir.write("vectors.csv", "10,0,1,20\n20,0,0,11\n"),
+        dir.write("vectors.npy",
+                  npy_bytes("<f4", "2, 2, 2", bytes_of<float>({10, 0, 1, 20, 20, 0, 0, 11})))}) {
+    EXPECT_EQ(run({"--boxes", boxes, "--edges", "0,1.5,2.5"}).out,
+              "# low high count\n0.0 1.5 1\n1.5 2.5 1\n");
+    EXPECT_EQ(run({"--boxes", boxes, "--within", "1", "--count"}).out, "1\n");
+  }
+  const auto refusal = [&](const std::string& table) {
+    return run({"--boxes", dir.write("bad.csv", table), "--edges", "0,1"}).err;
+  };
+  EXPECT_TRUE(contains(refusal("9,9\n9,0\n"), "bad.csv: frame 1: box: a length is 0"));
+  EXPECT_TRUE(contains(refusal("9,9\n9,\n9,9\n"), "each frame needs one"));
+  EXPECT_TRUE(contains(refusal("9,9\n9,9\n9,9\n"), "2 frames and 3 boxes"));
+  EXPECT_TRUE(contains(run({"--box", "10,20,20,11", "--edges", "0,1"}).err, "each frame's lengths"));
+}
+
+// The distance is the root of 2, which float32 rounds down.
+TEST_F(PairSummariesCommand, APrintedDistanceAsTheRadiusFindsItsPair) {
+  points = dir.write("diagonal.npy", npy_bytes("<f4", "2, 2", bytes_of<float>({0, 0, 1, 1})));
+  EXPECT_EQ(run({"--closest"}).out, "0 1 1.4142135\n");
+  EXPECT_EQ(run({"--within", "1.4142135"}).out, "0 1 1.4142135\n");
+  EXPECT_EQ(run({"--within", "1.4142135", "--count"}).out, "1\n");
+  EXPECT_EQ(run({"--within", "1.41421355", "--count"}).out, "0\n");
+  EXPECT_EQ(run({"--within", "1.4142135", "--count", "--dtype", "float64"}).out, "0\n");
+}
+
 TEST_F(PairSummariesCommand, SearchesAndSums) {
   EXPECT_EQ(run({"--nearest", "1"}).out, "0 2 1.0\n1 3 4.0\n2 0 1.0\n3 0 3.0\n");
   EXPECT_EQ(run({"--nearest", "2", "--rows", "0", "1", "--json"}).out,
@@ -54,6 +84,7 @@ TEST_F(PairSummariesCommand, SearchesAndSums) {
   EXPECT_EQ(run({"--within", "3"}).out, "0 2 1.0\n0 3 3.0\n");
   EXPECT_EQ(run({"--within", "0", "--json"}).out, "{\"i\": [], \"j\": [], \"distances\": []}\n");
   EXPECT_EQ(run({"--within", "4", "--count"}).out, "4\n");
+  EXPECT_EQ(run({"--within", "4", "--count", "--box", "5,5", "--images", "nearest"}).out, "6\n");
   EXPECT_EQ(run({"--sum", "--metric", "cityblock"}).out, "25.0\n");
   EXPECT_EQ(run({"--sum", "--per-row", "--metric", "cityblock"}).out, "0 11.0\n1 17.0\n2 11.0\n3 11.0\n");
   points = values;
@@ -86,6 +117,11 @@ TEST_F(PairSummariesCommand, RefusesWhatDoesNotGoTogether) {
         {{"--sum", "--out", out}, 2, "takes no --out"},
         {{"--nearest", "4"}, 1, "only 3 points"},
         {{"--within", "-1"}, 1, "the radius is -1"},
+        {{"--within", "4", "--box", "5,5"}, 1, "set images to 'nearest'"},
+        {{"--within", "4", "--box", "5,5", "--images", "all"}, 2, "'all' is not available"},
+        {{"--within", "1", "--boxes", values}, 2, "--boxes needs a histogram"},
+        {{"--edges", "0,1", "--boxes", dir.write("boxes.csv", "5,5\n")}, 1, "a stack of frames"},
+        {{"--edges", "0,1", "--boxes", values, "--box", "5,5"}, 2, "do not go together"},
         {{"--edges", "0,5", "--box", "8,8", "--rdf"}, 1, "half the box"},
         {{"--edges", "0,5", "--weights", points}, 1, "weights have shape (4, 2)"}}) {
     const Outcome refused = run(words);

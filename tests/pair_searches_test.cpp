@@ -45,9 +45,14 @@ void expect_nearest(const detail::PairJob& job, const BruteForce& all, int64_t k
   EXPECT_TRUE(same_bits(flat(found, job.result), flat(expected, job.result))) << "k = " << k;
 }
 
-void expect_within(const detail::PairJob& job, const BruteForce& all, double radius) {
+void expect_within(detail::PairJob job, const BruteForce& all, Radius radius) {
+  job.images = Images::nearest;
+  const bool rounds =
+      radius.is_float32 || (job.result == DType::float32 && static_cast<float>(radius.value) == radius.value);
   HitList expected = all.pairs();
-  std::erase_if(expected, [&](const Hit<double>& hit) { return hit.distance > radius; });
+  std::erase_if(expected, [&](const Hit<double>& hit) {
+    return (rounds ? static_cast<float>(hit.distance) : hit.distance) > radius.value;
+  });
   HitList found;
   detail::list_within(
       job, radius, true, [&](int64_t count) { EXPECT_EQ(count, std::ssize(expected)); },
@@ -55,7 +60,7 @@ void expect_within(const detail::PairJob& job, const BruteForce& all, double rad
         EXPECT_EQ(first, std::ssize(found));
         found.insert(found.end(), hits.begin(), hits.end());
       });
-  EXPECT_TRUE(same_bits(flat(found, job.result), flat(expected, job.result))) << "radius " << radius;
+  EXPECT_TRUE(same_bits(flat(found, job.result), flat(expected, job.result))) << "radius " << radius.value;
   EXPECT_EQ(detail::count_within(job, radius), std::ssize(expected));
 }
 
@@ -75,6 +80,7 @@ void check_case(int seed, bool on_gpu) {
   }
   if (seed % 2 == 0) made.job.memory = 1 << 16;
   expect_within(made.job, all, all.some_distance(random));
+  if (seed % 3 == 0) expect_within(made.job, all, static_cast<float>(all.some_distance(random)));
 }
 
 detail::PairJob job_on(bool on_gpu, const Sample& a, const Sample* b, int dimensions,
@@ -183,6 +189,22 @@ TEST_P(PairSearches, TheTypedCalls) {
   EXPECT_TRUE(pairs(vector<float>{1}).within(1).i.empty());
 }
 
+// A tie rounds to the float32 whose last bit is 0.
+TEST_P(PairSearches, AFloat32RadiusAdmitsJustTheDistancesThatRoundToIt) {
+  const vector<double> origin = {0};
+  for (const auto& [radius, tie, admitted] : {std::tuple{1.0F, 1 + 0x1p-24, 2},
+                                              {1 + 0x1p-23F, 1 + 0x3p-24, 1},
+                                              {0.0F, 0x1p-150, 2},
+                                              {0x1.fffffep127F, 0x1.ffffffp127, 1}}) {
+    const vector<double> x = {std::nextafter(tie, 0), tie, std::nextafter(tie, INFINITY)};
+    const auto job = pairs(origin, x).device(device_for(on_gpu()));
+    EXPECT_EQ(job.count_within(radius), admitted) << radius;
+    EXPECT_EQ(std::ssize(job.within(radius).j), admitted) << radius;
+    EXPECT_EQ(job.count_within(double{radius}), 0) << radius;
+    EXPECT_EQ(job.as<float>().count_within(double{radius}), admitted) << radius;
+  }
+}
+
 TEST_P(PairSearches, AFileOfHitsResumesToTheSameBytes) {
   Random random(1);
   const vector<float> x = uniform_values<float>(3000, random);
@@ -206,6 +228,26 @@ TEST_P(PairSearches, AFileOfHitsResumesToTheSameBytes) {
       contains(saved.substr(0, saved.size() - records.size()),
                "[('i', '<i8'), ('j', '<i8'), ('distance', '<f4')], 'fortran_order': False, 'shape': (" +
                    std::to_string(records.size() / 20) + ",)"));
+}
+
+// The diagonals of the lattice are just past the radius, and round to it.
+TEST_P(PairSearches, AFileBegunWithTheBareValueOfARadiusIsFinishedWithIt) {
+  vector<float> x;
+  for (int k = 0; k < 900; ++k) x.insert(x.end(), {std::floor(k / 30.0F), static_cast<float>(k % 30)});
+  const auto job = pairs(view(x, {-1, 2})).device(device_for(on_gpu())).memory(4096);
+  const Radius bare(1.4142135, false);
+  const Radius single(1.4142135, true);
+  ASSERT_LT(job.count_within(bare), job.count_within(single));
+  const auto stop_late = [](int64_t done, int64_t total) {
+    if (done > total / 4 * 3) throw std::bad_cast();
+  };
+  for (const Radius begun : {bare, single}) {
+    const TempDir dir;
+    job.save_within(begun, dir.path("whole.npy"), {.resume = true});
+    EXPECT_THROW(job.progress(stop_late).save_within(begun, dir.path("parts.npy")), std::bad_cast);
+    job.save_within(single, dir.path("parts.npy"), {.resume = true});
+    EXPECT_TRUE(read_file(dir.path("parts.npy")) == read_file(dir.path("whole.npy")));
+  }
 }
 
 #ifdef __x86_64__

@@ -33,6 +33,9 @@ class Box {
   std::vector<std::vector<double>> vectors_;
 };
 
+/// Which periodic images of a pair count, where a radius is past half the box and could reach several.
+enum class Images : std::uint8_t { nearest };
+
 /// The numbers are part of the stored formats.
 enum class MetricKind : std::uint8_t {
   euclidean = 0,
@@ -84,5 +87,6 @@ std::string_view name_of(Op operation);
 /// In any letter case. Throw ArgumentError, listing the names.
 MetricKind parse_metric(std::string_view name);
 Op parse_op(std::string_view name);
+Images parse_images(std::string_view name);
 
 }  // namespace onefold

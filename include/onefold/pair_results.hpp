@@ -1,6 +1,7 @@
 // The arguments and the results of the outputs that store no pairs. See docs/pair-summaries.md.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,20 @@ namespace onefold {
 
 /// NumPy's `linspace(low, high, bins + 1)`. Throws ArgumentError unless the edges increase.
 std::vector<double> even_edges(std::int64_t bins, double low, double high);
+
+/// The radius of a search, from any number. A float32 admits every pair whose distance rounds to it, so a
+/// distance that was returned finds its own pair.
+struct Radius {
+  double value;
+  bool is_float32;
+
+  template <std::convertible_to<double> Number>
+  Radius(const Number& number)
+      : value(static_cast<double>(number)), is_float32(std::same_as<Number, float>) {}
+
+  /// For a number that has lost its type, as in text.
+  Radius(double number, bool float32) : value(number), is_float32(float32) {}
+};
 
 /// A value for each point: an array for one input, and `{a, b}` for two. On the host or on a GPU.
 struct PerPoint {

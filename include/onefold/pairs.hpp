@@ -39,6 +39,14 @@ class Pairs {
     return with(&detail::PairJob::rows, Pair{from, to});
   }
 
+  /// A periodic box for each frame of a stack, in place of the metric's one.
+  [[nodiscard]] Pairs boxes(std::vector<Box> each) const {
+    return with(&detail::PairJob::boxes, std::move(each));
+  }
+
+  /// What a radius past half the box's least width means. Without this, such a radius is refused.
+  [[nodiscard]] Pairs images(Images which) const { return with(&detail::PairJob::images, which); }
+
   /// Where the work runs. By default on the GPU if an input or the output lives there, else on the CPU.
   [[nodiscard]] Pairs device(Device where) const { return with(&detail::PairJob::device, where); }
 
@@ -112,7 +120,7 @@ class Pairs {
     return detail::pair_histogram(job_, std::move(edges), options);
   }
 
-  /// g(r), for a metric with a periodic box.
+  /// g(r), in a periodic box. Of two inputs, points at the same place are one particle, and no pair.
   Rdf rdf(std::vector<double> edges, const PerPoint& labels = {}) const {
     return detail::pair_rdf(job_, std::move(edges), labels);
   }
@@ -139,7 +147,7 @@ class Pairs {
   Hit<R> closest() const { return rounded(detail::closest_pair(job_)); }
 
   /// The pairs at a distance of at most `radius`.
-  Hits<R> within(double radius) const {
+  Hits<R> within(Radius radius) const {
     Hits<R> found;
     const auto expect = [&](std::int64_t count) {
       found.i.reserve(count);
@@ -156,16 +164,16 @@ class Pairs {
 
   /// Calls `callback(Hit<R>)` for each of them, in order, in bounded memory.
   template <class Callback>
-  void for_each_within(double radius, Callback&& callback) const {
+  void for_each_within(Radius radius, Callback&& callback) const {
     each_within(radius, false, [](std::int64_t) {}, callback);
   }
 
   /// Writes them as a .npy file of records (i, j, distance), in the way of save().
-  void save_within(double radius, const std::filesystem::path& path, SaveOptions options = {}) const {
+  void save_within(Radius radius, const std::filesystem::path& path, SaveOptions options = {}) const {
     detail::save_within(job_, radius, path.string(), options);
   }
 
-  std::int64_t count_within(double radius) const { return detail::count_within(job_, radius); }
+  std::int64_t count_within(Radius radius) const { return detail::count_within(job_, radius); }
 
   /// What onefold::sum and onefold::mean would give for the stored values.
   template <class Rounded = void>
@@ -203,7 +211,7 @@ class Pairs {
   }
 
   template <class Expect, class Callback>
-  void each_within(double radius, bool held, const Expect& expect, Callback&& callback) const {
+  void each_within(Radius radius, bool held, const Expect& expect, Callback&& callback) const {
     detail::list_within(job_, radius, held, expect, [&](std::int64_t, std::span<const Hit<double>> hits) {
       for (const Hit<double>& hit : hits) callback(rounded(hit));
     });

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
 #include "onefold/detail/fused_calls.hpp"
+#include "plan/frame_plan.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {
@@ -64,6 +65,15 @@ Box box_from(const std::vector<std::vector<double>>& rows, bool are_lengths) {
   return are_lengths ? Box(rows.at(0)) : Box::from_vectors(rows);
 }
 
+void set_boxes(Job& job, const std::vector<std::vector<std::vector<double>>>& frames, bool are_lengths) {
+  std::vector<Box>& boxes = job.pairs.boxes.emplace();
+  try {
+    for (const auto& rows : frames) boxes.push_back(box_from(rows, are_lengths));
+  } catch (const ArgumentError& error) {
+    throw ArgumentError(join(job.call.name(), ": frame ", boxes.size(), " of boxes: ", error.what()));
+  }
+}
+
 void set_metric(Job& job, std::string_view name, double p, const Box& box) {
   Metric metric(parse_metric(name));
   if (p != 2 && metric.kind != MetricKind::minkowski)
@@ -97,7 +107,7 @@ nb::list store(const Job& job, bool flat) {
   return job.call.finish();
 }
 
-void save(const Job& job, const nb::bytes& name, bool force, bool resume, std::optional<double> radius) {
+void save(const Job& job, const nb::bytes& name, bool force, bool resume, std::optional<Radius> radius) {
   const std::string path(name.c_str(), name.size());
   job.run([&] {
     if (radius) return save_within(job.pairs, *radius, path, {force, resume});
@@ -214,7 +224,7 @@ nb::list closest(const Job& job) {
   return job.call.finish();
 }
 
-nb::list within(const Job& job, double radius) {
+nb::list within(const Job& job, Radius radius) {
   std::optional<HitArrays> arrays;
   job.run([&] {
     list_within(
@@ -226,7 +236,7 @@ nb::list within(const Job& job, double radius) {
   return job.call.finish();
 }
 
-int64_t count_hits(const Job& job, double radius) {
+int64_t count_hits(const Job& job, Radius radius) {
   int64_t count = 0;
   job.run([&] { count = count_within(job.pairs, radius); });
   return count;
@@ -248,13 +258,13 @@ nb::list total(const Job& job, std::string_view statistic, MaybeText dtype, bool
 }  // namespace
 
 void bind_pairs(nb::module_& module) {
-  nb::class_<Box>(module, "Box")
-      .def(nb::init<>())
-      .def_static("of", box_from)
-      .def("least_width", &Box::least_width);
+  nb::class_<Box>(module, "Box").def(nb::init<>()).def_static("of", box_from);
+  nb::class_<Radius>(module, "Radius").def(nb::init<double, bool>());
   nb::class_<Job>(module, "Job")
       .def("__init__", start_job, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
       .def("set_metric", set_metric)
+      .def("set_boxes", set_boxes)
+      .def("set_images", [](Job& job, std::string_view name) { job.pairs.images = parse_images(name); })
       .def("set_op", [](Job& job, std::string_view name) { job.pairs.function = parse_op(name); })
       .def("set_type", set_type)
       .def("set_progress", set_progress, nb::keep_alive<1, 2>())
@@ -266,6 +276,7 @@ void bind_pairs(nb::module_& module) {
       .def("set_memory", [](Job& job, nb::handle bytes) { job.pairs.memory = integer_from(bytes, "memory"); })
 
       .def("size", [](const Job& job) { return pairs_size(job.pairs); })
+      .def("least_width", [](const Job& job) { return least_width(plan_frames(job.pairs)); })
       .def("check", check)
       .def("store", store)
       .def("save", save)

@@ -1,6 +1,7 @@
 """An all-pairs job, from the arguments that its functions share."""
 
 import errno
+import math
 import os
 from collections.abc import Callable
 from typing import Any, TypedDict
@@ -18,6 +19,7 @@ _CAUSES = {
     ": an unfinished run left": errno.EEXIST,
     "does not exist": errno.ENOENT,
 }
+_PERIODIC = "box", "boxes", "images"
 
 
 class Settings(TypedDict, total=False):
@@ -25,6 +27,8 @@ class Settings(TypedDict, total=False):
 
     p: float
     box: Any
+    boxes: Any
+    images: str | None
     dtype: Any
     upper: bool
     rows: tuple[int, int] | None
@@ -62,9 +66,32 @@ def _box_of(box: Any, shape: tuple[int, ...]) -> _core.Box:
     numbers = floats_of(box, "box")
     if numbers.ndim == 0:
         numbers = np.full(shape[-1] if len(shape) > 1 else 1, numbers)
+    advice = "; boxes takes a box for each frame" if len(shape) > 2 and len(numbers) == shape[0] else ""
     if numbers.ndim > 2:
-        raise ValueError(f"box has shape {numbers.shape}; it takes lengths, or a lattice vector in each row")
-    return _core.Box.of(np.atleast_2d(numbers).tolist(), numbers.ndim == 1)
+        raise ValueError(
+            f"box has shape {numbers.shape}; it takes lengths, or a lattice vector in each row{advice}"
+        )
+    try:
+        return _core.Box.of(np.atleast_2d(numbers).tolist(), numbers.ndim == 1)
+    except ValueError as error:
+        raise ValueError(f"{error}{advice}") from None
+
+
+def _boxes_of(boxes: Any, dimensions: int) -> tuple[Any, bool]:
+    """The rows of each frame's box, and whether they are lengths."""
+    numbers = floats_of(boxes, "boxes")
+    if not 1 <= numbers.ndim <= 3:
+        raise ValueError(
+            f"boxes has shape {numbers.shape}; it takes a length, lengths or lattice vectors for each frame"
+        )
+    if numbers.ndim == 1:
+        numbers = numbers[:, None].repeat(dimensions, 1)
+    return (numbers[:, None] if numbers.ndim == 2 else numbers).tolist(), numbers.ndim == 2
+
+
+def radius_of(radius: Any) -> _core.Radius:
+    is_float32 = str(getattr(radius, "dtype", "")).removeprefix("torch.") == "float32"
+    return _core.Radius(float_of(radius, "radius"), is_float32)
 
 
 class Job:
@@ -92,7 +119,6 @@ class Job:
             self.target, self.owner = take_out(self.x, self.library, out)
         call = start(name, self.library, self.x, settings.get("device"), settings.get("threads"), self.target)
         self.core = _core.Job(call, self.x, self.y, bool(settings.get("upper")))
-        self.box = _box_of(settings.get("box"), self.x.shape)
         self._set_function(settings, metric, op)
         self._set_limits(settings)
 
@@ -100,12 +126,19 @@ class Job:
         dtype = type_name(settings.get("dtype"))
         if op is None:
             metric = _name_of("euclidean" if metric is None else metric, "metric")
-            self.core.set_metric(metric, float_of(settings.get("p", 2), "p"), self.box)
+            box = _box_of(settings.get("box"), self.x.shape)
+            self.core.set_metric(metric, float_of(settings.get("p", 2), "p"), box)
+            if (boxes := settings.get("boxes")) is not None:
+                self.core.set_boxes(*_boxes_of(boxes, self.x.shape[-1] if len(self.x.shape) > 1 else 1))
+            if (images := settings.get("images")) is not None:
+                if not isinstance(images, str):
+                    raise TypeError(f"{self.name}: images is {images!r}; it must be a name such as 'nearest'")
+                self.core.set_images(images)
             # SciPy's `out` is float64 for any input.
             if dtype is None and self.target and self.target.dtype == "float64":
                 dtype = "float64"
-        elif metric is not None or "p" in settings or settings.get("box") is not None:
-            raise TypeError(f"{self.name}: an op takes no metric, p or box")
+        elif metric is not None or "p" in settings or any(settings.get(key) is not None for key in _PERIODIC):
+            raise TypeError(f"{self.name}: an op takes no metric, p or box, nor boxes or images")
         else:
             self.core.set_op(_name_of(op, "op"))
         self.core.set_type(dtype)
@@ -140,12 +173,17 @@ class Job:
         return first, take_unmasked(self.x, self.library, given[1], role, self.y_library)
 
     def edges(self, bins: Any, range: Range) -> list[float]:
-        edges = edges_of(bins)
+        edges, ends = edges_of(bins), range_of(range)
         if edges is not None:
+            # As in NumPy, edges overrule a range. One that is no range shows that something else was meant.
+            if ends is not None and not -math.inf < ends[0] <= ends[1] < math.inf:
+                raise ValueError(
+                    f"{self.name}: range is {range!r}; it must be finite, with the low end first"
+                )
             return edges
         if range is None and len(self.x.shape) > 2:
             raise ValueError(f"{self.name}: a stack of frames needs a range, or edges")
-        return self.core.even_bins(bins, range_of(range))
+        return self.core.even_bins(bins, ends)
 
     def goes_to_file(self, force: bool, resume: bool) -> bool:
         if (force or resume) and not is_path(self.out):
@@ -161,7 +199,7 @@ class Job:
         self.owner.finish_out(self.out)
         return self.out
 
-    def save(self, force: bool, resume: bool, radius: float | None) -> Any:
+    def save(self, force: bool, resume: bool, radius: _core.Radius | None) -> Any:
         path = os.fsencode(self.out)
         if b"\0" in path:
             raise ValueError(f"{self.name}: the path {self.out!r} has a null byte")

@@ -2,8 +2,7 @@
 
 from typing import Any, Unpack
 
-from onefold._arguments import float_of
-from onefold._pair_job import Job, Settings, is_path
+from onefold._pair_job import Job, Settings, is_path, radius_of
 
 
 def nearest(
@@ -47,6 +46,9 @@ def within(
 ) -> tuple[Any, Any, Any]:
     """Return i, j and the distances of the pairs at most `radius` apart, sorted by (i, j).
 
+    A float32 radius admits every pair whose distance rounds to it. In a `box`, a radius past half its least
+    width could reach several images of a point, and is refused unless `images="nearest"`.
+
     With a path as `out`, they go to a .npy file of records, and come back as its memory-mapped fields. See
     `pdist` for the other arguments.
 
@@ -57,18 +59,18 @@ def within(
         raise TypeError("within: out can only be a path, since the number of pairs is not known beforehand")
     job = Job("within", x, y, settings, metric, out=out)
     if job.goes_to_file(force, resume):
-        records = job.save(force, resume, float_of(radius, "radius"))
+        records = job.save(force, resume, radius_of(radius))
         return records["i"], records["j"], records["distance"]
-    i, j, distances = job.core.within(float_of(radius, "radius"))
+    i, j, distances = job.core.within(radius_of(radius))
     return i, j, distances
 
 
 def count_within(
     x: Any, y: Any = None, *, radius: float, metric: str = "euclidean", **settings: Unpack[Settings]
 ) -> int:
-    """Return the number of pairs that `within` would list.
+    """Return the number of pairs that `within` would list, or its sum over a stack of frames.
 
     >>> onefold.count_within([[0.0], [5.0], [7.0]], radius=5)
     2
     """
-    return Job("count_within", x, y, settings, metric).core.count_within(float_of(radius, "radius"))
+    return Job("count_within", x, y, settings, metric).core.count_within(radius_of(radius))

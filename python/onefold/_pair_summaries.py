@@ -40,16 +40,17 @@ def rdf(
 ) -> tuple[Any, Any]:
     """Return the radial distribution function g(r) in the periodic `box`, and the edges of its bins.
 
-    The range is by default from 0 to its limit, half the box's least width. The arguments are those of
-    `pair_histogram`, which gives the counts behind it.
+    The range is by default from 0 to its limit, half the least width of the box, or of any of `boxes`. A
+    point of `x` and one of `y` at the same place are one particle, and no pair. The arguments are those of
+    `pair_histogram`.
 
     >>> onefold.rdf([[0.0], [1.0], [2.0], [3.0]], box=4, bins=[0.5, 1.5])
     (array([1.]), array([0.5, 1.5]))
     """
-    if settings.get("box") is None:
-        raise TypeError("rdf() needs the keyword argument 'box'")
+    if settings.get("box") is None and settings.get("boxes") is None:
+        raise TypeError("rdf() needs the keyword argument 'box' or 'boxes'")
     job = Job("rdf", x, y, settings)
-    edges = job.edges(bins, (0, job.box.least_width() / 2) if range is None else range)
+    edges = job.edges(bins, (0, job.core.least_width() / 2) if range is None else range)
     g, found = job.core.rdf(edges, job.per_point(labels, "labels"))
     return g, found
 

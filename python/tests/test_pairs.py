@@ -1,6 +1,7 @@
 """The outputs of pairs against the stored distances, and their files."""
 
 import gc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,6 +35,78 @@ def test_boxes():
     expected = np.linalg.norm(wrapped - 8 * np.rint(wrapped / 8), axis=1)
     for box in 8, [8, 8, 8], 8 * np.eye(3), [[8, 0, 0], [8, 8, 0], [0, 0, 8]]:
         np.testing.assert_allclose(onefold.pdist(X, box=box), expected, rtol=1e-13)
+
+
+def test_a_radius_past_half_the_box():
+    for call in onefold.within, onefold.count_within:
+        with pytest.raises(ValueError, match="past half the box's least width, 4"):
+            call(X, radius=5, box=[9, 8, 12])
+    expected = int((onefold.pdist(X, box=8) <= 5).sum())
+    assert onefold.count_within(X, radius=5, box=8, images="nearest") == expected
+    with pytest.raises(ValueError, match="'all' is not available"):
+        onefold.count_within(X, radius=5, box=8, images="all")
+
+
+LENGTHS = np.array([[8, 8, 8], [8.1, 8.2, 8.1], [7.9, 8, 8.3]])
+
+
+@pytest.mark.parametrize("boxes", [LENGTHS, LENGTHS[:, 0], LENGTHS[:, None] * np.tri(3)])
+def test_a_box_for_each_frame(boxes):
+    frames = X.reshape(3, 50, 3)
+    stored = np.concatenate([onefold.pdist(x, box=box) for x, box in zip(frames, boxes, strict=True)])
+    assert onefold.count_within(frames, radius=2, boxes=boxes) == (stored <= 2).sum()
+    g, edges = onefold.rdf(frames, boxes=boxes, bins=4)
+    counts = onefold.pair_histogram(frames, boxes=boxes, bins=edges)[0]
+    assert_same(counts, np.histogram(stored, edges)[0])
+    vectors = boxes if boxes.ndim == 3 else boxes.reshape(3, 1, -1) * np.eye(3)
+    widths = 1 / np.linalg.norm(np.linalg.inv(vectors), axis=1)
+    np.testing.assert_allclose(edges[-1], widths.min() / 2, rtol=1e-14)
+    ideal = 50**2 / 2 * np.diff(4 / 3 * np.pi * edges**3) * (1 / np.linalg.det(vectors)).sum()
+    np.testing.assert_allclose(g, counts / ideal, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("frames", "settings", "cause"),
+    [
+        (3, {"box": LENGTHS}, "give boxes instead"),
+        (3, {"box": np.full((3, 3), 8)}, "boxes takes a box for each frame"),
+        (2, {"box": LENGTHS[:2]}, "boxes takes a box for each frame"),
+        (2, {"box": [8 * np.eye(3)] * 2}, "boxes takes a box for each frame"),
+        (2, {"boxes": LENGTHS}, "2 frames and 3 boxes"),
+        (2, {"boxes": [8, -8]}, "frame 1 of boxes"),
+        (2, {"boxes": 8}, r"boxes has shape \(\)"),
+        (2, {"boxes": [8, 8], "box": 8}, "not both"),
+    ],
+)
+def test_boxes_that_do_not_fit_the_frames(frames, settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        onefold.count_within(X.reshape(frames, -1, 3), radius=1, **settings)
+
+
+def test_a_particle_in_both_inputs_is_not_its_own_neighbour():
+    g, edges = onefold.rdf(X[:40], X, box=8, bins=4)
+    stored = onefold.cdist(X[:40], X, box=8)[~np.eye(40, 150, dtype=bool)]
+    ideal = stored.size * np.diff(4 / 3 * np.pi * edges**3) / 8**3
+    np.testing.assert_allclose(g, np.histogram(stored, edges)[0] / ideal, rtol=1e-13)
+
+
+def test_a_float32_distance_as_the_radius():
+    x = X.astype("f4")
+    exact = onefold.pdist(x, dtype="f8")
+    for radius in onefold.nearest(x)[0][:20, 0]:
+        rounded = (exact.astype("f4") <= radius).sum()
+        assert onefold.count_within(x, radius=radius) == rounded
+        assert onefold.count_within(x, radius=float(radius)) == rounded
+        assert len(onefold.within(x, radius=radius, dtype="f8")[0]) == rounded
+        assert onefold.count_within(x, radius=float(radius), dtype="f8") == (exact <= float(radius)).sum()
+
+
+@pytest.mark.parametrize("bins", [4, (1, 2)])
+@pytest.mark.parametrize("range", [((0, 3), (0, 3)), 3, (0, 1, 2), (3, 0), (0, np.nan), (0, np.inf), "03"])
+def test_a_malformed_range_is_refused_whatever_the_bins(bins, range):
+    for call in onefold.pair_histogram, onefold.rdf, partial(onefold.variogram, values=VALUES):
+        with pytest.raises((TypeError, ValueError), match="range"):
+            call(X, bins=bins, range=range, box=8)
 
 
 @pytest.mark.parametrize("options", [{"bins": 7}, {"bins": 7, "range": (1, 5)}, {"bins": [0, 1, 4, np.inf]}])

@@ -12,9 +12,18 @@ struct BinJob {
   Term term = Term::none;
   BothSides<double> values = {};
   std::optional<BothSides<std::vector<uint32_t>>> labels = std::nullopt;
+  bool drops_coincident = false;  // of two inputs: the pairs at a distance of 0 are in no count
 };
 
+struct Binned {
+  PairHistogram histogram;
+  std::vector<int64_t> coincident;  // the pairs dropped: for each run of frames, from each label to each
+};
+
+// Checks the edges and the labels.
+BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PairPlan& plan);
+
 // A bin's `sums` is the sum of its products, or half the mean of its squared differences.
-PairHistogram bin_pairs(const PairJob& job, const FramePlan& framed, const BinJob& bins);
+Binned bin_pairs(const PairJob& job, const FramePlan& framed, const BinJob& bins);
 
 }  // namespace onefold::detail

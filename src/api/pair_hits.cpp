@@ -8,17 +8,14 @@
 #include "api/pair_shares.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
+#include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
-#include "onefold/error.hpp"
+#include "plan/radius.hpp"
 
 namespace onefold::detail {
 namespace {
 
-void check_radius(double radius) {
-  if (is_nan(radius) || (has_sign(radius) && bit_cast<uint64_t>(radius) << 1 != 0)) {
-    throw ArgumentError(join("pairs: the radius is ", number_text(radius), "; it must be 0 or more"));
-  }
-}
+constexpr std::string_view kListing = "a search within a radius";
 
 class HitSearch {
  public:
@@ -87,8 +84,10 @@ class HitSearch {
     cpu::parallel_for(divide_up(to - from, batch), cpu::thread_count(job_.threads),
                       [&](int /*worker*/, int64_t task) {
                         for (int64_t row = task * batch; row < lesser((task + 1) * batch, to - from); ++row) {
-                          std::ranges::sort(found.begin() + starts[row], found.begin() + starts[row + 1], {},
-                                            &Candidate::index);
+                          const std::span own(found.begin() + starts[row], found.begin() + starts[row + 1]);
+                          cpu::sort_with_polls(
+                              std::ssize(own), [](const Candidate& hit) { return hit.index; },
+                              [&](auto key) { std::ranges::sort(own, {}, key); });
                           for (int64_t k = starts[row]; k < starts[row + 1]; ++k)
                             hits[k] = {first_row_ + from + row, found[k].index,
                                        rounded_to(job_.result, found[k].distance())};
@@ -109,24 +108,29 @@ class HitSearch {
 
 }  // namespace
 
-void with_hits(const PairJob& job, double radius, const std::function<void(const HitList&)>& use) {
-  check_radius(radius);
-  const FramePlan framed = plan_search(job, "a search within a radius", false);
+double checked_farthest(const PairJob& job, Radius radius) {
+  check_radius(job, plan_search(job, kListing, false), radius);
+  return farthest_within(radius, job.result);
+}
+
+void with_hits(const PairJob& job, double farthest, const std::function<void(const HitList&)>& use) {
+  const FramePlan framed = plan_search(job, kListing, false);
   PairSearch::run(job, framed, {}, [&](PairSearch& search) {
-    const HitSearch hits(search, job, radius);
+    const HitSearch hits(search, job, farthest);
     use({hits.count(), std::bind_front(&HitSearch::list, &hits)});
   });
   if (framed.size() == 0) use({0, [](int64_t, int64_t, const HitsSink&) {}});
 }
 
-int64_t count_within(const PairJob& job, double radius) {
-  check_radius(radius);
-  return bin_pairs(job, plan_search(job, "a count within a radius", true), {{0, radius}}).counts[0];
+int64_t count_within(const PairJob& job, Radius radius) {
+  const FramePlan framed = plan_search(job, "a count within a radius", true);
+  check_radius(job, framed, radius);
+  return bin_pairs(job, framed, {{0, farthest_within(radius, job.result)}}).histogram.counts[0];
 }
 
-void list_within(const PairJob& job, double radius, bool held, const std::function<void(int64_t)>& expect,
+void list_within(const PairJob& job, Radius radius, bool held, const std::function<void(int64_t)>& expect,
                  const HitsSink& sink) {
-  with_hits(job, radius, [&](const HitList& hits) {
+  with_hits(job, checked_farthest(job, radius), [&](const HitList& hits) {
     if (held) {
       require_host_memory(
           static_cast<double>(hits.count) * (16 + size_of(job.result)),

@@ -14,7 +14,10 @@ struct HitList {
   std::function<void(int64_t first, int64_t end, const HitsSink& sink)> list;
 };
 
-// The list serves while `use` runs.
-void with_hits(const PairJob& job, double radius, const std::function<void(const HitList&)>& use);
+// The greatest distance that the job lists for `radius`. Checks both.
+double checked_farthest(const PairJob& job, Radius radius);
+
+// `farthest` is checked. The list serves while `use` runs.
+void with_hits(const PairJob& job, double farthest, const std::function<void(const HitList&)>& use);
 
 }  // namespace onefold::detail

@@ -1,11 +1,13 @@
 #include "api/pair_search.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "api/placed_pairs.hpp"
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
+#include "cpu/stop.hpp"
 #include "cpu/walker.hpp"
 #include "cuda/pairs.hpp"
 #include "cuda/walker.hpp"
@@ -36,8 +38,8 @@ Frames moved_across(Frames frames, bool to_device, std::shared_ptr<void>& memory
 }
 
 // Farther out, float64 cannot tell where in the box a point is.
-double coordinate_limit(const Metric& metric) {
-  return metric.box.dimensions() == 0 ? INFINITY : lesser(0x1p50 * metric.box.least_width(), 1e307);
+double coordinate_limit(const FramePlan& framed) {
+  return framed.boxes.empty() ? INFINITY : lesser(0x1p50 * least_width(framed), 1e307);
 }
 
 std::string_view text_of(PointFault fault, Preparation preparation) {
@@ -68,7 +70,7 @@ FramePlan plan_search(const PairJob& job, std::string_view output, bool takes_fr
     throw ArgumentError(
         join("pairs: ", output, " needs a metric; for single values, euclidean is the absolute difference"));
   }
-  const FramePlan framed = takes_frames ? plan_frames(job) : FramePlan{plan_pairs(job)};
+  FramePlan framed = takes_frames ? plan_frames(job) : plan_one_frame(job);
   const int64_t points = greater(framed.plan.a.count, framed.plan.b.count);
   if (int128{framed.frames} * (points + kLeaf) > kMostPositions) {
     throw ArgumentError(
@@ -104,6 +106,7 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     one.a = inputs_[0][frame];
     one.b = inputs_[1][frame];
     check_data_anywhere(one);
+    cpu::poll_stop();
   }
   if (plan_.on_device != device.is_gpu()) {
     plan_.on_device = device.is_gpu();
@@ -112,15 +115,14 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     plan_.a = inputs_[0].rows;
     plan_.b = inputs_[1].rows;
   }
-  survey(job);
+  survey(coordinate_limit(framed));
 }
 
-void PairSearch::survey(const PairJob& job) {
+void PairSearch::survey(double coordinate_limit) {
   for (int side = 0; side < (plan_.one_input ? 1 : 2); ++side) {
     const Frames& input = inputs_[side];
     if (input.rows.count == 0) continue;
-    const Survey found =
-        walker_->survey({input, plan_.metric.preparation, coordinate_limit(std::get<Metric>(job.function))});
+    const Survey found = walker_->survey({input, plan_.metric.preparation, coordinate_limit});
     survey_.merge(found);
     if (found.fault == PointFault::none) continue;
     const std::string frame = input.count > 1 ? join("frame ", found.row / input.rows.count, " of ") : "";
@@ -129,6 +131,20 @@ void PairSearch::survey(const PairJob& job) {
                              text_of(found.fault, plan_.metric.preparation)));
   }
   space_ = space_of(plan_.metric, plan_.a.dimensions, survey_.magnitude);
+}
+
+void PairSearch::each_box(const FramePlan& framed, const std::function<void(int64_t, double)>& work) {
+  if (framed.boxes.empty()) return work(0, 1);
+  const Frames whole[] = {inputs_[0], inputs_[1]};
+  for (int64_t number = 0; number < std::ssize(framed.boxes); ++number) {
+    const BoxRun& run = framed.boxes[number];
+    for (int side = 0; side < 2; ++side)
+      inputs_[side] = {whole[side][run.first], run.frames, whole[side].stride};
+    plan_.metric = plan_metric(metric::periodic(*run.box), plan_.a.dimensions, plan_.metric.single);
+    space_ = space_of(plan_.metric, plan_.a.dimensions, survey_.magnitude);
+    work(number, static_cast<double>(run.frames) / static_cast<double>(framed.frames));
+  }
+  std::ranges::copy(whole, inputs_);
 }
 
 HeldCloud PairSearch::cloud(const ChosenRows& selection, bool sorted) const {

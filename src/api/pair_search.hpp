@@ -61,6 +61,10 @@ class PairSearch {
   // Whether the rows are the columns, all of them.
   bool is_whole() const { return plan_.one_input && plan_.row_end - plan_.row_first == plan_.a.count; }
 
+  // Calls `work(run, share)` for each run of frames in one box, or once for all the frames in open space.
+  // Meanwhile the search has only those frames, which are `share` of the job's.
+  void each_box(const FramePlan& framed, const std::function<void(int64_t, double)>& work);
+
   ChosenRows rows(int64_t first, int64_t end) const { return {inputs_[0], first, end - first}; }
   ChosenRows rows() const { return rows(plan_.row_first, plan_.row_end); }
   ChosenRows columns() const { return {inputs_[1], 0, plan_.b.count}; }
@@ -99,7 +103,7 @@ class PairSearch {
 
  private:
   PairSearch(const PairJob& job, const FramePlan& framed, Device device);
-  void survey(const PairJob& job);
+  void survey(double coordinate_limit);
 
   PairPlan plan_;
   Frames inputs_[2];

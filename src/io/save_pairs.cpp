@@ -9,6 +9,7 @@
 #include "api/placed_pairs.hpp"
 #include "io/npy_header.hpp"
 #include "io/resumable_file.hpp"
+#include "io/resumed_radius.hpp"
 #include "io/save_records.hpp"
 
 namespace onefold {
@@ -124,10 +125,11 @@ void detail::save_pairs(const PairJob& job, const std::string& given_path, SaveO
   });
 }
 
-void detail::save_within(const PairJob& job, double radius, const std::string& given_path,
+void detail::save_within(const PairJob& job, Radius given, const std::string& given_path,
                          SaveOptions options) {
   const std::string path = io::resolve_output(given_path);
   if (!options.resume) io::refuse_existing(path, options);
+  const double radius = io::farthest_in_file(job, given, path, options, kWithin);
   const int size = 16 + size_of(job.result);
   with_hits(job, radius, [&](const HitList& hits) {
     const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {

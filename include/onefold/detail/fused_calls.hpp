@@ -18,12 +18,12 @@ int64_t nearest_size(const PairJob& job, int64_t k, bool on_host);
 void nearest_into(const PairJob& job, int64_t k, const Elements& distances, const Elements& indices);
 Hit<double> closest_pair(const PairJob& job);
 
-int64_t count_within(const PairJob& job, double radius);
+int64_t count_within(const PairJob& job, Radius radius);
 
 // Tells `expect` the number of hits, and then hands them to `sink` in order, with their distances
 // rounded to the job's result type. With `held`, they must fit the host's memory.
 using HitsSink = std::function<void(int64_t first, std::span<const Hit<double>> hits)>;
-void list_within(const PairJob& job, double radius, bool held, const std::function<void(int64_t)>& expect,
+void list_within(const PairJob& job, Radius radius, bool held, const std::function<void(int64_t)>& expect,
                  const HitsSink& sink);
 
 // `query` wants a sum or a mean.
@@ -31,6 +31,6 @@ void pairs_statistic(const PairJob& job, const Query& query, void* result);
 int64_t pairs_row_count(const PairJob& job);
 void row_statistics(const PairJob& job, const Query& query, const Elements& out);
 
-void save_within(const PairJob& job, double radius, const std::string& path, SaveOptions options);
+void save_within(const PairJob& job, Radius radius, const std::string& path, SaveOptions options);
 
 }  // namespace onefold::detail

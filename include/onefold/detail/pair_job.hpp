@@ -41,6 +41,8 @@ struct PairJob {
   int threads = 0;
   int64_t memory = int64_t{96} << 20;
   Progress progress = nullptr;
+  std::optional<std::vector<Box>> boxes = std::nullopt;  // one for each frame, in place of the metric's
+  std::optional<Images> images = std::nullopt;
 };
 
 // `first` counts from the start of the whole order, whichever rows were chosen.
