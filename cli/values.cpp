@@ -51,7 +51,8 @@ std::vector<double> parse_reals(std::string_view text) {
 }
 
 Device own_gpu(const detail::Ranks& ranks) {
-  return Device::cuda(ranks.neighbour == 0 ? 0 : ranks.neighbour % std::max<int>(gpus().size(), 1));
+  const std::vector<GpuInfo> usable = gpus();
+  return Device::cuda(usable.empty() ? 0 : usable[ranks.neighbour % usable.size()].index);
 }
 
 std::optional<Device> parse_device(const std::string& given, const detail::Ranks& ranks) {

@@ -101,7 +101,7 @@ ArrayView Call::beside_work(const ArrayView& array) {
 }
 
 void Call::wait_for_stream() const {
-  if (input_device_.is_gpu()) cuda::wait_for(name(), stream_);
+  if (input_device_.is_gpu()) cuda::with_device(input_device_, [&] { cuda::wait_for(name(), stream_); });
 }
 
 void* Call::checked_out(const Shape& shape, DType type) const {

@@ -19,7 +19,7 @@ detail::Totals totals_of(const char* operation, const detail::Elements& input, S
 std::shared_ptr<void> reduce_to_scalar(const detail::Reduction& reduction, Stream stream);
 void reduce_into(const detail::Reduction& reduction, void* result, Stream stream);
 
-// Throws DeviceError unless `device` exists. Runs `work` with it as the current device.
+// Throws DeviceError unless `device` is usable. Runs `work` with it as the current device.
 void with_device(Device device, const std::function<void()>& work);
 
 }  // namespace onefold::cuda

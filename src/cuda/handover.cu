@@ -42,7 +42,6 @@ __global__ void pack_line_kernel(const __grid_constant__ PackJob job) {
 
 void wait_for(const char* operation, Stream stream) {
   refuse_capture(operation, stream);
-  const SetUpScope despite_other_captures;
   check(cudaStreamSynchronize(stream), operation);
 }
 
@@ -60,13 +59,6 @@ void scatter_fields(const void* result, std::span<const FieldCopy> fields, Strea
   ScatterJob job{static_cast<const char*>(result), {}};
   std::ranges::copy(fields, job.fields);
   Kernel<ScatterJob>(scatter_kernel, 1).launch(1, job, stream);
-}
-
-std::shared_ptr<void> allocate_pinned(std::size_t bytes) {
-  const SetUpScope set_up;
-  void* memory = nullptr;
-  check(cudaMallocHost(&memory, bytes), "allocating a pinned buffer");
-  return {memory, cudaFreeHost};
 }
 
 Totals totals_of_line(const char* operation, const Lines& lines, Stream stream) {

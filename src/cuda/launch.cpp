@@ -10,7 +10,6 @@ namespace {
 
 Residency measure_residency(const void* kernel, const BlockNeeds& needs, int device) {
   constexpr std::string_view kWhat = "preparing a kernel";
-  const SetUpScope set_up;
   cudaFuncAttributes attributes{};
   int multiprocessors = 0;
   int shared_limit = 0;

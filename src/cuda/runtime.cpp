@@ -1,20 +1,14 @@
 #include "cuda/runtime.hpp"
 
 #include "base/text.hpp"
-#include "cuda/backend.hpp"
+#include "onefold/device.hpp"
+#include "onefold/error.hpp"
 
 namespace onefold {
 
 using detail::join;
 
 namespace {
-
-int gpu_count() {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
-  cudaGetLastError();
-  return 0;
-}
 
 // Until a graph first runs, CUDA takes the memory that it will allocate for host memory.
 bool allocates(cudaGraph_t graph, const void* pointer, std::size_t bytes) {
@@ -48,28 +42,29 @@ void check(cudaError_t status, std::string_view what) {
   throw DeviceError(join(what, ": ", cudaGetErrorString(status), " (", cudaGetErrorName(status), ")"));
 }
 
-void require_gpu() {
-  if (gpu_count() == 0) throw DeviceError("no usable GPU: " + why_no_gpu());
-}
-
-int current_device() {
-  int device = 0;
-  check(cudaGetDevice(&device), "finding the current GPU");
-  return device;
-}
-
-bool is_capturing(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  check(cudaStreamIsCapturing(stream, &status), "using the stream");
-  return status != cudaStreamCaptureStatusNone;
-}
-
 cudaGraph_t captured_graph(cudaStream_t stream) {
   cudaStreamCaptureStatus status{};
   cudaGraph_t graph = nullptr;
   check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "joining the graph");
   if (status != cudaStreamCaptureStatusActive) check(cudaErrorStreamCaptureInvalidated, "joining the graph");
   return graph;
+}
+
+void share_with_graph(std::shared_ptr<void> memory, cudaStream_t stream) {
+  constexpr std::string_view kWhat = "joining the graph";
+  cudaGraph_t graph = captured_graph(stream);
+  const auto release = [](void* share) { delete static_cast<std::shared_ptr<void>*>(share); };
+  cudaUserObject_t owner = nullptr;
+  check(cudaUserObjectCreate(&owner, new std::shared_ptr<void>(std::move(memory)), release, 1,
+                             cudaUserObjectNoDestructorSync),
+        kWhat);
+  check(cudaGraphRetainUserObject(graph, owner, 1, cudaGraphUserObjectMove), kWhat);
+}
+
+StreamId id_of(cudaStream_t stream) {
+  StreamId id = 0;
+  check(cudaStreamGetId(stream, &id), "using the stream");
+  return id;
 }
 
 void refuse_capture(std::string_view operation, cudaStream_t stream) {
@@ -100,55 +95,28 @@ int device_of(const void* pointer, std::size_t bytes, cudaStream_t stream, std::
 Event make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags), "creating an event");
-  return {event, cudaEventDestroy};
+  return owned(event, cudaEventDestroy);
 }
 
-DeviceScope::DeviceScope(int device) : previous_(current_device()), device_(device) {
-  if (device_ != previous_) check(cudaSetDevice(device_), join("selecting cuda:", device_));
-}
-
-DeviceScope::~DeviceScope() {
-  if (device_ != previous_) cudaSetDevice(previous_);
-}
-
-void with_device(Device device, const std::function<void()>& work) {
-  require_gpu();
-  if (device.gpu >= gpu_count()) {
-    throw DeviceError(join("there is no ", device.name(), "; the last GPU here is cuda:", gpu_count() - 1));
-  }
-  const DeviceScope scope(device.gpu);
-  work();
+std::shared_ptr<CUstream_st> make_stream(unsigned flags) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, flags), "creating a stream");
+  return owned(stream, [](cudaStream_t used) {
+    cudaStreamSynchronize(used);
+    cudaStreamDestroy(used);
+  });
 }
 
 }  // namespace cuda
 
-std::vector<GpuInfo> gpus() {
-  std::vector<GpuInfo> found;
-  for (int index = 0; index < gpu_count(); ++index) {
-    cudaDeviceProp card{};
-    cuda::check(cudaGetDeviceProperties(&card, index), "reading a GPU's properties");
-    found.push_back({index, card.name, card.major, card.minor, card.multiProcessorCount,
-                     static_cast<std::int64_t>(card.totalGlobalMem)});
-  }
-  return found;
-}
-
-std::string why_no_gpu() {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess) return count > 0 ? "" : "CUDA finds no device";
-  cudaGetLastError();
-  if (status == cudaErrorInsufficientDriver) {
-    return join("the NVIDIA driver is missing or too old for CUDA ", CUDART_VERSION / 1000);
-  }
-  return cudaGetErrorString(status);
-}
-
-StreamTimer::StreamTimer(Stream stream) : stream_(stream), start_(cuda::make_event(cudaEventDefault)) {
+StreamTimer::StreamTimer(Stream stream) : stream_(stream) {
+  const cuda::DeviceScope scope;
+  start_ = cuda::make_event(cudaEventDefault);
   cuda::check(cudaEventRecord(static_cast<cudaEvent_t>(start_.get()), stream_), "StreamTimer");
 }
 
 double StreamTimer::seconds() const {
+  const cuda::DeviceScope scope;
   const cuda::Event stop = cuda::make_event(cudaEventDefault);
   cuda::check(cudaEventRecord(stop.get(), stream_), "StreamTimer");
   cuda::check(cudaEventSynchronize(stop.get()), "StreamTimer");

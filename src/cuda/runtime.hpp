@@ -7,19 +7,24 @@
 #include <memory>
 #include <string_view>
 
+#include "cuda/devices.hpp"
+
 namespace onefold::cuda {
 
 // Throws OutOfMemory or DeviceError, naming `what`, unless `status` is cudaSuccess.
 void check(cudaError_t status, std::string_view what);
 
-// Throws DeviceError, with the reason, where there is no GPU.
-void require_gpu();
-
-int current_device();
-bool is_capturing(cudaStream_t stream);
-
 // The graph that the stream is capturing into.
 cudaGraph_t captured_graph(cudaStream_t stream);
+
+// That graph holds a share of `memory` from now on. Whatever lets go of the last share may not call CUDA.
+// Allocation nodes would do, but a graph that has them cannot be cloned, nested or, while a result outlives
+// it, launched twice.
+void share_with_graph(std::shared_ptr<void> memory, cudaStream_t stream);
+
+// CUDA never gives a stream's number to another, as it does a handle.
+using StreamId = unsigned long long;
+StreamId id_of(cudaStream_t stream);
 
 // Throws ArgumentError during graph capture. For calls that wait.
 void refuse_capture(std::string_view operation, cudaStream_t stream);
@@ -29,32 +34,10 @@ void refuse_capture(std::string_view operation, cudaStream_t stream);
 int device_of(const void* pointer, std::size_t bytes, cudaStream_t stream, std::string_view operation,
               std::string_view role);
 
-using Event = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
+using Event = std::shared_ptr<CUevent_st>;
 Event make_event(unsigned flags);
 
-// Makes a device current while it lives.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device);
-  ~DeviceScope();
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-
- private:
-  int previous_;
-  int device_;
-};
-
-// Allows set-up calls such as cudaMalloc while this or another thread captures a graph.
-class SetUpScope {
- public:
-  SetUpScope() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "changing the capture mode"); }
-  ~SetUpScope() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  SetUpScope(const SetUpScope&) = delete;
-  SetUpScope& operator=(const SetUpScope&) = delete;
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
+// Its work is waited for before it goes.
+std::shared_ptr<CUstream_st> make_stream(unsigned flags);
 
 }  // namespace onefold::cuda

@@ -6,25 +6,18 @@
 #include <vector>
 
 #include "cuda/runtime.hpp"
+#include "cuda/stream_memory.hpp"
 #include "onefold/detail/query.hpp"
 #include "onefold/detail/totals.hpp"
 
 namespace onefold::cuda {
 namespace {
 
-// CUDA never gives a stream's number to another, as it does a handle.
-using StreamId = unsigned long long;
 constexpr StreamId kNoStream = ~StreamId{0};
 
 // Nothing tells us that a stream is gone, so only this many keep a workspace. Later ones borrow one for
 // each call, at the cost of a memset.
 constexpr std::size_t kKeptWorkspaces = 256;
-
-StreamId id_of(cudaStream_t stream) {
-  StreamId id = 0;
-  check(cudaStreamGetId(stream, &id), "using the stream");
-  return id;
-}
 
 // Equal slots cut from slabs that last as long as the process, with a free list for each owner.
 class SlotPool {
@@ -45,7 +38,6 @@ class SlotPool {
     const auto own = free_.find(owner);
     std::vector<void*>& list = own != free_.end() && !own->second.empty() ? own->second : free_[kNoStream];
     if (list.empty()) {
-      const SetUpScope set_up;
       void* slab = nullptr;
       check(allocate_(&slab, slot_bytes_ * slots_in_slab_), "allocating room for a result");
       for (std::size_t k = 0; k < slots_in_slab_; ++k)
@@ -79,17 +71,10 @@ DevicePools& pools() {
   return all->second[device];
 }
 
-// A slot that the graph being captured owns too. Allocation nodes would do, but a graph that has them
-// cannot be cloned, nested or, while a result outlives it, launched twice.
+// A slot that the graph being captured owns too.
 std::shared_ptr<void> graph_slot(SlotPool& pool, cudaStream_t stream) {
-  cudaGraph_t graph = captured_graph(stream);
   std::shared_ptr<void> slot = pool.take(kNoStream);
-  const auto release = [](void* share) { delete static_cast<std::shared_ptr<void>*>(share); };
-  cudaUserObject_t owner = nullptr;
-  check(cudaUserObjectCreate(&owner, new std::shared_ptr<void>(slot), release, 1,
-                             cudaUserObjectNoDestructorSync),
-        "joining the graph");
-  check(cudaGraphRetainUserObject(graph, owner, 1, cudaGraphUserObjectMove), "joining the graph");
+  share_with_graph(slot, stream);
   return slot;
 }
 
@@ -119,21 +104,16 @@ std::shared_ptr<void> result_slot(cudaStream_t stream) {
 
 std::shared_ptr<void> host_slot() { return pools().host.take(kNoStream); }
 
-Workspace::Workspace(cudaStream_t stream) : stream_(stream) {
+Workspace::Workspace(cudaStream_t stream) {
   if (is_capturing(stream)) {
     data_ = graph_slot(pools().workspaces, stream).get();
   } else {
     data_ = kept_workspace(stream);
     if (data_ != nullptr) return;
-    const SetUpScope set_up;
-    check(cudaMallocAsync(&data_, kBytes, stream), "allocating a workspace");
-    temporary_ = true;
+    borrowed_ = allocate_in_stream(kBytes, stream);
+    data_ = borrowed_.get();
   }
   clear(data_, stream);
-}
-
-Workspace::~Workspace() {
-  if (temporary_) cudaFreeAsync(data_, stream_);
 }
 
 }  // namespace onefold::cuda

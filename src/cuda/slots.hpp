@@ -1,5 +1,5 @@
 // Small pieces of memory that a call needs for itself, handed out without waiting for the GPU.
-// All are for the current device. Releasing one makes no CUDA call, so it is safe at any time.
+// All are for the current device. Releasing a slot makes no CUDA call, so it is safe at any time.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -24,16 +24,12 @@ class Workspace {
   static constexpr std::size_t kZeroedBytes = 6 << 10;
 
   explicit Workspace(cudaStream_t stream);
-  ~Workspace();
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
 
   void* data() const { return data_; }
 
  private:
-  cudaStream_t stream_;
   void* data_ = nullptr;
-  bool temporary_ = false;
+  std::shared_ptr<void> borrowed_;
 };
 
 }  // namespace onefold::cuda

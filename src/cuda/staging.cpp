@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "cuda/handover.hpp"
 #include "cuda/runtime.hpp"
 #include "onefold/device_array.hpp"
 
@@ -9,9 +10,7 @@ namespace onefold::cuda {
 
 void* Staging::pinned(std::int64_t bytes) {
   if (bytes > host_bytes_) {
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, bytes), "allocating a pinned buffer");
-    on_host_.reset(memory, cudaFreeHost);
+    on_host_ = allocate_pinned(bytes);
     host_bytes_ = bytes;
   }
   return on_host_.get();
@@ -19,11 +18,7 @@ void* Staging::pinned(std::int64_t bytes) {
 
 const void* Staging::upload(const void* from, std::int64_t bytes) {
   constexpr std::string_view kOperation = "copying to the GPU";
-  if (!stream_) {
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), kOperation);
-    stream_.reset(stream, cudaStreamDestroy);
-  }
+  if (!stream_) stream_ = make_stream(cudaStreamNonBlocking);
   if (bytes > device_bytes_) {
     // Freeing waits for the whole device, so it grows in few steps.
     const std::size_t size = std::bit_ceil<std::size_t>(bytes);

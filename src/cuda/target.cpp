@@ -12,7 +12,6 @@ void* resolve_target(const char* operation, void* target, std::size_t bytes, cud
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, target), operation);
   if (attributes.type == cudaMemoryTypeUnregistered && target != nullptr) {
-    const SetUpScope set_up;
     void* variable = nullptr;
     if (cudaGetSymbolAddress(&variable, target) == cudaSuccess) return variable;
     cudaGetLastError();

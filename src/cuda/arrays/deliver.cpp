@@ -50,7 +50,6 @@ void deliver(const char* operation, std::span<const Extent> inputs, std::span<Ou
     }
   }
   work();
-  const SetUpScope despite_other_captures;
   for (const Copy& copy : copies) {
     check(cudaMemcpyAsync(copy.to, copy.from.data(), copy.bytes, cudaMemcpyDeviceToHost, stream), operation);
   }

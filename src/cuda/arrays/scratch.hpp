@@ -37,7 +37,6 @@ class Scratch {
 
   // Waits.
   void copy_to(T* host, const char* operation) const {
-    const SetUpScope despite_other_captures;
     check(cudaMemcpyAsync(host, data(), count_ * sizeof(T), cudaMemcpyDeviceToHost, stream_), operation);
     check(cudaStreamSynchronize(stream_), operation);
   }
@@ -84,11 +83,6 @@ class Kernel {
 };
 
 // For one block on the current GPU.
-inline int most_shared_bytes() {
-  int bytes = 0;
-  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, current_device()),
-        "preparing a kernel");
-  return bytes;
-}
+inline int most_shared_bytes() { return attribute_of(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
 
 }  // namespace onefold::cuda

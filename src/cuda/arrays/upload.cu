@@ -20,7 +20,6 @@ __global__ void unpack_kernel(const __grid_constant__ Parcel parcel) {
 void upload(const char* operation, void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
   if (bytes > kMostQueuedBytes) {
     refuse_capture(operation, stream);
-    const SetUpScope despite_other_captures;
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream), operation);
     return check(cudaStreamSynchronize(stream), operation);
   }

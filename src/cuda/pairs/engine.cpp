@@ -2,6 +2,7 @@
 #include "cuda/pairs/engine.hpp"
 
 #include "base/text.hpp"
+#include "cuda/handover.hpp"
 #include "cuda/pairs.hpp"
 #include "cuda/pairs/kernels.hpp"
 #include "cuda/runtime.hpp"
@@ -25,15 +26,8 @@ class Chunks final : public ChunkSource {
   Chunks(const PairPlan& plan, int64_t chunk_pairs) : engine_(plan, nullptr), size_(size_of(plan.result)) {
     for (Slot& slot : slots_) {
       slot.on_device = DeviceArray<std::byte>(chunk_pairs * size_);
-      void* pinned = nullptr;
-      check(cudaMallocHost(&pinned, chunk_pairs * size_), "pairs: allocating a pinned buffer");
-      slot.on_host.reset(pinned, cudaFreeHost);
-      cudaStream_t stream = nullptr;
-      check(cudaStreamCreate(&stream), kOperation);
-      slot.stream.reset(stream, [](cudaStream_t used) {
-        cudaStreamSynchronize(used);
-        cudaStreamDestroy(used);
-      });
+      slot.on_host = allocate_pinned(chunk_pairs * size_);
+      slot.stream = make_stream(cudaStreamDefault);
     }
   }
 

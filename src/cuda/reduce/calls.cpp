@@ -62,7 +62,6 @@ void enqueue_and_wait(const char* operation, const Elements& input, const detail
   refuse_capture(operation, stream);
   const std::shared_ptr<void> pinned = host_slot();
   enqueue(input, query, pinned.get(), stream);
-  const SetUpScope despite_other_captures;
   check(cudaStreamSynchronize(stream), operation);
   std::memcpy(result, pinned.get(), bytes);
 }

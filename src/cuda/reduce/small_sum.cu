@@ -199,12 +199,7 @@ __global__ void __launch_bounds__(kWarp* kMostWarps, 2)
 }
 
 // Consumer cards have a 32nd of the rate or less, and the exact kernel has few doubles.
-bool has_fast_doubles() {
-  int slowdown = 0;
-  check(cudaDeviceGetAttribute(&slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, current_device()),
-        "preparing a kernel");
-  return slowdown <= 4;
-}
+bool has_fast_doubles() { return attribute_of(cudaDevAttrSingleToDoublePrecisionPerfRatio) <= 4; }
 
 template <class T>
 bool try_launch(ReduceJob job, cudaStream_t stream) {
