@@ -179,6 +179,18 @@ TEST_P(Ranks, AnErrorEndsAllWithItsMessage) {
   expect_one_message(launch(2, long_job, on_rank_1 + "export ONEFOLD_SIMD=sse;"), 1, "ONEFOLD_SIMD");
 }
 
+TEST_P(Ranks, TheLaunchersOwnCountWinsOverSlurms) {
+  if (on_gpu()) GTEST_SKIP() << "ranks start alike on any device";
+  const Words call = {"stats", "samples/points.npy"};
+  const string once = run_cli(call).out;
+  for (const char* ranks : {"", "[ $OMPI_COMM_WORLD_RANK = 0 ] &&"})
+    EXPECT_EQ(launch(3, call, join(ranks, " export SLURM_STEP_NUM_TASKS=1 PMI_SIZE=1;")).out, once);
+  EXPECT_EQ(launch(1, call, "export SLURM_STEP_NUM_TASKS=4;").out, once);
+  // As under the launcher of another MPI.
+  expect_one_message(run_shell(join(kMpiSettings, R"(PMI_SIZE=4 PMI_RANK=1 "$0" "$@")"), call), 1,
+                     "the launcher started 4 ranks (PMI_SIZE), but MPI's world has 1");
+}
+
 TEST_P(Ranks, AUsersProgramAllReduces) {
   if (on_gpu()) GTEST_SKIP() << "the example has host data";
   for (const int count : every_count) {

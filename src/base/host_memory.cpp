@@ -6,6 +6,7 @@
 #include <fstream>
 #include <new>
 
+#include "base/control_group.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
 
@@ -18,8 +19,7 @@ double available_bytes() {
   for (std::string word; system >> word;) {
     if (double kib = 0; word == "MemAvailable:" && system >> kib) available = kib * 1024;
   }
-  double container = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> container ? std::min(available, container) : available;
+  return std::min(available, memory_headroom());
 }
 
 }  // namespace

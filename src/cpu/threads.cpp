@@ -7,6 +7,7 @@
 #include <atomic>
 #include <charconv>
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
@@ -15,6 +16,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/control_group.hpp"
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
@@ -122,7 +124,10 @@ int default_thread_count() {
   }
   // Containers and mpirun narrow the mask, which hardware_concurrency() may not see.
   cpu_set_t allowed[kMaxThreads / CPU_SETSIZE];
-  return sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed) : 1;
+  const int cpus =
+      sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed) : 1;
+  // Threads beyond a quota use it up early in each period, and then all are stopped.
+  return static_cast<int>(std::clamp<double>(std::ceil(detail::cpu_quota()), 1, cpus));
 }
 
 }  // namespace

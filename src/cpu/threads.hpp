@@ -8,7 +8,7 @@ namespace onefold::cpu {
 
 inline constexpr int kMaxThreads = 4096;
 
-// `requested`, or for 0 ONEFOLD_THREADS, or the number of CPUs that this process may use.
+// `requested`, or for 0 ONEFOLD_THREADS, or the number of CPUs that this process's mask and quota allow.
 int thread_count(int requested);
 
 // Calls `task(worker, index)` once for each index in [0, tasks), started in increasing order, on at most

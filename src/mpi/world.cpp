@@ -122,12 +122,23 @@ class World final : public detail::Ranks {
   }
 };
 
+// Under the launcher of another MPI, each process finds itself alone and would do the whole job.
+Ending check_count(const World& world) {
+  const char* name = count_variable();
+  if (name == nullptr || setting(name) == std::to_string(world.count)) return {};
+  return {1, detail::join("the launcher started ", setting(name), " ranks (", name, "), but MPI's world has ",
+                          world.count,
+                          "; use the launcher of the MPI that onefold was built with, or set ONEFOLD_MPI=0 "
+                          "for separate runs")};
+}
+
 }  // namespace
 
 int run_on_ranks(const std::function<Ending(const detail::Ranks&)>& work,
                  const std::function<void(const std::string&)>& report) {
   const World world;
-  const Ending ending = work(world);
+  Ending ending = check_count(world);
+  if (ending.status == 0) ending = work(world);
   const auto say = [&] {
     report(world.rank == 0 ? ending.message : detail::join(ending.message, " (on rank ", world.rank, ")"));
   };
