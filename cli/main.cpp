@@ -1,5 +1,6 @@
 // Parses the command line and sets the exit status: 0 for success, 1 for a failed run, 2 for a wrong call.
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 
@@ -108,6 +109,7 @@ mpi::Ending attempt(int argc, char** argv, const detail::Ranks& ranks) {
 
 int main(int argc, char** argv) {
   using namespace onefold;
+  std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write then fails with a cause
   const auto work = [&](const detail::Ranks& ranks) { return cli::attempt(argc, argv, ranks); };
   if (mpi::is_launched()) return mpi::run_on_ranks(work, cli::print_failure);
   const mpi::Ending ending = work(detail::Ranks::alone());

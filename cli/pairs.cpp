@@ -1,7 +1,6 @@
 // onefold pairs
 #include <fmt/format.h>
 
-#include <csignal>
 #include <filesystem>
 
 #include "base/text.hpp"
@@ -19,7 +18,8 @@ void refuse_output_over_input(const std::string& out, const Words& inputs) {
   for (const std::string_view suffix : {std::string_view(), io::kPartialSuffix, io::kRecordSuffix}) {
     for (const std::string& input : inputs) {
       std::error_code absent;
-      if (std::filesystem::equivalent(detail::join(target, suffix), input, absent)) {
+      if (std::filesystem::equivalent(detail::join(target, suffix), input == "-" ? "/dev/stdin" : input,
+                                      absent)) {
         throw FileError(fmt::format("{}: writing it would overwrite the input {}", out, input));
       }
     }
@@ -91,7 +91,6 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
   if (common.ranks->rank == 0)
     on_interrupt_say(output.out ? "onefold: interrupted; the same command with --resume finishes it\n"
                                 : "onefold: interrupted\n");
-  std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write then fails with a cause
   if (form != nullptr) {
     form->run(common, loaded, output);
     if (output.out && common.json) print_json_object({{"file", text_value(*output.out).json}});

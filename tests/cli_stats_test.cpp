@@ -75,10 +75,34 @@ TEST_F(Stats, SeveralFilesAreOneDataSet) {
   expect_refusal({"stats", small, dir.write("d.npy", npy_bytes("|u1", "1,", "x"))}, 1, "holds uint8");
 }
 
-TEST_F(Stats, NotesTrailingBytes) {
-  const Outcome run = run_cli({"stats", dir.write("two.npy", read_file(small) + read_file(small))});
-  EXPECT_EQ(run.fields()["count"], "4");
-  EXPECT_TRUE(contains(run.err, "bytes after the array are ignored"));
+TEST_F(Stats, BytesAfterTheArrayAreIgnoredOnlyIfTheyCannotBeData) {
+  const std::string whole = read_file(small);
+  for (const std::string& extra : {std::string("\r\n"), std::string(512 - whole.size(), '\0')}) {
+    const Outcome run = run_cli({"stats", dir.write("padded.npy", whole + extra)});
+    EXPECT_EQ(run.fields()["count"], "4");
+    EXPECT_TRUE(contains(run.err, "bytes after the array are ignored"));
+  }
+  expect_bad_file(whole + whole, "several arrays");
+  expect_bad_file(whole + std::string(8, '\0'), "shape (2, 2) of float32, and 8 more bytes follow");
+  expect_bad_file(whole + std::string(8192 - whole.size(), '\0'), "more bytes follow");
+  expect_bad_file(npy_bytes("<f4", "0, 2", bytes_of<float>({1, 2})), "more bytes follow");
+}
+
+TEST_F(Stats, TakesEverySpellingOfATypeThatNumPyDoes) {
+  const auto sum = [&](const char* descr, std::string_view bytes) {
+    return run_cli({"stats", dir.write("a.npy", npy_bytes(descr, "1,", bytes))}).fields()["sum"];
+  };
+  for (const char* descr : {"<d", "d", "=f8", "float64", "double", "float"})
+    EXPECT_EQ(sum(descr, bytes_of<double>({2.5})), "2.5") << descr;
+  for (const char* descr : {"<f", "float32", "single"})
+    EXPECT_EQ(sum(descr, bytes_of<float>({2.5})), "2.5") << descr;
+  for (const char* descr : {"<q", "l", "int64", "int"})
+    EXPECT_EQ(sum(descr, bytes_of<std::int64_t>({-2})), "-2") << descr;
+  EXPECT_EQ(sum(">h", "\1\2"), "258");
+  EXPECT_EQ(sum("b", "\xff"), "-1");
+  EXPECT_EQ(sum("B", "\xff"), "255");
+  EXPECT_EQ(sum("bool", "\xff"), "1");
+  expect_bad_file(npy_bytes("<D", "0,", ""), "complex");
 }
 
 TEST_F(Stats, RefusesEveryTruncation) {

@@ -1,6 +1,5 @@
 // The saved form of a State; docs/formats.md has the layout.
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <filesystem>
 
@@ -9,6 +8,7 @@
 #include "base/text.hpp"
 #include "datasets/source.hpp"
 #include "datasets/state.hpp"
+#include "io/replace.hpp"
 #include "io/resumable_file.hpp"
 #include "onefold/error.hpp"
 #include "onefold/summary.hpp"
@@ -183,16 +183,7 @@ void check_state_path(const std::string& given) {
 
 void save_state(const State& state, const std::string& given) {
   check_state_path(given);
-  const std::string path = resolve_output(given);
-  const File file(join(path, ".", ::getpid(), kPartialSuffix), O_WRONLY | O_CREAT | O_EXCL);
-  try {
-    file.write(0, state.to_bytes());
-    file.sync();
-    if (::rename(file.path().c_str(), path.c_str()) != 0) file.fail_with_errno("rename it");
-  } catch (...) {
-    ::unlink(file.path().c_str());
-    throw;
-  }
+  replace_file(resolve_output(given), state.to_bytes());
 }
 
 State load_state(const std::string& path) {

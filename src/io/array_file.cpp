@@ -39,6 +39,7 @@ ArrayFile::ArrayFile(File file, std::optional<DType> raw_type) : file_(std::move
     read_npy_header();
   }
   count_elements();
+  refuse_further_data();
 }
 
 void ArrayFile::read_npy_header() {
@@ -75,6 +76,29 @@ void ArrayFile::count_elements() {
     file_.fail(join("it is truncated: its header claims shape ", detail::shape_text(layout_.shape), " of ",
                     name_of(layout_.type), ", and it holds only ", held, " values"));
   }
+}
+
+// NumPy ignores what follows the array. But a writer that appends rows or arrays, and leaves the header as it
+// was, would then lose them.
+void ArrayFile::refuse_further_data() const {
+  constexpr std::int64_t kSector = 512;
+  constexpr std::int64_t kPage = 4096;
+  const std::int64_t extra = trailing_bytes();
+  if (extra == 0) return;
+  const std::string start = file_.read_text(file_.size() - extra, std::min(extra, kPage));
+  if (start.starts_with(kNpyMagic))
+    file_.fail("it holds several arrays, one after another; save each in a file of its own");
+  const std::int64_t row_bytes =
+      count_ == 0 || layout_.shape.empty()
+          ? size_of(layout_.type)
+          : bytes() / (layout_.fortran_order ? layout_.shape.back() : layout_.shape.front());
+  const bool is_padding = file_.size() % kSector == 0 && start.find_first_not_of('\0') == std::string::npos;
+  if (extra < kPage && (extra < row_bytes || is_padding)) return;
+  file_.fail(
+      join("its header claims shape ", detail::shape_text(layout_.shape), " of ", name_of(layout_.type),
+           ", and ", extra,
+           " more bytes follow; correct the shape, or if they are not data, cut them off with truncate -s -",
+           extra));
 }
 
 void ArrayFile::read(std::int64_t first, std::int64_t count, void* to) const {

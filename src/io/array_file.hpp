@@ -11,7 +11,7 @@ namespace onefold::io {
 class ArrayFile {
  public:
   // With `raw_type`, the file is nothing but elements of that type, in this machine's byte order.
-  // Throws FileError unless the file holds all that it claims.
+  // Throws FileError unless the file holds what it claims, and no more data than that.
   ArrayFile(File file, std::optional<DType> raw_type);
 
   const std::string& path() const { return file_.path(); }
@@ -19,7 +19,7 @@ class ArrayFile {
   std::int64_t count() const { return count_; }
   std::int64_t bytes() const { return count_ * size_of(layout_.type); }
 
-  // After the array. NumPy ignores them too, but they may be a second array.
+  // After the array: padding, or too few to be data.
   std::int64_t trailing_bytes() const { return file_.size() - data_offset_ - bytes(); }
 
   // Elements in the file's order and this machine's byte order. Safe from several threads at once.
@@ -28,6 +28,7 @@ class ArrayFile {
  private:
   void read_npy_header();
   void count_elements();
+  void refuse_further_data() const;
 
   File file_;
   ArrayLayout layout_;

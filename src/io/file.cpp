@@ -14,9 +14,9 @@
 namespace onefold::io {
 
 // Delegates, so that the destructor runs if this throws.
-File::File(std::string path, int flags) : File(std::move(path)) {
+File::File(std::string path, int flags, unsigned mode) : File(std::move(path)) {
   // O_NONBLOCK, or opening a pipe would wait for its other end.
-  descriptor_ = ::open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
+  descriptor_ = ::open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode);
   struct stat status{};
   if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_with_errno("open it");
   if (S_ISDIR(status.st_mode)) fail("it is a directory");
@@ -41,6 +41,13 @@ std::int64_t File::size() const {
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) fail_with_errno("read its size");
   return status.st_size;
+}
+
+bool File::has_name(const std::string& path) const {
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(descriptor_, &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
 }
 
 void File::read(std::int64_t offset, std::span<std::byte> bytes) const {

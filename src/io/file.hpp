@@ -11,8 +11,8 @@ namespace onefold::io {
 
 class File {
  public:
-  // `flags` are open()'s. Only a regular file is accepted.
-  File(std::string path, int flags);
+  // `flags` and `mode` are open()'s. Only a regular file is accepted.
+  File(std::string path, int flags, unsigned mode = 0666);
   // Of any kind, from what open() returned.
   static File adopt(std::string name, int descriptor);
 
@@ -23,6 +23,9 @@ class File {
   const std::string& path() const { return path_; }
   int descriptor() const { return descriptor_; }
   std::int64_t size() const;
+
+  // Whether `path` leads to this very file now.
+  bool has_name(const std::string& path) const;
 
   // Fills `bytes`. Safe from several threads at once.
   void read(std::int64_t offset, std::span<std::byte> bytes) const;

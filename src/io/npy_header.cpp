@@ -20,9 +20,37 @@ constexpr std::size_t kMostAxes = 64;  // NumPy's own limit
 constexpr std::array<std::string_view, kDTypeCount> kTypeCodes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
                                                                   "u4", "u8", "f2", "",   "f4", "f8"};
 
+// NumPy's letters for C's types, and its names. Sizes are those of 64-bit Linux, as NumPy would take them
+// here.
+constexpr std::pair<std::string_view, std::string_view> kOtherSpellings[] = {
+    {"b1", " ? bool bool_ "},
+    {"i1", " b int8 byte "},
+    {"i2", " h int16 short "},
+    {"i4", " i int32 intc "},
+    {"i8", " l q n p int64 int int_ intp long longlong "},
+    {"u1", " B uint8 ubyte "},
+    {"u2", " H uint16 ushort "},
+    {"u4", " I uint32 uintc "},
+    {"u8", " L Q N P uint64 uint uintp ulong ulonglong "},
+    {"f2", " e float16 half "},
+    {"f4", " f float32 single "},
+    {"f8", " d float64 double float "}};
+
+std::string_view code_of(std::string_view spelling) {
+  for (const auto& [code, others] : kOtherSpellings) {
+    if (spelling.find(' ') == std::string_view::npos &&
+        others.find(join(' ', spelling, ' ')) != std::string_view::npos)
+      return code;
+  }
+  return spelling;
+}
+
 std::string_view kind_of(std::string_view code) {
   switch (code.empty() ? ' ' : code.front()) {
+    case 'F':
+    case 'D':
     case 'c': return "complex numbers";
+    case 'g':
     case 'f': return "long doubles";
     case 'U':
     case 'S': return "text";
@@ -38,8 +66,8 @@ std::string_view kind_of(std::string_view code) {
 
 void set_type(std::string_view descr, ArrayLayout& layout) {
   constexpr char kForeignOrder = std::endian::native == std::endian::little ? '>' : '<';
-  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  const auto* known = std::ranges::find(kTypeCodes, code == "?" ? "b1" : code);
+  const std::string_view code = code_of(descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0));
+  const auto* known = std::ranges::find(kTypeCodes, code);
   if (code.empty() || known == kTypeCodes.end()) {
     throw FileError(join("its elements ('", descr.substr(0, 32), "') are not numbers that onefold reads but ",
                          kind_of(code)));

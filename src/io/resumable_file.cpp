@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "io/replace.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::io {
@@ -55,7 +55,7 @@ ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint f
       options_(options) {
   refuse_existing(path_, options_);
   check_room(total_bytes);
-  lock_partial();
+  const bool locked = try_to_lock_partial();
   if (partial_->size() > 0) {
     if (!options.resume && !options.force) {
       throw FileError(join(path_, ": an unfinished run left ", partial_path_,
@@ -64,11 +64,15 @@ ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint f
     if (options.resume) written_ = recorded_progress();
     if (static_cast<double>(written_) > total_bytes) refuse_to_resume("its record is damaged");
   }
-  // The record first: it must never claim more than the partial file holds.
-  record_.emplace(record_path_, O_RDWR | O_CREAT | O_NOFOLLOW);
-  record_progress();
-  record_->resize(ResumeRecord::kBytes);
-  partial_->resize(written_);
+  if (locked) {
+    // The record first: it must never claim more than the partial file holds.
+    record_.emplace(record_path_, O_RDWR | O_CREAT | O_NOFOLLOW);
+    record_progress();
+    record_->resize(ResumeRecord::kBytes);
+    partial_->resize(written_);
+  } else {
+    take_over();
+  }
   sync_folder();
 }
 
@@ -81,17 +85,28 @@ void ResumableFile::check_room(double total_bytes) const {
   }
 }
 
-void ResumableFile::lock_partial() {
-  partial_.emplace(partial_path_, O_RDWR | O_CREAT | O_NOFOLLOW);
+// False where the file system has no locks, which each reports with an error of its own choice.
+bool ResumableFile::try_to_lock_partial() {
+  partial_.emplace(open_replacement(partial_path_, path_, 0));
   const bool locked = ::flock(partial_->descriptor(), LOCK_EX | LOCK_NB) == 0;
-  if (!locked && errno != EWOULDBLOCK) partial_->fail_with_errno("lock it");
   // The run that held the lock may have just given this very file its final name.
-  struct stat opened{};
-  struct stat named{};
-  if (!locked || ::fstat(partial_->descriptor(), &opened) != 0 ||
-      ::stat(partial_path_.c_str(), &named) != 0 || opened.st_ino != named.st_ino) {
+  if ((!locked && errno == EWOULDBLOCK) || !partial_->has_name(partial_path_))
     throw FileError(join(path_, ": another run is writing it"));
-  }
+  return locked;
+}
+
+// An earlier run may go on writing for a while. If its job is ours, it writes our bytes, so the file is
+// shared and never cut short. Otherwise it is left with a file that has no name.
+void ResumableFile::take_over() {
+  record_.emplace(replace_file(record_path_, ResumeRecord{fingerprint_, written_}.to_bytes()));
+  if (written_ > 0) return;
+  ::unlink(partial_path_.c_str());
+  partial_.emplace(open_replacement(partial_path_, path_, O_EXCL));
+}
+
+void ResumableFile::require_ownership() const {
+  if (!record_->has_name(record_path_) || !partial_->has_name(partial_path_))
+    throw FileError(join(path_, ": another run has taken it over, or its work files were removed"));
 }
 
 void ResumableFile::refuse_to_resume(std::string_view cause) const {
@@ -119,6 +134,7 @@ std::int64_t ResumableFile::recorded_progress() const {
 // The record is one write within one sector, so a crash leaves the old one or the new.
 void ResumableFile::record_progress() {
   partial_->sync();
+  require_ownership();
   record_->write(0, ResumeRecord{fingerprint_, written_}.to_bytes());
   record_->sync();
   recorded_at_ = Clock::now();
@@ -160,9 +176,10 @@ void ResumableFile::sync_folder() const {
 }
 
 void ResumableFile::finish() {
+  if (partial_->size() > written_) partial_->resize(written_);
   record_progress();
   refuse_existing(path_, options_);
-  if (::rename(partial_path_.c_str(), path_.c_str()) != 0) partial_->fail_with_errno("rename it");
+  take_place(*partial_, path_);
   ::unlink(record_path_.c_str());
   sync_folder();
 }

@@ -2,6 +2,9 @@
 //
 // The bytes go to NAME.partial, which is locked. NAME.resume says how many of them are on the disk, and is
 // written only after they are.
+//
+// Some cluster file systems have no locks, and a run there cannot tell whether another is alive. So the later
+// run takes over: it puts a record of its own in place, and the earlier one stops when it sees that.
 #pragma once
 
 #include <chrono>
@@ -41,7 +44,9 @@ class ResumableFile {
 
  private:
   void check_room(double total_bytes) const;
-  void lock_partial();
+  bool try_to_lock_partial();
+  void take_over();
+  void require_ownership() const;
   std::int64_t recorded_progress() const;
   void record_progress();
   void sync_folder() const;

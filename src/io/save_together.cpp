@@ -50,8 +50,9 @@ void write_together(const std::string& path, const Records& records, ResumableFi
                     const Ranks& ranks) {
   if (leader != nullptr) leader->record_up_to(leader->written());
   int64_t written = ranks.highest(leader != nullptr ? leader->written() : 0);
+  const int64_t size = ranks.highest(leader != nullptr ? leader->partial().size() : 0);
   const std::string partial = join(path, kPartialSuffix);
-  if (::access(partial.c_str(), F_OK) != 0 || File(partial, O_RDONLY).size() != written)
+  if (::access(partial.c_str(), F_OK) != 0 || File(partial, O_RDONLY).size() != size)
     throw FileError(join(path, ": the ranks do not all see the same file; they need a shared folder"));
   const File file(partial, O_WRONLY | O_NOFOLLOW);
   ranks.wait_for_all();
