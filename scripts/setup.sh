@@ -6,7 +6,7 @@ BUILD_PACKAGES=(g++:c++ cmake:cmake ninja-build:ninja libcli11-dev:CLI/CLI.hpp l
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h
   libopenmpi-dev:mpicxx openmpi-bin:mpirun git:git ccache:ccache)
 PYTHON_PACKAGES=(python3-venv:ensurepip python3-dev:python-headers)
-LINT_PACKAGES=("${PYTHON_PACKAGES[@]}" clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19)
+LINT_PACKAGES=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19)
 FUZZ_PACKAGES=(clang-19:clang++-19 libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux)
 
 # What is slow to make is kept here by its content, so that every clone shares it. Deleting it is safe.
@@ -14,6 +14,13 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/onefold
 
 # NVIDIA's installer leaves nvcc off the PATH.
 [ -d /usr/local/cuda/bin ] && PATH=$PATH:/usr/local/cuda/bin
+
+has_gpu() { nvidia-smi -L 2>/dev/null | grep '^GPU' >/dev/null; }
+
+# For this machine. CMake builds for the CPU, and says why, where nvcc or the GPU is too old.
+cuda_options() { has_gpu && echo -DONEFOLD_CUDA=AUTO -DCMAKE_CUDA_ARCHITECTURES=native || echo -DONEFOLD_CUDA=OFF; }
+
+has_python() { python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
 
 python_headers() { python3 -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
 
@@ -74,9 +81,10 @@ cache_compiles() {
 build_project() (
   local folder=$1 target=$2
   mkdir -p "$folder" && exec 9>"$folder/.lock" && flock 9 || return
-  if [ "$(cat "$folder/.options" 2>/dev/null)" != "${*:3}" ]; then
+  local setting="${*:3} $(nvcc --version 2>/dev/null | tail -1)" # a new toolkit needs a new configure step
+  if [ "$(cat "$folder/.options" 2>/dev/null)" != "$setting" ]; then
     # A folder that plain CMake set up keeps its generator.
-    CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" "${@:3}" && echo "${*:3}" >"$folder/.options" || return
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" "${@:3}" && echo "$setting" >"$folder/.options" || return
   fi
   set -o pipefail
   cmake --build "$folder" --target "$target" --parallel "$(nproc)" | sed -u '/^ninja: no work to do/d'

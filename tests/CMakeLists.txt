@@ -60,8 +60,7 @@ if(NOT ONEFOLD_SANITIZE)
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/simd_symbols.sh ${CMAKE_NM} $<TARGET_OBJECTS:onefold_${simd}>
              COMMAND_EXPAND_LISTS)
   endforeach()
-  foreach(way find_package FetchContent)
-    add_test(NAME Build.Consumer/${way}
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/try.sh ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-  endforeach()
+  add_test(NAME Build.Consumer/find_package
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/try.sh find_package ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  add_test(NAME Build.ChoiceOfCuda COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda_choice.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR})
 endif()

@@ -51,9 +51,8 @@ void transpose(const Transposition shape, const char* from, char* to) {
           for (int k = 0; k < kSide / 2; ++k) {
             const Row a = square[k];
             const Row b = square[k + (kSide / 2)];
-            mixed[2 * k] = __builtin_shufflevector(a, b, (kLane / 2) + (kLane % 2 * kSide)...);
-            mixed[(2 * k) + 1] =
-                __builtin_shufflevector(a, b, ((kLane + kSide) / 2) + (kLane % 2 * kSide)...);
+            mixed[2 * k] = Row{(kLane % 2 == 0 ? a : b)[kLane / 2]...};
+            mixed[(2 * k) + 1] = Row{(kLane % 2 == 0 ? a : b)[(kLane + kSide) / 2]...};
           }
         }(std::make_index_sequence<kSide>{});
         for (int k = 0; k < kSide; ++k) square[k] = mixed[k];

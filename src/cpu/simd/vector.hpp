@@ -70,10 +70,9 @@ ONEFOLD_INLINE Vector<Lane> load_first(const void* from, int count) {
 // Half 0 or 1.
 template <class Lane, int kCount = kLanes<Lane>>
 ONEFOLD_INLINE Vector<Lane, kCount / 2> half_of(Vector<Lane, kCount> lanes, int half) {
-  return [&]<size_t... kLane>(std::index_sequence<kLane...>) __attribute__((always_inline)) {
-    return half == 0 ? __builtin_shufflevector(lanes, lanes, kLane...)
-                     : __builtin_shufflevector(lanes, lanes, (kLane + (kCount / 2))...);
-  }(std::make_index_sequence<kCount / 2>{});
+  Vector<Lane, kCount / 2> halves[2];
+  __builtin_memcpy(halves, &lanes, sizeof lanes);
+  return half == 0 ? halves[0] : halves[1];
 }
 
 // By halves, which is shorter than one lane after another.
