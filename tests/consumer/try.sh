@@ -4,6 +4,7 @@
 set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+export CCACHE_BASEDIR=$work
 if [ "$1" = find_package ]; then
   # The archive holds what `cmake --install` writes, and unpacking it shows that the files can move.
   cpack --config "$3/CPackConfig.cmake" -B "$work/packed"
