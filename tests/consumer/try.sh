@@ -15,7 +15,7 @@ if [ "$1" = find_package ]; then
 else
   # A repository of the files as they are now, committed or not.
   git init -q -b main "$work/repository"
-  cp -r "$2"/{CMakeLists.txt,cmake,include,src,docs,LICENSE,README.md} "$work/repository"
+  cp -r "$2"/{CMakeLists.txt,cmake,include,src,docs,LICENSE,README.md,CHANGELOG.md} "$work/repository"
   git -C "$work/repository" add .
   git -C "$work/repository" -c user.name=test -c user.email=test@localhost commit -qm test
   options=(-DONEFOLD_REPOSITORY="file://$work/repository" -DONEFOLD_CUDA=OFF)
