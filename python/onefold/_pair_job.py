@@ -66,7 +66,8 @@ def _box_of(box: Any, shape: tuple[int, ...]) -> _core.Box:
     numbers = floats_of(box, "box")
     if numbers.ndim == 0:
         numbers = np.full(shape[-1] if len(shape) > 1 else 1, numbers)
-    advice = "; boxes takes a box for each frame" if len(shape) > 2 and len(numbers) == shape[0] else ""
+    row_for_each_frame = len(shape) > 2 and numbers.ndim > 1 and len(numbers) == shape[0]
+    advice = "; boxes takes a box for each frame" if row_for_each_frame else ""
     if numbers.ndim > 2:
         raise ValueError(
             f"box has shape {numbers.shape}; it takes lengths, or a lattice vector in each row{advice}"
@@ -90,7 +91,7 @@ def _boxes_of(boxes: Any, dimensions: int) -> tuple[Any, bool]:
 
 
 def radius_of(radius: Any) -> _core.Radius:
-    is_float32 = str(getattr(radius, "dtype", "")).removeprefix("torch.") == "float32"
+    is_float32 = hasattr(radius, "dtype") and str(radius.dtype).removeprefix("torch.") == "float32"
     return _core.Radius(float_of(radius, "radius"), is_float32)
 
 

@@ -36,10 +36,10 @@ void split_level(const Cloud& cloud, int level, Item* items, int threads) {
     const int64_t start = k % nodes * size;
     const std::span held(items + (k / nodes * cloud.count) + start, std::min(size, cloud.count - start));
     Bounds bounds = Bounds::none();
-    StopPacer pacer;
-    for (const Item& item : held) {
-      bounds.merge(Bounds::of(item.place, item.index));
-      pacer.after();
+    for (int64_t first = 0; first < std::ssize(held); first += kTaskPoints) {
+      if (first > 0) poll_stop();
+      for (const Item& item : held.subspan(first, std::min(kTaskPoints, std::ssize(held) - first)))
+        bounds.merge(Bounds::of(item.place, item.index));
     }
     cloud.node(k / nodes, level, k % nodes) = bounds;
     if (level == 0 || std::ssize(held) <= size / 2) return;

@@ -30,11 +30,11 @@ double farthest_within(Radius radius, DType result) {
 
 void check_radius(const PairJob& job, const FramePlan& framed, Radius radius) {
   const DefaultFloatMode mode;
-  const std::string stated = join("pairs: the radius is ", number_text(radius.value));
-  if (!(radius.value >= 0)) throw ArgumentError(stated + "; it must be 0 or more");
+  const auto stated = [&] { return join("pairs: the radius is ", number_text(radius.value)); };
+  if (!(radius.value >= 0)) throw ArgumentError(stated() + "; it must be 0 or more");
   if (job.images) return;
   if (const auto past = past_half_box(framed, radius.value)) {
-    throw ArgumentError(join(stated, ", ", *past,
+    throw ArgumentError(join(stated(), ", ", *past,
                              ", so it may reach several images of a point; to count only the nearest, set "
                              "images to 'nearest'"));
   }
