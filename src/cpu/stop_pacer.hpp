@@ -12,7 +12,8 @@ class StopPacer {
  public:
   // `work` counts steps of a few nanoseconds or less, such as elements read or coordinates compared.
   ONEFOLD_INLINE void after(std::int64_t work = 1) {
-    if ((work_ += work) < kBetweenPolls) [[likely]]
+    work_ += work;
+    if (work_ < kBetweenPolls) [[likely]]
       return;
     work_ = 0;
     poll_stop();
