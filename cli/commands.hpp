@@ -27,6 +27,7 @@ struct CommonArguments {
   std::optional<std::int64_t> memory;
   std::optional<DType> raw;
   bool json = false;
+  bool csv = false;
   bool time = false;
   text::TableOptions table;
   std::string table_option;  // one that was given, if any, that only a table can use

@@ -93,7 +93,11 @@ void print_places(const Report& report, std::int64_t all,
   const std::int64_t count = report.chosen.empty() ? all : std::ssize(report.chosen);
   const auto place = [&](std::int64_t k) { return report.chosen.empty() ? k : report.chosen[k]; };
   const auto record = [&](std::int64_t k) { return record_at(place(k)); };
-  report.json ? print_json(count, record) : print_table(count, record);
+  if (report.json) {
+    print_json(count, record);
+  } else {
+    report.csv ? print_csv(count, record) : print_table(count, record);
+  }
   std::int64_t spoilt = 0;
   for (std::int64_t k = 0; k < count && !report.options.skip_nan; ++k) spoilt += has_nan(place(k)) ? 1 : 0;
   if (spoilt > 0)
@@ -113,6 +117,8 @@ void print_whole(const io::State& state, const Report& report) {
       recorder.record(fmt::format("{}", fmt::join(state.files, ", ")), state.type, 0, state.lines[0], 0);
   if (report.json) {
     print_json({record});
+  } else if (report.csv) {
+    print_csv({record});
   } else {
     for (const auto& [name, value] : record) fmt::print("{:<8} {}\n", name, value.text);
   }

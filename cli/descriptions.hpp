@@ -16,6 +16,7 @@ struct Quantiles {
 struct Report {
   Options options;
   bool json = false;
+  bool csv = false;
   Quantiles quantiles = {};
 
   // The places of the lines or columns to print; all of them if there is none.

@@ -28,6 +28,8 @@ void run_devices(const CommonArguments& common) {
   }
   if (common.json) {
     print_json(records);
+  } else if (common.csv) {
+    print_csv(records);
   } else {
     fmt::print("{}", text);
   }

@@ -43,8 +43,9 @@ int line_width() {
 
 void draw(const Histogram& found) {
   int edge_width = 0;
-  for (const double edge : found.edges)
-    edge_width = std::max(edge_width, static_cast<int>(real_value(edge).text.size()));
+  const auto edge = [&](std::size_t k) { return edge_value(found.edges, k, false).text; };
+  for (std::size_t k = 0; k < found.edges.size(); ++k)
+    edge_width = std::max(edge_width, static_cast<int>(edge(k).size()));
   const std::int64_t tallest = std::max<std::int64_t>(std::ranges::max(found.counts), 1);
   const auto count_width = static_cast<int>(fmt::formatted_size("{}", tallest));
   const int room = std::max(line_width() - ((2 * edge_width) + count_width + 8), 10);
@@ -52,9 +53,9 @@ void draw(const Histogram& found) {
     // Rounded up, so that only an empty bin has no bar.
     const auto length = static_cast<std::size_t>(
         detail::divide_up<detail::int128>(detail::int128{found.counts[bin]} * room, tallest));
-    fmt::print("[{:>{}}, {:>{}}{}  {:>{}}{}{}\n", real_value(found.edges[bin]).text, edge_width,
-               real_value(found.edges[bin + 1]).text, edge_width, bin + 1 < found.counts.size() ? ')' : ']',
-               found.counts[bin], count_width, length > 0 ? " " : "", std::string(length, '#'));
+    fmt::print("[{:>{}}, {:>{}}{}  {:>{}}{}{}\n", edge(bin), edge_width, edge(bin + 1), edge_width,
+               bin + 1 < found.counts.size() ? ')' : ']', found.counts[bin], count_width,
+               length > 0 ? " " : "", std::string(length, '#'));
   }
 }
 
@@ -65,8 +66,21 @@ void print_fields(const Histogram& found) {
   fmt::print("], \"counts\": [{}]", fmt::join(found.counts, ", "));
 }
 
+// They all have the same number of bins.
+void print_rows(const std::vector<Histogram>& found, const Words& names) {
+  const std::int64_t bins = found.empty() ? 0 : std::ssize(found[0].counts);
+  print_csv(std::ssize(found) * bins, [&](std::int64_t row) {
+    const auto [k, bin] = std::div(row, bins);
+    return Record{{"name", text_value(names[k])},
+                  {"low", real_value(found[k].edges[bin])},
+                  {"high", real_value(found[k].edges[bin + 1])},
+                  {"count", integer_value(found[k].counts[bin])}};
+  });
+}
+
 // One for each of `names`.
 void print(const CommonArguments& common, const std::vector<Histogram>& found, const Words& names) {
+  if (common.csv) return print_rows(found, names);
   const bool several = found.size() > 1;
   if (common.json && several) fmt::print("[\n");
   for (std::size_t k = 0; k < found.size(); ++k) {
@@ -95,7 +109,7 @@ std::int64_t counted(const Histogram& found) { return std::reduce(found.counts.b
 // Both return the bytes that they read.
 std::int64_t count_tables(const CommonArguments& common, const BinRule& rule, DataSet data) {
   io::TableHistograms histograms(rule, resources_of(common));
-  if (histograms.needs_second_pass()) data.spool();
+  if (histograms.needs_second_pass()) data.keep();
   const io::Tables tables(std::move(data.sources), common.table, resources_of(common), histograms.listener());
   const std::vector<int> chosen = columns_of(tables, false);
   const std::vector<Histogram> found = histograms.finish(tables, chosen);

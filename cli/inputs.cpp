@@ -5,6 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
+#include "datasets/filters.hpp"
 #include "print.hpp"
 #include "tables/text/columns.hpp"
 #include "tables/text/number.hpp"
@@ -39,21 +40,33 @@ char parse_comment(const std::string& given) {
   throw ArgumentError(join("'", given, "' is not none or a single sign such as %"));
 }
 
-// A list with commas, unless it is a number such as -99,9.
+// A list with commas. Only the table can tell whether 98,99 or -99,9 is one, so it gets those whole.
 void add_missing(const std::string& list, Words& missing) {
   missing.push_back(list);
-  if (list.find(',') == std::string::npos || text::read_number(list, ',', true)) return;
-  for (std::size_t first = 0; first < list.size();) {
-    const std::size_t end = std::min(list.find(',', first), list.size());
-    first = std::min(list.find_first_not_of(' ', first), end);
-    missing.push_back(list.substr(first, end - first));
-    first = end + 1;
-  }
+  if (text::read_number(list, ',', true) || text::read_number(list, '.', true)) return;
+  for (const std::string_view item : text::split_list(list)) missing.emplace_back(item);
 }
 
-void set_header(text::TableOptions& table, bool has_header) {
-  if (table.header == !has_header) throw ArgumentError("--header and --no-header do not go together");
-  table.header = has_header;
+std::string parse_encoding(const std::string& given) {
+  if (io::is_encoding(given)) return given;
+  throw ArgumentError(
+      join("'", given, "' is not an encoding such as cp1252, latin1 or shift_jis; iconv -l lists them"));
+}
+
+text::TotalRows parse_totals(const std::string& given) {
+  const std::string name = text::lower_case(given);
+  if (name == "drop") return text::TotalRows::drop;
+  if (name == "keep") return text::TotalRows::keep;
+  throw ArgumentError(join("'", given, "' is not drop or keep"));
+}
+
+// Stores --NAME or --no-NAME.
+std::function<void(const Words&)> set_switch(std::optional<bool>& setting, std::string_view name,
+                                             bool value) {
+  return [&setting, name, value](const Words&) {
+    if (setting == !value) throw ArgumentError(join("--", name, " and --no-", name, " do not go together"));
+    setting = value;
+  };
 }
 
 }  // namespace
@@ -74,11 +87,21 @@ std::vector<Option> table_options(CommonArguments& common) {
        [&](const Words& words) { table.skip_rows = parse_integer(words[0], 0, INT64_MAX - 1); }},
       {"--skip-footer", "N", "Leave out its last N lines that are not empty",
        [&](const Words& words) { table.skip_footer = parse_integer(words[0], 0, INT64_MAX); }},
-      {"--header", "", "Its first row names the columns", [&](const Words&) { set_header(table, true); }},
-      {"--no-header", "", "Its first row is data", [&](const Words&) { set_header(table, false); }},
+      {"--header", "", "Its first row names the columns", set_switch(table.header, "header", true)},
+      {"--no-header", "", "Its first row is data", set_switch(table.header, "header", false)},
       {"--comment", "SIGN", "What starts a comment line, or none (default: #)",
        [&](const Words& words) { table.comment = parse_comment(words[0]); }},
-      {"--no-quotes", "", "Quotes are plain text", [&](const Words&) { table.quotes = false; }}};
+      {"--totals", "WHAT", "drop or keep a first or last row that sums up the others (default: refuse it)",
+       [&](const Words& words) { table.totals = parse_totals(words[0]); }},
+      {"--quotes", "", "Quotes enclose a cell, even one whose lines look like rows",
+       set_switch(table.quotes, "quotes", true)},
+      {"--no-quotes", "", "Quotes are plain text", set_switch(table.quotes, "quotes", false)},
+      {"--backslashes", "", "A backslash makes the next quote or delimiter plain text",
+       [&](const Words&) { table.backslashes = true; }},
+      {"--short-rows", "", "The cells that a row's end lacks are missing values",
+       [&](const Words&) { table.short_rows = true; }},
+      {"--encoding", "NAME", "Of text without a byte-order mark, such as cp1252 (default: UTF-8)",
+       [&](const Words& words) { table.encoding = parse_encoding(words[0]); }}};
   for (Option& option : options) {
     option.store = [&common, name = option.name, store = option.store](const Words& words) {
       common.table_option = name;
@@ -103,9 +126,9 @@ std::vector<Input> open_inputs(const CommonArguments& common, const Words& paths
     if (path == "-") refuse_pipe();
     if (std::error_code absent; std::filesystem::is_fifo(path, absent)) refuse_pipe();
     io::Source source(path);
-    const bool is_table = !common.raw && io::is_table(source);
-    if (!is_table) source.spool();
+    const bool is_table = !common.raw && io::recognize_table(source, common.table.encoding);
     sizes.push_back(source.size());
+    if (!is_table) source.spool();
     inputs.push_back({std::move(source), is_table});
   }
   if (!common.ranks->all_have(static_cast<std::int64_t>(detail::checksum(std::as_bytes(std::span(sizes))))))
@@ -131,8 +154,8 @@ DataSet::DataSet(const CommonArguments& common, const Words& paths) {
   if (!are_tables) refuse_table_options(common);
 }
 
-void DataSet::spool() {
-  for (io::Source& source : sources) source.spool();
+void DataSet::keep() {
+  for (io::Source& source : sources) source.keep();
 }
 
 io::Resources resources_of(const CommonArguments& common) {

@@ -15,7 +15,7 @@ struct Input {
   bool is_table;
 };
 
-// Refuses what is neither. An array from a pipe is spooled.
+// Refuses what is neither. An array that is piped or compressed is spooled.
 std::vector<Input> open_inputs(const CommonArguments& common, const Words& paths);
 
 // Throws UsageError if an option for tables was given, and would be ignored.
@@ -29,7 +29,7 @@ struct DataSet {
   DataSet(const CommonArguments& common, const Words& paths);
 
   // For a job that reads them more than once.
-  void spool();
+  void keep();
 };
 
 // "auto" is the CPU, whose threads outrun a copy to the GPU.

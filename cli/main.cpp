@@ -29,6 +29,7 @@ std::vector<Option> common_options(CommonArguments& common) {
           {"--raw", "TYPE", "Read files as raw binary of this type, such as int16 or float32",
            [&](const Words& words) { common.raw = parse_dtype(words[0]); }},
           {"--json", "", "Print JSON", [&](const Words&) { common.json = true; }},
+          {"--csv", "", "Print CSV", [&](const Words&) { common.csv = true; }},
           {"--time", "", "Report seconds, GB/s and the device on standard error",
            [&](const Words&) { common.time = true; }}};
 }
@@ -84,6 +85,7 @@ void run(int argc, char** argv, const detail::Ranks& ranks) {
   const auto chosen =
       std::ranges::find_if(commands, [&](const Command& each) { return app.got_subcommand(each.name); });
   if (chosen == commands.end()) throw UsageError("a command is required");
+  if (common.json && common.csv) throw UsageError("--json and --csv do not go together");
   if (common.threads == 0 && ranks.cpu_sharers > 1 && std::getenv("ONEFOLD_THREADS") == nullptr)
     common.threads = std::max(cpu::thread_count(0) / ranks.cpu_sharers, 1);
   chosen->run(common);

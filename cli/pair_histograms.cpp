@@ -42,10 +42,13 @@ class PerPointFiles {
       throw UsageError(fmt::format("{} is given once for each file of points", option));
     }
     for (std::size_t k = 0; k < paths.size(); ++k) {
-      const ArrayView* column = loaded.inputs[k].column(paths[k]);
-      (k == 0 ? views_.first : views_.second) =
-          column != nullptr ? *column
-                            : files_.emplace_back(PairInput::for_each("point", common, paths[k])).view();
+      const ArrayView* values = loaded.inputs[k].column(paths[k]);
+      if (values == nullptr) {
+        files_.push_back(PairInput::for_each("point", common, paths[k]));
+        files_.back().leave_out_gaps(loaded.inputs[k].rows());
+        values = &files_.back().view();
+      }
+      (k == 0 ? views_.first : views_.second) = *values;
     }
   }
 
@@ -60,7 +63,7 @@ class PerPointFiles {
 void print(const CommonArguments& common, const LoadedJob& loaded, const PairHistogram& found,
            std::string_view name) {
   const std::int64_t bins = found.shape.back();
-  const auto edge = [&](std::int64_t k) { return real_value(found.edges[k]); };
+  const auto edge = [&](std::int64_t k) { return edge_value(found.edges, k, common.json || common.csv); };
   const auto sum = [&](std::int64_t k) { return real_value(found.sums[k]); };
   if (common.json) {
     std::vector<std::pair<std::string_view, std::string>> fields = {
@@ -71,15 +74,18 @@ void print(const CommonArguments& common, const LoadedJob& loaded, const PairHis
     return print_json_object(fields);
   }
   const bool labelled = found.shape.size() == 3;
-  fmt::print("# {}low high count{}{}\n", labelled ? "label label " : "", name.empty() ? "" : " ", name);
+  const char between = separator(common);
+  if (labelled) fmt::print("{}", common.csv ? "label_i,label_j," : "# label label ");
+  fmt::print("{1}low{0}high{0}count{2}\n", between, labelled || common.csv ? "" : "# ",
+             name.empty() ? "" : fmt::format("{}{}", between, name));
   for (std::int64_t k = 0; k < std::ssize(found.counts); ++k) {
     if (labelled) {
       const auto [s, t] = std::div(k / bins, found.shape[1]);
       if (loaded.plan.one_input && t < s) continue;
-      fmt::print("{} {} ", s, t);
+      fmt::print("{1}{0}{2}{0}", between, s, t);
     }
-    fmt::print("{} {} {}{}\n", edge(k % bins).text, edge((k % bins) + 1).text, found.counts[k],
-               name.empty() ? "" : fmt::format(" {}", sum(k).text));
+    fmt::print("{1}{0}{2}{0}{3}{4}\n", between, edge(k % bins).text, edge((k % bins) + 1).text,
+               found.counts[k], name.empty() ? "" : fmt::format("{}{}", between, sum(k).text));
   }
   std::fflush(stdout);
   print_message(fmt::format("{} of the {} pairs fell outside the range", found.outside, loaded.pairs));

@@ -1,6 +1,7 @@
 #include "pair_input.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -8,7 +9,6 @@
 #include "base/text.hpp"
 #include "onefold/detail/element.hpp"
 #include "print.hpp"
-#include "tables/table_points.hpp"
 
 namespace onefold::cli {
 
@@ -46,6 +46,8 @@ PairInput::PairInput(const CommonArguments& common, const Input& input, std::opt
   input.is_table ? read_table(common, input.source, extras, first) : open_array(common, input.source);
   if (!input.is_table && !common.table.columns.empty()) take_columns(common.table.columns);
   if (!dimensions) return;
+  if (rows_.gaps > 0 && view_.shape.size() == 1 && *dimensions > 1)
+    throw FileError(join(name_, ": a value is missing, so --dims would shift the coordinates after it"));
   if (Shape& shape = view_.shape; shape.size() == 1 && shape[0] % *dimensions == 0) {
     shape = {shape[0] / *dimensions, *dimensions};
     view_.strides = {*dimensions, 1};
@@ -61,8 +63,10 @@ PairInput PairInput::for_each(std::string_view item, const CommonArguments& comm
   plain.ranks = common.ranks;
   plain.table.decimal = common.table.decimal;
   plain.table.missing = common.table.missing;
+  plain.table.encoding = common.table.encoding;
+  plain.table.totals = common.table.totals;
   PairInput input(plain, open_inputs(plain, {path})[0], std::nullopt);
-  if (input.incomplete_rows_ > 0)
+  if (input.rows_.gaps > 0)
     throw FileError(join(path, ": a value is missing, and each ", item, " needs one"));
   input.read();
   return input;
@@ -104,26 +108,26 @@ void PairInput::take_columns(const Words& wanted) {
 // Every rank needs all the points, so each reads them.
 void PairInput::read_table(const CommonArguments& common, const io::Source& source, const Words& extras,
                            const PairInput* first) {
-  const io::TablePoints points =
-      io::read_points(source, common.table, extras, first == nullptr ? text::Names{} : first->names_,
+  io::TablePoints points =
+      io::read_points(source, common.table, extras, first == nullptr ? std::nullopt : first->coordinates_,
                       {.device = Device::cpu(), .threads = common.threads});
   print_notes(points.notes);
   table_memory_ = points.memory;
-  names_ = points.names;
-  incomplete_rows_ = points.incomplete_rows;
-  const int64_t dimensions = std::ssize(names_);
+  const int64_t dimensions = std::ssize(points.coordinates.columns);
+  coordinates_ = std::move(points.coordinates);
+  rows_ = std::move(points.rows);
   const auto column = [&](int64_t k) {
-    return static_cast<double*>(points.memory.get()) + (k * points.rows);
+    return static_cast<double*>(points.memory.get()) + (k * points.count);
   };
   const bool is_mixed =
       std::count(points.types.begin(), points.types.begin() + dimensions, points.types[0]) < dimensions;
   for (int64_t k = 0; k < dimensions && is_mixed; ++k)
-    convert({column(k), points.rows, points.types[k]}, column(k), name_);
+    convert({column(k), points.count, points.types[k]}, column(k), name_);
   view_ = {
-      column(0), is_mixed ? DType::float64 : points.types[0], {points.rows, dimensions}, {1, points.rows}};
-  if (dimensions == 1) view_ = {column(0), view_.type, {points.rows}, {1}};
+      column(0), is_mixed ? DType::float64 : points.types[0], {points.count, dimensions}, {1, points.count}};
+  if (dimensions == 1) view_ = {column(0), view_.type, {points.count}, {1}};
   for (int64_t k = 0; k < std::ssize(extras); ++k)
-    extras_[extras[k]] = {column(dimensions + k), points.types[dimensions + k], {points.rows}, {1}};
+    extras_[extras[k]] = {column(dimensions + k), points.types[dimensions + k], {points.count}, {1}};
 }
 
 const ArrayView* PairInput::column(const std::string& name) const {
@@ -147,6 +151,35 @@ void PairInput::convert_to_float64() {
   memory_ = reals;
   view_.data = reals.get();
   view_.type = DType::float64;
+}
+
+void PairInput::fill_gaps() {
+  if (rows_.gaps == 0) return;
+  const int64_t length = rows_.table_length();
+  const int64_t dimensions = view_.shape.size() == 1 ? 1 : view_.shape[1];
+  const auto filled = detail::allocate_on_host(8 * static_cast<double>(length * dimensions), name_);
+  auto* const to = static_cast<double*>(filled.get());
+  std::fill_n(to, length * dimensions, NAN);
+  const auto* from = static_cast<const double*>(view_.data);
+  for (int64_t k = 0; k < dimensions; ++k) {
+    for (const int64_t row : rows_.rows) to[(k * length) + row] = *from++;
+  }
+  memory_ = filled;
+  view_.data = to;
+  view_.shape[0] = length;
+  if (view_.shape.size() == 2) view_.strides = {1, length};
+  rows_ = {};
+}
+
+void PairInput::leave_out_gaps(const io::PointRows& rows) {
+  if (rows.gaps == 0 || view_.shape != Shape{rows.table_length()}) return;
+  const int size = size_of(view_.type);
+  const auto kept = detail::allocate_on_host(static_cast<double>(std::ssize(rows.rows) * size), name_);
+  auto* to = static_cast<char*>(kept.get());
+  for (const int64_t row : rows.rows)
+    to = std::copy_n(static_cast<const char*>(view_.data) + (row * size), size, to);
+  memory_ = kept;
+  view_ = {kept.get(), view_.type, {std::ssize(rows.rows)}, {1}};
 }
 
 }  // namespace onefold::cli

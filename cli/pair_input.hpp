@@ -6,6 +6,7 @@
 
 #include "inputs.hpp"
 #include "onefold/view.hpp"
+#include "tables/table_points.hpp"
 
 namespace onefold::cli {
 
@@ -13,7 +14,7 @@ class PairInput {
  public:
   // Of an array it reads only the header where it can, so that a job can be refused before its data is read.
   // With `dimensions`, a file of one axis holds points of that many coordinates. A table's columns `extras`
-  // are kept apart, and its others are put in the order of `first`'s if they have the same names.
+  // are kept apart, and its others must be those of `first`, whose order they take.
   PairInput(const CommonArguments& common, const Input& input, std::optional<std::int64_t> dimensions,
             const Words& extras = {}, const PairInput* first = nullptr);
 
@@ -26,10 +27,19 @@ class PairInput {
   // Null unless it is one of the `extras`.
   const ArrayView* column(const std::string& name) const;
 
+  const std::string& name() const { return name_; }
+  const io::PointRows& rows() const { return rows_; }
+
   void read();
 
   // Throws FileError unless that is exact.
   void convert_to_float64();
+
+  // Makes each incomplete row of a table of float64 a point of NaNs, so that there are no gaps.
+  void fill_gaps();
+
+  // Of an input with a value for each of a table's rows, keeps those of its points.
+  void leave_out_gaps(const io::PointRows& rows);
 
  private:
   void open_array(const CommonArguments& common, const io::Source& source);
@@ -44,9 +54,9 @@ class PairInput {
 
   // Of a table.
   std::shared_ptr<void> table_memory_;
-  text::Names names_;
+  std::optional<io::Coordinates> coordinates_;
   std::map<std::string, ArrayView> extras_;
-  std::int64_t incomplete_rows_ = 0;
+  io::PointRows rows_;
 };
 
 }  // namespace onefold::cli

@@ -124,6 +124,35 @@ std::vector<PairInput> open_points(const CommonArguments& common, const PairArgu
   return inputs;
 }
 
+void prepare_gaps(std::vector<PairInput>& inputs, const PairArguments& arguments, Places places) {
+  const std::string& name = (inputs.front().rows().gaps > 0 ? inputs.front() : inputs.back()).name();
+  if (places == Places::pairs &&
+      (arguments.metric == MetricKind::hamming || arguments.metric == MetricKind::jaccard)) {
+    throw FileError(
+        detail::join(name,
+                     ": rows with a missing value need a NaN in the array, which this metric does not give; "
+                     "without --out and --json the pairs of the others are listed"));
+  }
+  if (places != Places::pairs && arguments.upper && inputs.front().rows().rows != inputs.back().rows().rows)
+    throw FileError(detail::join(name, ": --upper needs the same rows of both inputs to be complete"));
+  for (PairInput& input : inputs) {
+    if (places != Places::none) input.convert_to_float64();
+    if (places == Places::pairs) input.fill_gaps();
+  }
+}
+
+Pair points_in(Pair rows, const io::PointRows& points) {
+  if (points.gaps == 0) return rows;
+  if (rows.i > rows.j || rows.j > points.table_length()) {
+    throw ArgumentError(detail::join("pairs: the rows from ", rows.i, " to ", rows.j,
+                                     " are not a range within the input's ", points.table_length()));
+  }
+  const auto before = [&](std::int64_t row) {
+    return std::ranges::lower_bound(points.rows, row) - points.rows.begin();
+  };
+  return {before(rows.i), before(rows.j)};
+}
+
 }  // namespace
 
 std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
@@ -155,11 +184,12 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
 }
 
 LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
-                   const std::vector<Words>& per_point) {
+                   Places places, const std::vector<Words>& per_point) {
   check_combination(arguments);
   if (arguments.boxes && !takes_frames) throw UsageError("--boxes needs a histogram, --rdf or --count");
   LoadedJob loaded;
   loaded.inputs = open_points(common, arguments, per_point);
+  if (loaded.has_gaps()) prepare_gaps(loaded.inputs, arguments, places);
 
   detail::PairJob& job = loaded.job;
   job.a = loaded.inputs[0].view();
@@ -173,7 +203,7 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   if (arguments.boxes) job.boxes = read_boxes(common, *arguments.boxes, dimensions_of(job.a));
   job.images = arguments.images;
   job.upper = arguments.upper;
-  job.rows = arguments.rows;
+  if (arguments.rows) job.rows = points_in(*arguments.rows, loaded.inputs[0].rows());
   job.threads = common.threads;
   job.memory = common.memory.value_or(job.memory);
   detail::share_pair_jobs(*common.ranks);
@@ -181,6 +211,7 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   const detail::FramePlan framed = takes_frames ? detail::plan_frames(job) : detail::plan_one_frame(job);
   loaded.plan = framed.plan;
   loaded.pairs = framed.size();
+  loaded.rows = arguments.rows.value_or(Pair{0, loaded.plan.a.count + loaded.inputs[0].rows().gaps});
   job.device = common.device ? *common.device : automatic_device(loaded, *common.ranks);
 
   for (PairInput& input : loaded.inputs) input.read();

@@ -30,10 +30,20 @@ struct LoadedJob {
   detail::PairJob job;
   detail::PairPlan plan;   // of one frame
   std::int64_t pairs = 0;  // in all frames
+  Pair rows;               // those of the first input that are wanted, with its gaps
+
+  // From the points' numbers to their rows in the inputs.
+  std::int64_t row_i(std::int64_t point) const { return inputs.front().rows().row_of(point); }
+  std::int64_t row_j(std::int64_t point) const { return inputs.back().rows().row_of(point); }
+
+  bool has_gaps() const { return inputs.front().rows().gaps + inputs.back().rows().gaps > 0; }
 };
+
+// What a result has a place for, so that an incomplete row of a table needs a NaN.
+enum class Places : std::uint8_t { none, rows, pairs };
 
 // Each of `per_point` has a word for each input: a file, or a column of that input.
 LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
-                   const std::vector<Words>& per_point);
+                   Places places, const std::vector<Words>& per_point);
 
 }  // namespace onefold::cli

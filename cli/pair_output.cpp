@@ -27,6 +27,10 @@ std::string json_array(std::span<const std::int64_t> shape, const std::function<
   return text;
 }
 
+void print_header(const CommonArguments& common, std::string_view names) {
+  if (common.csv) fmt::print("{}\n", names);
+}
+
 void print_json_object(const std::vector<std::pair<std::string_view, std::string>>& fields) {
   for (const auto& field : fields)
     fmt::print("{}\"{}\": {}", &field == fields.data() ? "{" : ", ", field.first, field.second);

@@ -26,6 +26,9 @@ struct PairForm {
 
   // The words of each option that gives a value for each point.
   std::function<std::vector<Words>()> per_point = [] { return std::vector<Words>{}; };
+
+  // Whether its result has a value for each row, which may be an integer.
+  std::function<bool()> is_per_row = [] { return false; };
 };
 
 PairForm histogram_form();
@@ -37,6 +40,10 @@ Value result_value(DType type, const void* element);
 
 // `value(k)` for all the elements in C order, as JSON lists within lists.
 std::string json_array(std::span<const std::int64_t> shape, const std::function<Value(std::int64_t)>& value);
+
+// Lines of numbers have spaces between them, or commas and a header.
+inline char separator(const CommonArguments& common) { return common.csv ? ',' : ' '; }
+void print_header(const CommonArguments& common, std::string_view names);
 
 // The fields' values are JSON already.
 void print_json_object(const std::vector<std::pair<std::string_view, std::string>>& fields);

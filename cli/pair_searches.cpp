@@ -3,13 +3,16 @@
 
 #include <cmath>
 
+#include "base/host_memory.hpp"
 #include "io/save_pairs.hpp"
 #include "onefold/detail/fused_calls.hpp"
-#include "pair_output.hpp"
+#include "pair_gaps.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {
 namespace {
+
+constexpr std::string_view kHeader = "i,j,distance";
 
 struct SearchArguments {
   std::optional<std::int64_t> nearest;
@@ -39,36 +42,53 @@ Radius radius_of(const detail::PairJob& job, double number) {
                       parse_real(distance_value(job, number).text) == number};
 }
 
-void print_line(const detail::PairJob& job, const Hit<double>& hit) {
-  fmt::print("{} {} {}\n", hit.i, hit.j, distance_value(job, hit.distance).text);
+Hit<double> by_rows(const LoadedJob& loaded, const Hit<double>& hit) {
+  return {loaded.row_i(hit.i), loaded.row_j(hit.j), hit.distance};
 }
 
-void print_nearest(const CommonArguments& common, const LoadedJob& loaded, std::int64_t k) {
+void print_line(const CommonArguments& common, const detail::PairJob& job, const Hit<double>& hit) {
+  fmt::print("{1}{0}{2}{0}{3}\n", separator(common), hit.i, hit.j, distance_value(job, hit.distance).text);
+}
+
+// k for each wanted row. Those of an incomplete one have the j -1.
+std::vector<Hit<double>> find_nearest(const LoadedJob& loaded, std::int64_t k) {
   const detail::PairJob& job = loaded.job;
   const std::int64_t count = detail::nearest_size(job, k, true);
+  detail::require_host_memory(64 * static_cast<double>(count), "the neighbours");
   std::vector<char> distances(count * size_of(job.result));
   std::vector<std::int64_t> indices(count);
   detail::nearest_into(job, k, {distances.data(), count, job.result}, detail::elements_of(indices));
-  const auto distance = [&](std::int64_t at) {
-    return result_value(job.result, &distances[at * size_of(job.result)]);
-  };
-  if (common.json) {
-    const Shape shape = {count / k, k};
-    return print_json_object(
-        {{"indices", json_array(shape, [&](std::int64_t at) { return integer_value(indices[at]); })},
-         {"distances", json_array(shape, distance)}});
-  }
+  const detail::Rows column{distances.data(), job.result, count, 1, 1, 1};
+  std::vector<Hit<double>> hits(count);
   for (std::int64_t at = 0; at < count; ++at)
-    fmt::print("{} {} {}\n", loaded.plan.row_first + (at / k), indices[at], distance(at).text);
+    hits[at] = by_rows(
+        loaded, {loaded.plan.row_first + (at / k), indices[at], detail::element_as<double>(column, at, 0)});
+  return spread_over_rows(loaded, std::move(hits), k, {-1, -1, NAN});
 }
 
-void print_within(const CommonArguments& common, const detail::PairJob& job, Radius radius) {
+void print_nearest(const CommonArguments& common, const LoadedJob& loaded, std::int64_t k) {
+  const std::vector<Hit<double>> hits = find_nearest(loaded, k);
+  if (common.json) {
+    const Shape shape = {std::ssize(hits) / k, k};
+    const auto distance = [&](std::int64_t at) { return distance_value(loaded.job, hits[at].distance); };
+    return print_json_object(
+        {{"indices", json_array(shape, [&](std::int64_t at) { return integer_value(hits[at].j); })},
+         {"distances", json_array(shape, distance)}});
+  }
+  print_header(common, kHeader);
+  for (const Hit<double>& hit : hits) {
+    if (hit.j >= 0) print_line(common, loaded.job, hit);
+  }
+}
+
+void print_within(const CommonArguments& common, const LoadedJob& loaded, Radius radius) {
+  const detail::PairJob& job = loaded.job;
   std::vector<Hit<double>> held;
   detail::list_within(
-      job, radius, common.json, [](std::int64_t) {},
+      job, radius, common.json, [&](std::int64_t) { print_header(common, kHeader); },
       [&](std::int64_t, std::span<const Hit<double>> hits) {
-        if (common.json) return void(held.insert(held.end(), hits.begin(), hits.end()));
-        for (const Hit<double>& hit : hits) print_line(job, hit);
+        for (const Hit<double>& hit : hits)
+          common.json ? held.push_back(by_rows(loaded, hit)) : print_line(common, job, by_rows(loaded, hit));
       });
   if (!common.json) return;
   const Shape shape = {std::ssize(held)};
@@ -83,22 +103,27 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
          const SearchArguments& given) {
   const detail::PairJob& job = loaded.job;
   if (given.closest) {
-    const Hit<double> hit = detail::closest_pair(job);
-    if (!common.json) return print_line(job, hit);
+    const Hit<double> hit = by_rows(loaded, detail::closest_pair(job));
+    print_header(common, kHeader);
+    if (!common.json) return print_line(common, job, hit);
     print_json_object({{"i", integer_value(hit.i).json},
                        {"j", integer_value(hit.j).json},
                        {"distance", distance_value(job, hit.distance).json}});
   } else if (given.count) {
     const Value count = integer_value(detail::count_within(job, radius_of(job, *given.within)));
     if (common.json) return print_json_object({{"count", count.json}});
+    print_header(common, "count");
     fmt::print("{}\n", count.text);
   } else if (given.nearest) {
+    if (output.out && loaded.has_gaps())
+      return save_nearest_by_row(loaded, *given.nearest, find_nearest(loaded, *given.nearest), output);
     if (output.out) return io::save_nearest(job, *given.nearest, *output.out, output.save);
     print_nearest(common, loaded, *given.nearest);
   } else {
     const Radius radius = radius_of(job, *given.within);
+    if (output.out && loaded.has_gaps()) return save_within_by_row(loaded, radius, output);
     if (output.out) return detail::save_within(job, radius, *output.out, output.save);
-    print_within(common, job, radius);
+    print_within(common, loaded, radius);
   }
 }
 

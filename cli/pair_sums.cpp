@@ -1,10 +1,13 @@
 // onefold pairs --sum and --mean
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
+
 #include "io/save_pairs.hpp"
 #include "onefold/detail/fused_calls.hpp"
 #include "onefold/int128.hpp"
-#include "pair_output.hpp"
+#include "pair_gaps.hpp"
 
 namespace onefold::cli {
 namespace {
@@ -33,6 +36,7 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
     Int128 result = 0;
     detail::pairs_statistic(job, query, &result);
     const Value value = query.integer_sum ? integer_value(result) : element_value(DType::float64, &result);
+    print_header(common, given.sum ? "sum" : "mean");
     if (!common.json) return fmt::print("{}\n", value.text);
     return print_json_object(
         {{"count", integer_value(loaded.pairs).json}, {given.sum ? "sum" : "mean", value.json}});
@@ -40,14 +44,19 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
   const DType whole =
       is_signed_integer(job.result) || job.result == DType::boolean ? DType::int64 : DType::uint64;
   const DType type = query.integer_sum ? whole : DType::float64;
-  if (output.out) return io::save_row_statistics(job, query, type, *output.out, output.save);
+  if (output.out && !loaded.has_gaps())
+    return io::save_row_statistics(job, query, type, *output.out, output.save);
   std::vector<std::uint64_t> results(detail::pairs_row_count(job));
   detail::row_statistics(job, query, {results.data(), std::ssize(results), type});
+  if (output.out || common.json)
+    results = spread_over_rows(loaded, std::move(results), 1, std::bit_cast<std::uint64_t>(double{NAN}));
+  if (output.out) return save_sums_by_row(results, output);
   const auto value = [&](std::int64_t row) { return element_value(type, &results[row]); };
   if (common.json)
     return print_json_object({{given.sum ? "sums" : "means", json_array(Shape{std::ssize(results)}, value)}});
-  for (std::int64_t row = 0; row < std::ssize(results); ++row)
-    fmt::print("{} {}\n", loaded.plan.row_first + row, value(row).text);
+  print_header(common, given.sum ? "i,sum" : "i,mean");
+  for (std::int64_t k = 0; k < std::ssize(results); ++k)
+    fmt::print("{}{}{}\n", loaded.row_i(loaded.plan.row_first + k), separator(common), value(k).text);
 }
 
 }  // namespace
@@ -63,7 +72,9 @@ PairForm sum_form() {
           [=] { return given->per_row; },
           [=](const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output) {
             run(common, loaded, output, *given);
-          }};
+          },
+          [] { return std::vector<Words>{}; },
+          [=] { return given->per_row; }};
 }
 
 }  // namespace onefold::cli

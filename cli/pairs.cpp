@@ -55,10 +55,13 @@ void print(const CommonArguments& common, const LoadedJob& loaded) {
       const Value value =
           result_value(plan.result, static_cast<const char*>(values) + (k * size_of(plan.result)));
       const auto [i, j] = plan.order.pair_at(first + k);
-      printed.push_back(common.json ? value.json : fmt::format("{} {} {}\n", i, j, value.text));
+      printed.push_back(common.json ? value.json
+                                    : fmt::format("{1}{0}{2}{0}{3}\n", separator(common), loaded.row_i(i),
+                                                  loaded.row_j(j), value.text));
     }
   });
   if (common.json) return print_json_result(plan, "values", fmt::format("[{}]", fmt::join(printed, ", ")));
+  print_header(common, plan.op ? "i,j,value" : "i,j,distance");
   fmt::print("{}", fmt::join(printed, ""));
 }
 
@@ -85,8 +88,14 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
   if (!output.out && (output.save.resume || output.save.force))
     throw UsageError("--resume and --force need --out");
   if (output.out) refuse_output_over_input(*output.out, arguments.files);
-  const LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(),
+  Places places = Places::none;
+  if ((output.out || common.json) && (form == nullptr || form->is_per_row()))
+    places = form == nullptr ? Places::pairs : Places::rows;
+  const LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(), places,
                                     form != nullptr ? form->per_point() : std::vector<Words>{});
+  // The library looks before it computes, and so must what saves in its place.
+  if (output.out && loaded.has_gaps() && !output.save.resume)
+    io::refuse_existing(io::resolve_output(*output.out), output.save);
   // A file survives any end, so a signal needs no cleaning up.
   if (common.ranks->rank == 0)
     on_interrupt_say(output.out ? "onefold: interrupted; the same command with --resume finishes it\n"

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "onefold/detail/element.hpp"
 #include "onefold/error.hpp"
+#include "tables/text/letters.hpp"
 
 namespace onefold::cli {
 
@@ -30,8 +32,32 @@ Value integer_value(Int128 number) {
 }
 
 Value text_value(std::string_view text) {
-  return {printable(text),
-          nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)};
+  Value value{printable(text), nlohmann::json(text::escape_invalid(text)).dump(-1, ' ', true), "\""};
+  // A spreadsheet takes a cell that starts so for a formula, even in quotes, unless an apostrophe comes
+  // first.
+  const std::size_t start = value.text.find_first_not_of(' ');
+  if (start != std::string::npos && value.text.find_first_of("=+-@") == start) value.quoted += '\'';
+  for (const char letter : value.text) value.quoted.append(letter == '"' ? 2 : 1, letter);
+  value.quoted += '"';
+  return value;
+}
+
+Value edge_value(const std::vector<double>& edges, std::size_t k, bool exact) {
+  const double edge = edges[k];
+  if (exact || !std::isfinite(edge)) return real_value(edge);
+  const double width =
+      std::min(k > 0 ? edge - edges[k - 1] : HUGE_VAL, k + 1 < edges.size() ? edges[k + 1] - edge : HUGE_VAL);
+  // Even edges can miss 0 by a rounding error.
+  if (k > 0 && edges[k - 1] < 0 && std::abs(edge) < 1e-12 * width && std::isfinite(width))
+    return real_value(0);
+  // No digit before the point is rounded away where they are all printed.
+  const int whole_digits =
+      std::abs(edge) < 1e16 ? static_cast<int>(fmt::formatted_size("{:.0f}", std::abs(edge))) : 0;
+  for (int digits = std::max(whole_digits, 6); digits < 17; ++digits) {
+    const double rounded = std::strtod(fmt::format("{:.{}g}", edge, digits).c_str(), nullptr);
+    if (std::abs(rounded - edge) <= width / 1000) return real_value(rounded);
+  }
+  return real_value(edge);
 }
 
 Value element_value(DType type, const void* element) {
@@ -54,7 +80,8 @@ static int direction_mark(std::string_view text) {
   return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view given) {
+  const std::string text = text::escape_invalid(given);
   std::string safe;
   for (std::size_t k = 0; k < text.size(); ++k) {
     const auto byte = static_cast<unsigned char>(text[k]);
@@ -62,7 +89,7 @@ std::string printable(std::string_view text) {
     if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {
       safe += fmt::format("\\u{:04x}", next);
       ++k;
-    } else if (const int mark = direction_mark(text.substr(k)); mark != 0) {
+    } else if (const int mark = direction_mark(std::string_view(text).substr(k)); mark != 0) {
       safe += fmt::format("\\u{:04x}", mark);
       k += 2;
     } else {
@@ -85,6 +112,37 @@ void print_json(std::int64_t count, const std::function<Record(std::int64_t)>& r
 
 void print_json(const std::vector<Record>& records) {
   print_json(std::ssize(records), [&](std::int64_t k) { return records[k]; });
+}
+
+void print_csv(std::int64_t count, const std::function<Record(std::int64_t)>& record_at) {
+  for (std::int64_t k = 0; k < count; ++k) {
+    const Record record = record_at(k);
+    std::vector<std::string_view> names;
+    std::vector<std::string_view> cells;
+    for (const auto& [name, value] : record) {
+      names.push_back(name);
+      cells.emplace_back(value.csv());
+    }
+    if (k == 0) fmt::print("{}\n", fmt::join(names, ","));
+    fmt::print("{}\n", fmt::join(cells, ","));
+  }
+}
+
+void print_csv(const std::vector<Record>& records) {
+  Record blank;
+  const auto find = [](Record& record, std::string_view name) {
+    return std::ranges::find(record, name, &Record::value_type::first);
+  };
+  for (const Record& record : records) {
+    for (const auto& [name, value] : record) {
+      if (find(blank, name) == blank.end()) blank.emplace_back(name, Value{});
+    }
+  }
+  print_csv(std::ssize(records), [&](std::int64_t k) {
+    Record filled = blank;
+    for (const auto& [name, value] : records[k]) find(filled, name)->second = value;
+    return filled;
+  });
 }
 
 void print_message(std::string_view text) {

@@ -1,4 +1,4 @@
-// Numbers and users' text, for a terminal and for JSON.
+// Numbers and users' text, for a terminal, JSON and CSV.
 #pragma once
 
 #include <chrono>
@@ -18,6 +18,9 @@ namespace onefold::cli {
 struct Value {
   std::string text;  // safe for a terminal
   std::string json;
+  std::string quoted = {};  // of users' text
+
+  const std::string& csv() const { return quoted.empty() ? text : quoted; }
 };
 
 using Record = std::vector<std::pair<std::string_view, Value>>;
@@ -28,13 +31,24 @@ Value integer_value(Int128 number);
 Value text_value(std::string_view text);
 Value element_value(DType type, const void* element);
 
-// Control characters become \xNN or \u00NN, so that a name cannot move the cursor.
+// Edge k of a histogram. Unless `exact`, its text has six digits, or as many as place it within a thousandth
+// of the bins beside it.
+Value edge_value(const std::vector<double>& edges, std::size_t k, bool exact);
+
+// Control characters and bytes that are no UTF-8 become \xNN or \u00NN, so that a name cannot move the
+// cursor.
 std::string printable(std::string_view text);
 
 void print_json(const std::vector<Record>& records);
 
 // For lists too long to hold.
 void print_json(std::int64_t count, const std::function<Record(std::int64_t)>& record_at);
+
+// The first record's names are the header.
+void print_csv(std::int64_t count, const std::function<Record(std::int64_t)>& record_at);
+
+// Records may differ in their fields; one that lacks a field has an empty cell.
+void print_csv(const std::vector<Record>& records);
 
 // To standard error.
 void print_message(std::string_view text);

@@ -35,12 +35,12 @@ Quantiles quantiles_of(const io::LineSource& lines, const StatsArguments& argume
 std::int64_t describe_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
   if (arguments.axis.value_or(0) != 0 && arguments.axis != -2)
     throw UsageError("a table is reduced down its columns, which is axis 0");
-  if (!arguments.quantiles.empty()) data.spool();
+  if (!arguments.quantiles.empty()) data.keep();
   const io::Tables tables(std::move(data.sources), common.table, resources_of(common));
   // One of many parts may be empty.
   const std::vector<int> chosen = columns_of(tables, arguments.state_path.has_value());
-  const Report report{arguments.options, common.json, quantiles_of(tables, arguments, std::identity{}),
-                      chosen};
+  const Report report{arguments.options, common.json, common.csv,
+                      quantiles_of(tables, arguments, std::identity{}), chosen};
   save(common, arguments, tables.state());
   print_state(tables.state(), report);
   return tables.bytes();
@@ -49,7 +49,7 @@ std::int64_t describe_tables(const CommonArguments& common, const StatsArguments
 std::int64_t describe_arrays(const CommonArguments& common, const StatsArguments& arguments,
                              const DataSet& data) {
   const io::FileLines lines = open_lines(common, data, arguments.axis);
-  Report report{arguments.options, common.json};
+  Report report{arguments.options, common.json, common.csv};
   if (!common.table.columns.empty())
     report.chosen = numbered_columns(data.sources[0].name(), lines.count(), common.table.columns);
   report.quantiles = quantiles_of(lines, arguments, [&](std::int64_t place) { return lines.line_at(place); });
@@ -84,7 +84,7 @@ void run_merge(const CommonArguments& common, const StatsArguments& arguments) {
       throw FileError(fmt::format("{}: {}", path, error.what()));
     }
   }
-  Report report{arguments.options, common.json};
+  Report report{arguments.options, common.json, common.csv};
   if (state.form == io::State::Form::table) {
     Words notes;
     report.chosen = io::numeric_columns(state, notes);

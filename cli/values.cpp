@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/number.hpp"
+#include "tables/text/letters.hpp"
 
 namespace onefold::cli {
 namespace {
@@ -41,12 +41,7 @@ double parse_real(std::string_view text) {
 
 std::vector<double> parse_reals(std::string_view text) {
   std::vector<double> values;
-  for (std::size_t first = 0; first <= text.size();) {
-    const std::size_t end = std::min(text.find(',', first), text.size());
-    first = std::min(text.find_first_not_of(' ', first), end);
-    values.push_back(parse_real(text.substr(first, end - first)));
-    first = end + 1;
-  }
+  for (const std::string_view item : text::split_list(text)) values.push_back(parse_real(item));
   return values;
 }
 

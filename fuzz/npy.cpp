@@ -4,10 +4,10 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace onefold;
-  const io::Sources sources = {fuzz::source_of({data, size})};
+  io::Sources sources = {fuzz::source_of({data, size})};
   const io::Resources resources{.device = Device::cpu(), .threads = 1, .memory = 4096};
   try {
-    if (io::is_table(sources[0])) return 0;
+    if (io::recognize_table(sources[0], "")) return 0;
     const std::int64_t count =
         io::FileLines(sources, std::nullopt, std::nullopt, resources).whole_totals().count;
     fuzz::require(count <= static_cast<std::int64_t>(size), "there are more elements than bytes");

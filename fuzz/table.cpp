@@ -11,6 +11,13 @@ namespace {
 
 text::TableOptions options_of(unsigned choice) {
   text::TableOptions options;
+  if (choice / 32 == 3) {
+    options.totals = (choice & 1) != 0 ? text::TotalRows::drop : text::TotalRows::refuse;
+    options.backslashes = (choice & 2) != 0;
+    options.short_rows = (choice & 4) != 0;
+    if ((choice & 8) != 0) options.missing = {"8,9"};
+    if ((choice & 16) != 0) options.encoding = "cp1252";
+  }
   if (choice < 128) return options;
   if ((choice & 3) != 0) options.delimiter = ",; "[(choice & 3) - 1];
   if ((choice & 4) != 0) options.decimal = ',';
@@ -22,9 +29,9 @@ text::TableOptions options_of(unsigned choice) {
   return options;
 }
 
-std::string outcome(const io::Source& source, const text::TableOptions& options, std::int64_t memory) {
+std::string outcome(io::Source source, const text::TableOptions& options, std::int64_t memory) {
   try {
-    if (!io::is_table(source)) return "";
+    if (!io::recognize_table(source, options.encoding)) return "";
     const io::Tables tables({source}, options, {.device = Device::cpu(), .threads = 1, .memory = memory});
     std::vector<std::string> notes;
     io::numeric_columns(tables.state(), notes);

@@ -2,7 +2,7 @@
 
 # Each entry is a Debian package, and the program or header that shows it is there.
 BUILD_PACKAGES=(g++:c++ cmake:cmake ninja-build:ninja libcli11-dev:CLI/CLI.hpp libfmt-dev:fmt/format.h
-  nlohmann-json3-dev:nlohmann/json.hpp)
+  nlohmann-json3-dev:nlohmann/json.hpp libarchive-dev:archive.h zlib1g-dev:zlib.h libutf8proc-dev:utf8proc.h)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libgtest-dev:gtest/gtest.h libgmp-dev:gmpxx.h libmpfr-dev:mpfr.h
   libopenmpi-dev:mpicxx openmpi-bin:mpirun git:git ccache:ccache)
 PYTHON_PACKAGES=(python3-venv:ensurepip python3-dev:python-headers)

@@ -97,6 +97,19 @@ TEST_P(Ranks, Tables) {
   expect_same({"stats", dir.write("c.csv", rows + "\"\n3,z")}, {5});
 }
 
+TEST_P(Ranks, TablesWithTotalsAndGaps) {
+  string rows;
+  for (int row = 0; row < 300; ++row) rows += row % 50 == 7 ? "a,,0\n" : join("a,", row * row % 97, ",1\n");
+  const string clean = dir.write("a.csv", "k,x,n\n" + rows);
+  const string total = join("b,", printed_rows(run_cli({"stats", clean})).at(0).at("sum"), ",294\n");
+  const string first = dir.write("b.csv", "k,x,n\n" + total + rows);
+  const string last = dir.write("c.csv", "k,x,n\n" + rows + total);
+  const string packed = dir.write("d.gz", run_shell(R"(gzip <"$1")", {last}).out);
+  expect_same({"stats", first, packed, last, "--totals", "drop", "--quantiles", "0.5"}, {5});
+  expect_same({"pairs", packed, "--totals", "drop", "--nearest", "2", "--out", dir.path("out")});
+  expect_same({"pairs", clean, "--within", "1", "--out", dir.path("out")});
+}
+
 TEST_P(Ranks, StoredPairs) {
   const string a = array("a.npy", 700, 3);
   const string b = array("b.npy", 300, 3);

@@ -54,7 +54,7 @@ TEST_F(Stats, JsonQuotesWhatNumbersCannotCarry) {
 TEST_F(Stats, NamesStayText) {
   const std::string path = dir.write("a\"\x1b[2J\n\xc2\x9b\xff.npy", read_file(small));
   EXPECT_TRUE(contains(run_cli({"stats", path}).out, R"(a"\x1b[2J\x0a\u009b)"));
-  EXPECT_TRUE(contains(run_cli({"stats", path, "--json"}).out, R"(a\"\u001b[2J\n\u009b\ufffd.npy")"));
+  EXPECT_TRUE(contains(run_cli({"stats", path, "--json"}).out, R"(a\"\u001b[2J\n\u009b\\xff.npy")"));
   expect_refusal({"stats", path + "x"}, 1, R"(\x1b[2J)");
 }
 

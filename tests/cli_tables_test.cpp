@@ -6,38 +6,12 @@
 #include "base/text.hpp"
 #include "support/backends.hpp"
 #include "support/reductions.hpp"
-#include "support/tables.hpp"
+#include "support/table_test.hpp"
 
 namespace onefold::testing {
 namespace {
 
 using detail::join, std::string, std::vector;
-
-class Tables : public ::testing::Test {
- protected:
-  Outcome stats(std::string_view table, const Words& options = {}) const {
-    return run_cli(Words{"stats", dir.write("t.CSV", table)} + options);
-  }
-
-  // "name count missing sum" of each column.
-  string sums(std::string_view table, const Words& options = {}) const {
-    string text;
-    for (Row& row : printed_rows(stats(table, options)))
-      text += join(text.empty() ? "" : "; ", row["name"], " ", row["count"], " ", row["missing"], " ",
-                   row["sum"]);
-    return text;
-  }
-
-  void expect_refusal(std::string_view table, const Words& causes, const Words& options = {}) const {
-    const Outcome run = stats(table, options);
-    EXPECT_EQ(run.status, 1) << table.substr(0, 100);
-    EXPECT_EQ(run.out, "");
-    EXPECT_EQ(std::ranges::count(run.err, '\n'), 1) << run.err;
-    for (const string& cause : causes + Words{"t.CSV: "}) EXPECT_TRUE(contains(run.err, cause));
-  }
-
-  TempDir dir;
-};
 
 TEST_F(Tables, PrintARowForEachColumnOfNumbers) {
   const Outcome run =
@@ -194,9 +168,9 @@ TEST_F(Tables, NeverASilentMisread) {
   for (const char* table :
        {"c,2019,2020\nF,1.5,2\nG,1,7\n", "0,1,2\n0.5,0.1,0.2\n", "400 410 420 430\n5 3 2 9\n"})
     expect_refusal(table, {"line 1", "--header or --no-header"});
-  expect_refusal("n,v\na,1\nb,2\nTotal,3\n\n", {"line 4", "--skip-footer 1"});
+  expect_refusal("n,v\na,1\nb,2\nTotal,3\n\n", {"line 4", "--totals drop"});
   expect_refusal("c,v\nred,2\n#f00,1\n", {"line 3", "--comment none"});
-  expect_refusal("a,b\nx,$1\n", {"no column holds numbers", "'b' (such as '$1')"});
+  expect_refusal("a,b\nx,1 kg\n", {"no column holds numbers", "'b' (such as '1 kg')"});
   expect_refusal("a,b\n", {"no rows"});
   expect_refusal("\n# nothing\n", {"no rows"});
 }
@@ -218,7 +192,7 @@ TEST_F(Tables, WhatLooksLikeSomethingElse) {
        {"c,2023,2022\nA,1.5,2.5\nB,4,5\n", "c,2020\na,5\nb,7\n", "c,1750,1800\na,1,2\nb,3,4\n"})
     expect_refusal(table, {"line 1", "--header or --no-header"});
   EXPECT_EQ(sums("a,2020\nb,1999\n"), "1 2 0 4019");
-  expect_refusal("amount\n(1500)\n300\n400\n", {"line 2", "'(1500)' is not a number"});
+  expect_refusal("amount\n(1500)\n300\n400\n", {"line 2", "'(1500)' is not a number; save negative numbers"});
   const char* dated = "2020-01-01 1,5\n2020-01-02 2,5\n";
   expect_refusal(dated, {"line 1", "--decimal , or --delimiter ,"});
   EXPECT_EQ(sums(dated, {"--decimal", ","}), "1 2 0 4.0");
@@ -250,14 +224,7 @@ TEST_F(Tables, FilesThatDisagree) {
 
 TEST_F(Tables, OtherFormatsAreRefusedWithWhatToDo) {
   using namespace std::string_view_literals;
-  expect_refusal("\x1f\x8b\x08\0"sv, {"gzip -dc"});
-  expect_refusal("BZh91AY&SY", {"bzip2 -dc"});
-  expect_refusal("\x28\xb5\x2f\xfd", {"zstd -dc"});
-  expect_refusal(
-      "\xff\xfe"
-      "a\0,\0"sv,
-      {"UTF-16", "iconv"});
-  expect_refusal("a\0,\0b\0\n\0"sv, {"UTF-16", "iconv"});
+  expect_refusal("a\0,\0b\0\n\0"sv, {"UTF-16", "--encoding utf-16le"});
   expect_refusal("PK\3\4\x14\0[Content_Types].xml"sv, {"spreadsheet", "CSV"});
   expect_refusal("\xd0\xcf\x11\xe0", {"spreadsheet", "CSV"});
   expect_refusal("PAR1\x15\x04", {"Parquet", "CSV"});
@@ -307,7 +274,7 @@ TEST_F(Tables, NamesStayText) {
   EXPECT_TRUE(contains(stats(table).out, R"(=1+"a"\x0a\x1b[2J )"));
   EXPECT_TRUE(contains(stats(join("a\xe2\x80", '\xae', "b\n1\n")).out, R"(a\u202eb )"));
   const string json = stats(table, {"--json"}).out;
-  for (const char* name : {R"("=1+\"a\"\n\u001b[2J")", R"("Gr\ufffd\ufffde")", R"("\u00b5")"})
+  for (const char* name : {R"("=1+\"a\"\n\u001b[2J")", R"("Gr\\xf6\\xdfe")", R"("\u00b5")"})
     EXPECT_TRUE(contains(json, name));
   expect_refusal(string("a,b\n1,2\n").append(5000, '\n').append("3,\x1b[2J\0z\n", 9), {R"('\x1b[2J\x00z')"});
 }
@@ -358,34 +325,6 @@ TEST_F(Tables, HistogramsOfColumns) {
             "{\"edges\": [1.5, 2.25, 3.0], \"counts\": [1, 1]}\n");
 }
 
-TEST_F(Tables, RowsArePoints) {
-  const string points = dir.write("p.csv", ",name,x,y,none\n0,a,0,0.0,\n1,b,NA,1,\n2,c,3,4,\n3,d,6,8,\n");
-  const Outcome run = run_cli({"pairs", points});
-  EXPECT_EQ(run.out, "0 1 5.0\n0 2 10.0\n1 2 5.0\n");
-  for (const char* note : {"as text: 'name'", "column 0 is left out", "column 4 is left out", "are 'x', 'y'",
-                           "1 of the 4 rows has a missing value"})
-    EXPECT_TRUE(contains(run.err, note));
-  EXPECT_EQ(run_shell(R"(printf 'Y;X\n8;6' | "$0" pairs "$1" -)", {points}).out,
-            "0 0 10.0\n1 0 5.0\n2 0 0.0\n");
-  const string array = dir.write("a.npy", npy_bytes("<f4", "2, 3", bytes_of<float>({3, 9, 4, 0, 9, 0})));
-  EXPECT_EQ(run_cli({"pairs", array, "--columns", "0,2"}).out, "0 1 5.0\n");
-  EXPECT_EQ(run_cli({"pairs", array, dir.write("q.txt", "3 9 5\n"), "--rows", "0", "1"}).out, "0 0 1.0\n");
-  const string big = dir.write("big.csv", "a,b\n9007199254740993,0.5\n2,1\n");
-  EXPECT_EQ(run_cli({"pairs", big, "--columns", "a", "--op", "add"}).out, "0 1 9007199254740995\n");
-  EXPECT_TRUE(contains(run_cli({"pairs", big}).err, "none is 9007199254740993"));
-}
-
-TEST_F(Tables, ValuesForEachPointAreFilesOrColumns) {
-  const string points = dir.write("p.csv", "x,Mass\n0,2\n1,3\n5,0.5\n");
-  const Words call = {"pairs", points, "--edges", "0,2,9", "--weights"};
-  const string expected = "# low high count sums\n0.0 2.0 1 6.0\n2.0 9.0 2 2.5\n";
-  EXPECT_EQ(run_cli(call + Words{"mass"}).out, expected);
-  EXPECT_EQ(run_cli(call + Words{"mass", "--columns", "0"}).out, expected);
-  EXPECT_EQ(run_cli(call + Words{dir.write("w.txt", "2\n3\n.5"), "--columns", "x"}).out, expected);
-  EXPECT_TRUE(contains(run_cli(call + Words{"weight"}).err, "'weight' is neither a file nor a column"));
-  EXPECT_TRUE(contains(run_cli(call + Words{dir.write("w.txt", "2\nNA\n3\n1")}).err, "each point needs one"));
-}
-
 class TableAnswers : public BackendTest {
  protected:
   static Outcome run(const Words& arguments) {
@@ -418,37 +357,6 @@ TEST_P(TableAnswers, AreTheOracles) {
   for (const Words& call :
        {Words{"stats", awkward, "--quantiles", "0.3"}, {"hist", awkward, "--range", "-9", "1e19"}})
     EXPECT_EQ(run(call + Words{"--memory", "1M"}).out, run_cli(call).out);
-}
-
-TEST_F(Tables, PublishedTablesGiveTheirExpectedValues) {
-  SKIP_WITHOUT_REFERENCE_DATA("csv");
-  const vector<Row> expected = read_tsv(reference_data("csv") / "expected.tsv");
-  ASSERT_EQ(expected.size(), 7U);
-  for (const Row& column : expected) {
-    const string path = reference_data("csv") / column.at("file");
-    const Outcome run =
-        run_cli({"stats", path, "--ddof", "1", "--missing", "***", "--columns", column.at("column_from_0")});
-    const Row found = printed_rows(run).at(0);
-    for (const char* name : {"count", "missing", "sum", "mean", "var", "min", "max"})
-      EXPECT_EQ(std::stod(found.at(name)), std::stod(column.at(name))) << name << " of " << column.at("name");
-  }
-  EXPECT_TRUE(contains(run_cli({"stats", reference_data("csv") / "gistemp-global.csv"}).err,
-                       "line 3, column 14 ('D-N'): '***' is not a number; --missing '***'"));
-}
-
-TEST_F(Tables, NistFilesNeedNoOptions) {
-  SKIP_WITHOUT_REFERENCE_DATA("nist-strd");
-  const vector<Row> expected = read_tsv(reference_data("nist-strd") / "expected.tsv");
-  ASSERT_EQ(expected.size(), 6U);
-  for (const Row& file : expected) {
-    const Words call = {"stats", reference_data("nist-strd") / file.at("file"), "--ddof", "1"};
-    const Outcome skipped = run_cli(call + Words{"--skip-rows", file.at("header_lines")});
-    const Row found = printed_rows(skipped).at(0);
-    for (const auto& [name, column] :
-         Row{{"count", "n"}, {"sum", "f64_sum"}, {"mean", "f64_mean"}, {"var", "f64_var"}, {"std", "f64_sd"}})
-      EXPECT_EQ(std::stod(found.at(name)), std::stod(file.at(column))) << name << " of " << file.at("file");
-    EXPECT_TRUE(contains(run_cli(call).out, skipped.out.substr(skipped.out.find("\n0 ") + 6)));
-  }
 }
 
 }  // namespace

@@ -32,7 +32,6 @@ constexpr const char* kPrepare = R"(set -e
   tail -c 1000 samples/points.npy | tee part1.bin >part2.bin
   printf 'x,y,zinc\n0,0,1\n100,0,4\n0,700,2\n' >boreholes.csv
   gzip <samples/weather.csv >readings.csv.gz
-  iconv -t UTF-16 samples/weather.csv >readings.txt
 )";
 
 // The commands of a page run in order, in one folder.

@@ -10,18 +10,40 @@
 #include <mutex>
 
 #include "base/text.hpp"
+#include "datasets/filters.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::io {
 
 using detail::join, std::int64_t;
 
-// Keeps what was read from a pipe until it is released, so that threads can read it by offset.
+namespace {
+
+class PipeStream final : public ByteStream {
+ public:
+  explicit PipeStream(File file) : file_(std::move(file)) {
+    ::fcntl(file_.descriptor(), F_SETPIPE_SZ, 1 << 20);
+  }
+
+  int64_t next(std::span<char> bytes) override {
+    while (true) {
+      if (const ssize_t got = ::read(file_.descriptor(), bytes.data(), bytes.size()); got >= 0) return got;
+      if (errno != EINTR) file_.fail_with_errno("read it");
+    }
+  }
+
+ private:
+  File file_;
+};
+
+}  // namespace
+
+// Keeps what was read from a stream until it is released, so that threads can read it by offset.
 class Pipe {
  public:
   static constexpr int64_t kBlockBytes = 256 << 10;
 
-  explicit Pipe(File file) : file_(std::move(file)) { ::fcntl(file_.descriptor(), F_SETPIPE_SZ, 1 << 20); }
+  explicit Pipe(std::unique_ptr<ByteStream> stream) : stream_(std::move(stream)) {}
 
   int64_t read(int64_t offset, std::span<char> bytes) {
     const std::scoped_lock lock(mutex_);
@@ -42,6 +64,7 @@ class Pipe {
       spares_.push_back(std::move(blocks_.front()));
       blocks_.pop_front();
     }
+    stream_->release();
   }
 
  private:
@@ -52,13 +75,12 @@ class Pipe {
       spares_.pop_back();
     }
     const int64_t used = size_ % kBlockBytes;
-    const ssize_t got = ::read(file_.descriptor(), &blocks_.back()[used], kBlockBytes - used);
-    if (got < 0 && errno != EINTR) file_.fail_with_errno("read it");
-    size_ += std::max<ssize_t>(got, 0);
+    const int64_t got = stream_->next(std::span(blocks_.back().get(), kBlockBytes).subspan(used));
+    size_ += got;
     ended_ = got == 0;
   }
 
-  File file_;
+  std::unique_ptr<ByteStream> stream_;
   std::mutex mutex_;
   std::deque<std::unique_ptr<char[]>> blocks_;
   std::vector<std::unique_ptr<char[]>> spares_;
@@ -92,15 +114,25 @@ Source::Source(const std::string& path) : name_(path == "-" ? "standard input" :
   if (S_ISDIR(status.st_mode)) fail("it is a directory");
   if (!S_ISREG(status.st_mode) || ::lseek(file.descriptor(), 0, SEEK_CUR) != 0) {
     if (!standard && !S_ISFIFO(status.st_mode)) fail("it is a device, and only a file or a pipe will do");
-    pipe_ = std::make_shared<Pipe>(std::move(file));
+    pipe_ = std::make_shared<Pipe>(std::make_unique<PipeStream>(std::move(file)));
     return;
   }
   size_ = status.st_size;
   if (standard) held_ = std::make_shared<File>(std::move(file));
 }
 
-void Source::spool() {
-  if (!pipe_) return;
+void Source::keep() {
+  if (is_pipe()) hold_copy(open_stored(), INT64_MAX);
+}
+
+bool Source::spool(int64_t longest_line) {
+  if (is_stream() && !hold_copy(open(), longest_line)) return false;
+  compression_ = Compression::none;
+  encoding_.clear();
+  return true;
+}
+
+bool Source::hold_copy(const SourceReader& reader, int64_t longest_line) {
   const char* setting = std::getenv("TMPDIR");
   const std::string folder = setting != nullptr && *setting != '\0' ? setting : "/tmp";
   std::string path = folder + "/onefold-XXXXXX";
@@ -108,15 +140,36 @@ void Source::spool() {
   File copy = File::adopt(name, ::mkostemp(path.data(), O_CLOEXEC));
   ::unlink(path.c_str());
   std::vector<char> block(Pipe::kBlockBytes);
-  while (const int64_t count = pipe_->read(size_, block)) {
-    copy.write(size_, std::as_bytes(std::span(block).first(count)));
-    pipe_->release(size_ += count);
+  int64_t size = 0;
+  int64_t line_start = 0;
+  while (const int64_t count = reader.read(size, block)) {
+    const std::size_t line_end = std::string_view(block.data(), count).find_last_of("\r\n");
+    if (line_end != std::string_view::npos) line_start = size + static_cast<int64_t>(line_end) + 1;
+    copy.write(size, std::as_bytes(std::span(block).first(count)));
+    reader.release(size += count);
+    if (size - line_start > longest_line) return false;
   }
   held_ = std::make_shared<File>(std::move(copy));
   pipe_ = nullptr;
+  size_ = size;
+  return true;
 }
 
+// Each reader has filters of its own, which start from the first byte.
 SourceReader Source::open() const {
+  const auto reader_of = [](std::unique_ptr<ByteStream> stream) {
+    SourceReader reader;
+    reader.pipe_ = std::make_shared<Pipe>(std::move(stream));
+    return reader;
+  };
+  SourceReader bytes = compression_ == Compression::none
+                           ? open_stored()
+                           : reader_of(decompressed(open_stored(), name_, compression_));
+  if (encoding_.empty()) return bytes;
+  return reader_of(decoded(std::move(bytes), name_, encoding_));
+}
+
+SourceReader Source::open_stored() const {
   SourceReader reader;
   reader.pipe_ = pipe_;
   reader.size_ = size_;

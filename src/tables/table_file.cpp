@@ -15,8 +15,10 @@ namespace {
 
 constexpr int64_t kStepBytes = 64 << 10;
 
-// The layout is found from this many rows, or from a few where they are long.
+// The layout is found from this many lines that hold a number, or from a few where they are long. Lines
+// without one may be a title, and have a higher limit.
 constexpr int64_t kHeadRows = 1000;
+constexpr int64_t kHeadLines = 50'000;
 constexpr int64_t kLongHeadBytes = 1 << 20;
 constexpr int64_t kLongHeadRows = 8;
 constexpr int64_t kMostHeadBytes = (2 * text::kMostRowBytes) + kLongHeadBytes;
@@ -42,10 +44,25 @@ bool do_returns_end_lines(std::string_view start) {
   return newlines == 0 ? start.find('\r') != std::string_view::npos : returns > newlines;
 }
 
+// Whether any delimiter but spaces would leave a cell with a digit, and no letter but an exponent's.
+bool may_hold_number(std::string_view line) {
+  bool has_digit = false;
+  bool has_letter = false;
+  for (const char letter : line) {
+    if (std::string_view(",;|\t\n").find(letter) != std::string_view::npos) {
+      if (has_digit && !has_letter) return true;
+      has_digit = has_letter = false;
+    }
+    has_digit |= letter >= '0' && letter <= '9';
+    has_letter |= (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z' && (letter | 0x20) != 'e';
+  }
+  return false;
+}
+
 }  // namespace
 
 TableFile::TableFile(const Source& source, const text::TableOptions& given, const text::ChooseColumns& choose)
-    : reader_(source.open()), body_{0, source.is_pipe() ? INT64_MAX / 2 : source.size()} {
+    : reader_(source.open()), body_{0, source.is_stream() ? INT64_MAX / 2 : source.size()} {
   text::TableOptions options = given;
   int64_t line = 1;
   body_.first = skip_preamble(options, line);
@@ -112,17 +129,22 @@ text::Head TableFile::read_head(int64_t offset, int64_t line, char comment) cons
   text::Head head{{}, line};
   std::string& text = head.text;
   int64_t rows = 0;
+  int64_t rows_of_numbers = 0;
   int64_t used = 0;
   int64_t searched = 0;
   bool ended = false;
-  while (rows < (used < kLongHeadBytes ? kHeadRows : kLongHeadRows) && !(ended && used == std::ssize(text))) {
+  while (rows_of_numbers < kHeadRows && rows < (used < kLongHeadBytes ? kHeadLines : kLongHeadRows) &&
+         !(ended && used == std::ssize(text))) {
     const std::size_t end = text.find('\n', searched);
     searched = end == std::string::npos ? std::ssize(text) : static_cast<int64_t>(end) + 1;
     if (searched - used > text::kMostRowBytes)
       throw FileError(join("line ", line, ", ", text::too_long_a_row()));
     if (end != std::string::npos) {
       const char first = text[text.find_first_not_of(" \t\r,;", used)];
-      rows += first != '\n' && first != comment ? 1 : 0;
+      if (first != '\n' && first != comment) {
+        ++rows;
+        rows_of_numbers += may_hold_number(std::string_view(text).substr(used, searched - used)) ? 1 : 0;
+      }
       used = searched;
       ++line;
       if (used > text::kMostRowBytes && rows >= 2) break;

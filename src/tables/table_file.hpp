@@ -14,8 +14,9 @@ struct TableScan {
   std::int64_t lines = 0;
   std::int64_t delimiter_rows = 0;
   std::int64_t commented_rows = 0;
-  std::optional<text::Remark> fault;  // it ended the scan
-  std::optional<text::Remark> total;
+  std::optional<text::Remark> fault;       // it ended the scan
+  std::optional<text::RowText> first_row;  // of those that hold a number
+  std::optional<text::RowText> last_row;
   std::vector<std::pair<int, text::Remark>> words;  // the first of each sparse column, by its number
 };
 
@@ -26,7 +27,7 @@ class TableFile {
 
   const text::Layout& layout() const { return layout_; }
 
-  // The bytes of the rows. A pipe's have no end.
+  // The bytes of the rows. A stream's have no end.
   detail::Stretch body() const { return body_; }
 
   // Gets a worker's number, a run, and the number of the scan's rows that come before the run's.

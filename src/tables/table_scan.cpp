@@ -27,7 +27,10 @@ constexpr int64_t kMemoryForByte = 8;
 int64_t chunk_bytes(const text::Layout& layout, const Resources& resources) {
   const int64_t wanted =
       resources.device.is_gpu() ? kMostChunkBytes : std::max(kCpuChunkBytes, kLeastRows * layout.row_bytes);
-  return std::min({wanted, kMostChunkBytes, resources.memory / kMemoryForByte / resources.threads});
+  const int64_t cells_for_byte =
+      detail::divide_up<int64_t>(std::ssize(layout.columns), layout.least_row_bytes());
+  const int64_t most = resources.memory / kMemoryForByte / resources.threads / cells_for_byte;
+  return std::min({wanted, kMostChunkBytes, std::max<int64_t>(most, 1)});
 }
 
 }  // namespace
@@ -116,7 +119,7 @@ class TableFile::Scanner {
       if (newline != nullptr) {
         const char* limit = static_cast<const char*>(newline) + 1;
         const char* stop = std::min(limit, chunk.at(std::min(chunk.wanted.end, chunk.loaded.end)));
-        at += chunk.rows.parse(chunk.at(at), stop, limit, chunk.is_all) - chunk.at(at);
+        at += chunk.rows.parse(chunk.at(at), stop, limit, chunk.is_all, at) - chunk.at(at);
       }
       if (chunk.rows.fault || at >= chunk.wanted.end || chunk.is_all) break;
       // The row at `at` goes on past what is loaded.
@@ -154,11 +157,13 @@ class TableFile::Scanner {
 
   void record(const Chunk& chunk) {
     const text::RowParser& rows = chunk.rows;
-    const auto placed = [&](const text::Remark& remark) {
-      return text::Remark{result.lines + remark.line, remark.text, remark.may_be_header};
+    const auto placed = [&](auto remark) {
+      remark.line += result.lines;
+      return remark;
     };
     if (rows.fault) result.fault = placed(*rows.fault);
-    if (rows.rows > 0) result.total = rows.total ? std::optional(placed(*rows.total)) : std::nullopt;
+    if (rows.first_row && !result.first_row) result.first_row = placed(*rows.first_row);
+    if (rows.last_row) result.last_row = placed(*rows.last_row);
     for (const auto& [column, word] : rows.words) {
       if (!has_word_[column]) result.words.emplace_back(column, placed(word));
       has_word_[column] = true;

@@ -1,6 +1,7 @@
 #include "tables/table_survey.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/bytes.hpp"
 #include "base/host_memory.hpp"
@@ -14,6 +15,13 @@ using namespace detail;
 using text::NumberKind;
 
 namespace {
+
+// Each takes a pass over the files. A total, a mean and a subtotal are the most that a table ends in.
+constexpr int kMostDroppedTotals = 3;
+
+void move_into(TableColumn& column, TableColumn& other) {
+  if (other.reals.count > 0) column.merge(std::exchange(other, {}), 0);
+}
 
 // `first_row` is that of the run's chunk, whose places no other run shares.
 void add_run(const Elements& run, const int32_t* rows, int64_t first_row, Totals& totals) {
@@ -38,12 +46,11 @@ void Tables::Survey::run() {
   const size_t count = tables_.state_.names.size();
   const auto copy_bytes = static_cast<int64_t>(count * sizeof(TableColumn));
   copies_ = std::clamp<int64_t>(tables_.resources_.memory / 2 / copy_bytes, 1, tables_.workers());
-  require_host_memory(static_cast<double>(copy_bytes * copies_), join("the sums of ", count, " columns"));
+  require_host_memory(static_cast<double>(copy_bytes * (copies_ + (tables_.parts_.size() > 1 ? 1 : 0))),
+                      join("the sums of ", count, " columns"));
   buffers_.resize(tables_.workers());
-  read_parts();
-  std::vector<Report> reports = exchange_reports();
-  while (!follow_on(reports)) reports = exchange_reports();
-  check_parts(reports);
+  std::vector<Report> reports = read_all();
+  for (int round = 0; drop_totals(round); ++round) reports = read_all();
   for (int rank = 0; rank < std::ssize(reports); ++rank) {
     if (rank == tables_.ranks().rank) tables_.first_row_ = tables_.state_.length;
     tables_.state_.length += reports[rank].rows;
@@ -52,12 +59,25 @@ void Tables::Survey::run() {
   merge_remarks();
 }
 
+std::vector<Tables::Survey::Report> Tables::Survey::read_all() {
+  known_start_ = std::nullopt;
+  read_parts();
+  std::vector<Report> reports = exchange_reports();
+  while (!follow_on(reports)) reports = exchange_reports();
+  check_parts(reports);
+  return reports;
+}
+
 void Tables::Survey::read_parts() {
-  columns_.assign(copies_ * tables_.state_.names.size(), {});
+  const size_t count = tables_.state_.names.size();
+  columns_.assign(copies_ * count, {});
+  earlier_.assign(tables_.parts_.size() > 1 ? count : 0, {});
   remains_.clear();
-  if (listener_.start) listener_.start(tables_.state_.names.size());
+  ends_.clear();
+  if (listener_.start) listener_.start(count);
   int64_t before = 0;
   for (Part& part : tables_.parts_) {
+    for (size_t k = 0; k < earlier_.size(); ++k) move_into(earlier_[k], columns_[k]);
     tables_.with_file(part.file, [&](const TableFile& file) { read_part(part, file, before); });
     if (part.found.fault) return;
     before += part.found.rows;
@@ -66,9 +86,11 @@ void Tables::Survey::read_parts() {
 
 void Tables::Survey::read_part(Part& part, const TableFile& file, int64_t before) {
   const text::Layout& layout = file.layout();
-  const Stretch body = file.body();
+  Body whole{file.body(), layout.first_line};
+  if (const auto found = bodies_.find(part.file); found != bodies_.end()) whole = found->second.within(whole);
+  const Stretch body = whole.bytes;
   Remains& remains = remains_.emplace_back(Remains{part.bytes.first > body.first, layout.has_header});
-  if (!remains.follows) remains.first_line = layout.first_line;
+  if (!remains.follows) remains.first_line = whole.first_line;
   int64_t start = std::clamp(part.bytes.first, body.first, body.end);
   if (remains.follows) start = known_start_.value_or(start);
   part.found = file.scan({start, std::min(part.bytes.end, body.end)}, !remains.follows || known_start_,
@@ -76,6 +98,7 @@ void Tables::Survey::read_part(Part& part, const TableFile& file, int64_t before
                            add(worker, run, before + row);
                            if (listener_.use) listener_.use(worker, run, before + row);
                          });
+  keep_ends(part, layout);
   if (part.has_head) remains.notes = layout.notes;
   for (size_t k = 0; k < layout.columns.size() && part.has_head; ++k) {
     const text::Column& column = layout.columns[k];
@@ -84,6 +107,47 @@ void Tables::Survey::read_part(Part& part, const TableFile& file, int64_t before
   }
   for (const auto& [k, word] : part.found.words)
     remains.words.push_back({layout.columns[k].slot, layout.column_text(k), word, false});
+}
+
+void Tables::Survey::keep_ends(Part& part, const text::Layout& layout) {
+  const size_t count = tables_.state_.names.size();
+  for (size_t k = count; k < columns_.size(); ++k) move_into(columns_[k % count], columns_[k]);
+  std::optional<text::TableEnds> ends = ends_of(part.found, layout, std::span(columns_).first(count));
+  part.found.first_row = part.found.last_row = std::nullopt;
+  const bool is_whole = part.has_head && part.bytes.end >= tables_.sources_[part.file].size();
+  if (ends && (!is_whole || ends->find_total() != nullptr)) ends_[part.file] = std::move(*ends);
+}
+
+// Returns whether the files must be read again.
+bool Tables::Survey::drop_totals(int round) {
+  const text::TableOptions& options = tables_.options_;
+  if (options.totals == text::TotalRows::keep) return false;
+  for (size_t k = 0; k < remains_.size(); ++k) {
+    if (const auto found = ends_.find(tables_.parts_[k].file); found != ends_.end()) {
+      found->second.first.line += remains_[k].first_line;
+      found->second.last.line += remains_[k].first_line;
+    }
+  }
+  std::vector<TotalRow> totals = find_total_rows(ends_, tables_.ranks());
+  // That the table has no footer says that its last row is data.
+  if (options.skip_footer == 0 && options.totals == text::TotalRows::refuse)
+    std::erase_if(totals, std::mem_fn(&TotalRow::is_last));
+  for (const auto& [file, is_last, row] : totals) {
+    const Source& source = tables_.sources_[file];
+    const std::string subject = join("line ", row.line, ", ", row.excerpt, ", ");
+    if (options.totals == text::TotalRows::refuse || round == kMostDroppedTotals) {
+      source.fail(join(subject, "seems to sum up the other rows",
+                       round == 0 ? "; --totals drop leaves it out, and --totals keep reads it as a row"
+                                  : join(", as did ", round,
+                                         " that were left out; --skip-footer leaves out any number of lines, "
+                                         "and --totals keep reads the rest as rows")));
+    }
+    tables_.notes_.push_back(join(source.name(), ": ", subject, "is left out as a total"));
+    Body& body = bodies_[file];
+    body = (is_last ? Body{{0, row.offset}} : Body{{row.offset + row.bytes, INT64_MAX}, row.line + row.lines})
+               .within(body);
+  }
+  return !totals.empty();
 }
 
 void Tables::Survey::add(int worker, const text::ColumnRun& run, int64_t row) {
@@ -110,15 +174,10 @@ std::vector<Tables::Survey::Report> Tables::Survey::exchange_reports() const {
     const TableScan& first = parts.front().found;
     const TableScan& last = parts.back().found;
     Report& mine = reports[tables_.ranks().rank];
-    mine = {std::ssize(parts),
-            0,
-            last.fault ? 1 : 0,
-            remains_[0].follows ? 1 : 0,
-            first.bytes.first,
-            first.rows,
-            last.bytes.end,
-            last.lines,
-            remains_.back().follows ? 0 : remains_.back().first_line};
+    mine = {std::ssize(parts),  0,
+            last.fault ? 1 : 0, remains_[0].follows ? 1 : 0,
+            first.bytes.first,  last.bytes.end,
+            last.lines,         remains_.back().follows ? 0 : remains_.back().first_line};
     for (const Part& part : parts) mine.rows += part.found.rows;
   }
   tables_.ranks().overlay(std::as_writable_bytes(std::span(reports)));
@@ -153,13 +212,6 @@ bool Tables::Survey::follow_on(std::span<const Report> reports) {
 void Tables::Survey::check_parts(std::span<const Report> reports) const {
   const int rank = tables_.ranks().rank;
   if (std::ranges::any_of(reports.first(rank), &Report::failed)) return;
-  bool rows_follow = false;
-  for (const Report& later : reports.subspan(rank + 1)) {
-    if (later.parts == 0) continue;
-    if (later.follows == 0) break;
-    rows_follow |= later.first_rows > 0 || later.failed != 0;
-    if (later.parts > 1) break;
-  }
   for (size_t k = 0; k < remains_.size(); ++k) {
     const TableScan& found = tables_.parts_[k].found;
     const Source& source = tables_.sources_[tables_.parts_[k].file];
@@ -167,19 +219,20 @@ void Tables::Survey::check_parts(std::span<const Report> reports) const {
       const int64_t line = remains_[k].first_line + found.fault->line;
       const bool may_be_header = found.fault->may_be_header && !remains_[k].follows &&
                                  found.rows <= (remains_[k].has_header ? 0 : 50);
-      source.fail(join("line ", line, ", ", found.fault->text,
-                       may_be_header ? join("; if this line names the columns, give --header",
-                                            line > 1 ? join(" --skip-rows ", line - 1) : "")
-                                     : ""));
+      std::string advice;
+      if (may_be_header)
+        advice = join("; if this line names the columns, give --header",
+                      line > 1 ? join(" --skip-rows ", line - 1) : "");
+      if (found.fault->may_start_table)
+        advice = join("; if another table starts here, --skip-rows ", line - 1, " reads that one");
+      source.fail(join("line ", line, ", ", found.fault->text, advice));
     }
-    if (found.total && !tables_.options_.skip_footer && (k + 1 < remains_.size() || !rows_follow))
-      source.fail(join("line ", remains_[k].first_line + found.total->line, ", ", found.total->text));
   }
 }
 
 void Tables::Survey::merge_columns() {
   const size_t count = tables_.state_.names.size();
-  for (size_t k = count; k < columns_.size(); ++k) columns_[k % count].merge(std::move(columns_[k]), 0);
+  for (size_t k = 0; k < earlier_.size(); ++k) move_into(columns_[k], earlier_[k]);
   columns_.resize(count);
   const Ranks& ranks = tables_.ranks();
   // Twice, since a negative number on one rank and a uint64 on another leave no integer type.

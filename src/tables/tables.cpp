@@ -11,7 +11,8 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
                const TableListener& listener)
     : sources_(std::move(sources)), options_(std::move(options)), resources_(resources.settled(2048)) {
   for (Source& source : sources_) {
-    if (options_.skip_footer > 0) source.spool();
+    if (options_.totals == text::TotalRows::drop) source.keep();
+    if (options_.skip_footer > 0 && !source.spool(text::kMostRowBytes)) source.fail(text::too_long_a_row());
     state_.files.push_back(source.name());
   }
   first_.emplace(sources_[0], options_, [&](const text::Names& names) {
@@ -20,7 +21,7 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
   });
   // Files without names go by place, so the first that has names sets the order for the others that do.
   for (size_t file = 1; file < sources_.size() && !text::has_names(first_names_); ++file) {
-    sources_[file].spool();
+    sources_[file].keep();
     const TableFile opened(sources_[file], options_, [&](const text::Names& names) {
       std::vector<int> places = text::match_columns(first_names_, state_.numbers, names, true);
       first_names_ = names;
@@ -33,10 +34,22 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
 }
 
 void Tables::with_file(size_t file, const std::function<void(const TableFile&)>& use) const {
-  if (file == 0) return use(*first_);
+  // What is decompressed or decoded starts again for each pass, unless it comes from a pipe.
+  if (file == 0 && (!sources_[0].is_stream() || sources_[0].is_pipe())) return use(*first_);
   const TableFile other(sources_[file], options_, [&](const text::Names& names) {
     return text::match_columns(first_names_, state_.numbers, names, options_.columns.empty());
   });
+  for (const text::Column& column : other.layout().columns) {
+    if (column.role != text::Role::numbers) continue;
+    const text::Column& first = first_column(column.slot);
+    if (first.role != text::Role::numbers || first.notation == column.notation) continue;
+    const auto with = [](const text::Column& each) {
+      return each.notation.empty() ? "plain numbers" : each.notation;
+    };
+    sources_[file].fail(detail::join(other.layout().column_text(&column - other.layout().columns.data()),
+                                     " has ", with(column), ", and in ", sources_[0].name(), " it has ",
+                                     with(first), "; --columns chooses other columns"));
+  }
   const auto contradicts = [](const TableFile& a, const TableFile& b) {
     return a.layout().mark == ',' && b.layout().point_is_guessed;
   };
@@ -49,7 +62,7 @@ void Tables::with_file(size_t file, const std::function<void(const TableFile&)>&
 }
 
 std::vector<Tables::Part> Tables::own_parts() const {
-  const auto size = [](const Source& source) { return source.is_pipe() ? int64_t{1} : source.size(); };
+  const auto size = [](const Source& source) { return source.is_stream() ? int64_t{1} : source.size(); };
   int64_t total = 0;
   for (const Source& source : sources_) total += size(source);
   Stretch mine = ranks().share(total);
@@ -58,7 +71,7 @@ std::vector<Tables::Part> Tables::own_parts() const {
     const Source& source = sources_[file];
     const Stretch bytes{std::max<int64_t>(mine.first, 0), std::min(mine.end, size(source))};
     if (bytes.size() > 0)
-      parts.push_back({file, {bytes.first, source.is_pipe() ? INT64_MAX : bytes.end}, bytes.first == 0});
+      parts.push_back({file, {bytes.first, source.is_stream() ? INT64_MAX : bytes.end}, bytes.first == 0});
     mine = {mine.first - size(source), mine.end - size(source)};
   }
   return parts;

@@ -7,7 +7,8 @@
 
 namespace onefold::io {
 
-// Sees the numbers during the first pass. A rank that began inside quotes has to start again.
+// Sees the numbers during the first pass. It starts again on a rank that began inside quotes, and
+// when a total is left out.
 struct TableListener {
   std::function<void(std::size_t columns)> start;
   TableFile::Use use;
@@ -16,13 +17,16 @@ struct TableListener {
 // Its lines are the columns that are wanted, without their missing values.
 class Tables final : public LineSource {
  public:
-  // Reads all the rows, and throws FileError at the first that is wrong. Only files can be scanned again.
+  // Reads all the rows, and throws FileError at the first that is wrong. A pipe cannot be scanned again.
   Tables(Sources sources, text::TableOptions options, const Resources& resources,
          const TableListener& listener = {});
 
   const State& state() const { return state_; }
   const std::vector<std::string>& notes() const { return notes_; }
   std::int64_t bytes() const { return bytes_; }
+
+  // As the first file has it.
+  const text::Column& first_column(int slot) const { return first_->layout().columns[state_.numbers[slot]]; }
 
   std::int64_t count() const override { return std::ssize(state_.columns); }
   std::int64_t length() const override { return state_.length; }

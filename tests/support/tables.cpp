@@ -1,5 +1,6 @@
 #include "support/tables.hpp"
 
+#include <algorithm>
 #include <iterator>
 #include <random>
 #include <sstream>
@@ -23,6 +24,30 @@ std::vector<Row> printed_rows(const Outcome& outcome) {
 
 Outcome run_shell(const std::string& script, const Words& arguments) {
   return Process("/bin/bash", Words{"-c", script, program_path("onefold")} + arguments).wait();
+}
+
+static bool advises(const std::string& message, const Words& remedy) {
+  for (std::size_t k = 0; k < remedy.size(); ++k) {
+    if (!remedy[k].starts_with("--")) continue;
+    if (message.find(remedy[k]) == std::string::npos) return false;
+    if (k + 1 == remedy.size() || remedy[k + 1].starts_with("--")) continue;
+    const bool has_value = message.find(remedy[k] + " " + remedy[k + 1]) != std::string::npos ||
+                           message.find(remedy[k] + " '" + remedy[k + 1] + "'") != std::string::npos;
+    // Only the user knows how long a footer is.
+    if (!has_value && remedy[k] != "--skip-footer") return false;
+  }
+  return true;
+}
+
+Outcome follow_advice(Words call, std::vector<Words> remedies) {
+  while (true) {
+    Outcome run = run_cli(call);
+    const auto advised =
+        std::ranges::find_if(remedies, [&](const Words& each) { return advises(run.err, each); });
+    if (run.status != 1 || advised == remedies.end()) return run;
+    call = call + *advised;
+    remedies.erase(advised);
+  }
 }
 
 std::string awkward_table(int rows) {

@@ -20,6 +20,10 @@ std::vector<Row> printed_rows(const Outcome& outcome);
 // `script` gets the command line as $0, and then `arguments`.
 Outcome run_shell(const std::string& script, const Words& arguments);
 
+// Runs `call`, and while it is refused, again with the first of the `remedies` that the message advises. A
+// remedy is advised if the message has each of its options, with the same value or with none.
+Outcome follow_advice(Words call, std::vector<Words> remedies);
+
 // Shell code that lets Open MPI start quickly on one machine, as any user and with any number of ranks.
 // Its plug-ins leak, and are unloaded before a suppression could name them.
 inline constexpr const char* kMpiSettings =

@@ -8,9 +8,16 @@ namespace onefold::text {
 namespace {
 
 std::string_view trimmed(const char* first, const char* end, const Dialect& dialect) {
-  while (first < end && dialect.is_blank(*first)) ++first;
-  while (first < end && dialect.is_blank(end[-1])) --end;
+  while (first < end && (dialect.is_blank(*first) || *first == '\n')) ++first;
+  while (first < end && (dialect.is_blank(end[-1]) || end[-1] == '\n')) --end;
   return {first, end};
+}
+
+// The first `sign` or newline that no backslash escapes.
+const char* find_plain(const char* at, char sign, const Dialect& dialect) {
+  if (!dialect.backslashes) return find_end(at, sign);
+  while (*at != sign && *at != '\n') at += dialect.is_escape(at) ? 2 : 1;
+  return at;
 }
 
 // `at` is just after a cell of a table with spaces.
@@ -23,7 +30,7 @@ Cell take_quoted(const char* first, const char* limit, const Dialect& dialect) {
   Cell cell{.text = {}, .end = limit - 1, .quoted = true};
   const char* quote = first;
   while (true) {
-    quote = find_end(quote, '"');
+    quote = find_plain(quote, '"', dialect);
     if (*quote == '"' && quote[1] != '"') break;
     cell.newlines += *quote == '\n' ? 1 : 0;
     quote += *quote == '"' ? 2 : 1;
@@ -58,11 +65,11 @@ Cell take_cell(const char* at, const char* limit, const Dialect& dialect) {
   at = dialect.skip_blanks(at);
   if (*at == '"' && dialect.quotes) return take_quoted(at + 1, limit, dialect);
   if (dialect.delimiter != kSpaces) {
-    const char* end = find_end(at, dialect.delimiter);
+    const char* end = find_plain(at, dialect.delimiter, dialect);
     return {trimmed(at, end, dialect), end};
   }
   const char* end = at;
-  while (*end != '\n' && !dialect.is_blank(*end)) ++end;
+  while (*end != '\n' && !dialect.is_blank(*end)) end += dialect.is_escape(end) ? 2 : 1;
   return {{at, end}, before_next_cell(end, dialect)};
 }
 
@@ -75,10 +82,13 @@ std::vector<Cell> split_row(const char* at, const char* limit, const Dialect& di
   }
 }
 
-std::string name_in(const Cell& cell) {
+std::string name_in(const Cell& cell, const Dialect& dialect) {
   std::string name;
-  for (std::size_t k = 0; k < cell.text.size(); k += cell.quoted && cell.text[k] == '"' ? 2 : 1)
+  for (std::size_t k = 0; k < cell.text.size(); ++k) {
+    const bool is_pair = (cell.quoted && cell.text[k] == '"') || dialect.is_escape(&cell.text[k]);
+    if (is_pair && k + 1 < cell.text.size()) ++k;
     name += cell.text[k];
+  }
   return name;
 }
 

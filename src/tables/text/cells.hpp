@@ -21,11 +21,19 @@ struct Dialect {
   char delimiter = ',';
   char comment = '#';
   bool quotes = true;
+  bool backslashes = false;  // one makes the next character plain text
 
   // DOS ends a file with 0x1a.
   bool is_blank(char letter) const {
     return letter == ' ' || letter == '\r' || letter == 0x1a || (letter == '\t' && delimiter != '\t');
   }
+
+  bool is_escape(const char* at) const {
+    return backslashes && *at == '\\' && at[1] != '\n' && at[1] != '\r';
+  }
+
+  // Where spaces separate the cells, a comment may follow a row.
+  bool starts_trailing_comment(const char* at) const { return delimiter == kSpaces && *at == comment; }
 
   const char* skip_blanks(const char* at) const {
     while (is_blank(*at)) ++at;
@@ -60,8 +68,8 @@ Cell take_cell(const char* at, const char* limit, const Dialect& dialect);
 // Up to the row's end or its first flaw, and no more than `most`.
 std::vector<Cell> split_row(const char* at, const char* limit, const Dialect& dialect, std::size_t most);
 
-// With its doubled quotes made single.
-std::string name_in(const Cell& cell);
+// With its doubled quotes made single, and without its escapes.
+std::string name_in(const Cell& cell, const Dialect& dialect);
 
 enum class LineKind : std::uint8_t { row, blank, delimiters, comment };
 

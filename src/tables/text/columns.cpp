@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/number.hpp"
+#include "tables/text/letters.hpp"
 
 namespace onefold::text {
 
@@ -27,12 +27,12 @@ std::string listed(const Names& names) {
 class NameIndex {
  public:
   explicit NameIndex(const Names& names) : names_(names) {
-    for (int k = 0; k < std::ssize(names); ++k) places_[lower_case(names[k])].push_back(k);
+    for (int k = 0; k < std::ssize(names); ++k) places_[name_key(names[k])].push_back(k);
   }
 
   // The letter case counts only where two names differ in nothing else.
   std::optional<int> find(std::string_view name) const {
-    const auto found = places_.find(lower_case(name));
+    const auto found = places_.find(name_key(name));
     if (found == places_.end()) return std::nullopt;
     std::vector<int> places = found->second;
     if (places.size() > 1) std::erase_if(places, [&](int place) { return names_[place] != name; });
@@ -55,8 +55,6 @@ std::optional<int> number_in(std::string_view text, const Names& names) {
 
 void add_columns(std::string_view item, const Names& names, const NameIndex& index,
                  std::vector<int>& chosen) {
-  item.remove_prefix(std::min(item.find_first_not_of(' '), item.size()));
-  item = item.substr(0, item.find_last_not_of(' ') + 1);
   if (const auto named = item.empty() ? std::nullopt : index.find(item)) return chosen.push_back(*named);
   const std::size_t dash = item.find('-');
   const auto first = number_in(item.substr(0, dash), names);
@@ -80,11 +78,8 @@ std::vector<int> choose_columns(const Names& names, const std::vector<std::strin
   const NameIndex index(names);
   for (const std::string_view list : wanted) {
     const bool is_name = !list.empty() && index.find(list);
-    for (std::size_t first = 0; first <= list.size();) {
-      const std::size_t end = is_name ? list.size() : std::min(list.find(',', first), list.size());
-      add_columns(list.substr(first, end - first), names, index, chosen);
-      first = end + 1;
-    }
+    for (const std::string_view item : is_name ? std::vector{list} : split_list(list))
+      add_columns(item, names, index, chosen);
   }
   std::vector<int> sorted = chosen;
   std::ranges::sort(sorted);

@@ -103,19 +103,23 @@ bool is_missing(std::string_view text, std::span<const std::string> others) {
          std::ranges::find(others, text) != others.end();
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  std::ranges::transform(lowered, lowered.begin(), lower);
-  return lowered;
-}
-
-std::string excerpt(std::string_view text) {
-  std::size_t length = std::min<std::size_t>(text.size(), 40);
-  while (length < std::min<std::size_t>(text.size(), 43) && (text[length] & 0xc0) == 0x80) ++length;
-  std::string quoted = "'";
-  // A message ends at a NUL.
-  for (const char letter : text.substr(0, length)) quoted += letter == 0 ? "\\x00" : std::string(1, letter);
-  return quoted + (length < text.size() ? "...'" : "'");
+Notated split_notation(std::string_view text) {
+  if (is_spelt(text, "true") || is_spelt(text, "false"))
+    return {"TRUE or FALSE", text.size() == 4 ? "1" : "0"};
+  constexpr std::string_view kSpaces[] = {" ", "\xc2\xa0", "\xe2\x80\xaf"};
+  std::string_view rest = text;
+  const bool negative = take(rest, "-") || take(rest, "\xe2\x88\x92");
+  if (!negative) take(rest, "+");
+  if (const std::string_view sign = currency_sign(rest); !sign.empty()) {
+    take(rest, sign);
+    for (const std::string_view space : kSpaces) take(rest, space);
+    return {sign, std::string(negative ? "-" : "").append(rest)};
+  }
+  const std::size_t end = text.find_last_of("0123456789") + 1;
+  rest = text.substr(end);
+  for (const std::string_view space : kSpaces) take(rest, space);
+  if (rest.empty() || (rest != "%" && rest != currency_sign(rest))) return {{}, std::string(text)};
+  return {rest, std::string(text.substr(0, end))};
 }
 
 }  // namespace onefold::text

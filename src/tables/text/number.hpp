@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "tables/text/letters.hpp"
+
 namespace onefold::text {
 
 // What holds a number, or all those of a column, exactly. Part of the saved state's format.
@@ -28,10 +30,12 @@ constexpr char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 // Empty, one of the usual spellings in any letter case, or one of `others`.
 bool is_missing(std::string_view text, std::span<const std::string> others);
 
-// Of the ASCII letters.
-std::string lower_case(std::string_view text);
+// A cell such as -$3.25, 12 % or TRUE.
+struct Notated {
+  std::string_view notation;  // its currency sign, "%" or "TRUE or FALSE"; empty for any other cell
+  std::string plain;          // the rest, for read_number()
+};
 
-// In quotes, and cut short, for a message.
-std::string excerpt(std::string_view text);
+Notated split_notation(std::string_view text);
 
 }  // namespace onefold::text

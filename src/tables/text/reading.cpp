@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <span>
-#include <tuple>
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
@@ -21,120 +20,10 @@ bool is_rule(std::string_view line) {
          (line.find("---") != std::string_view::npos || line.find("===") != std::string_view::npos);
 }
 
-bool has(std::string_view text, char letter) { return text.find(letter) != std::string_view::npos; }
-
 // Such as "1 2" in a single column: a ragged row, and no name or title.
 bool is_several_numbers(const Record& record) {
   return record.cells.size() == 1 &&
          record.text().find_first_not_of("0123456789+-.,;| \t") == std::string_view::npos;
-}
-
-// "1, 2, 3" is no table with spaces.
-bool splits_lists(const Reading& reading) {
-  const auto ends_an_item = [](const Cell& cell) { return cell.text.ends_with(',') || cell.text == ";"; };
-  const auto listed = std::ranges::count_if(reading.records, [&](const Record& record) {
-    return record.numbers > 0 && std::ranges::any_of(record.cells, ends_an_item);
-  });
-  return reading.dialect.delimiter == kSpaces && static_cast<size_t>(listed) >= reading.support;
-}
-
-// For a head without a number: the first delimiter that is in each row.
-Reading reading_of_words(const Head& head, const TableOptions& options) {
-  for (const char delimiter : {'\t', ';', '|', ','}) {
-    Reading reading(head, options, delimiter, 2, SIZE_MAX);
-    if (reading.regular) return reading;
-  }
-  return {head, options, ',', 1, SIZE_MAX};
-}
-
-// Prose above one column can look like a table with spaces, and the short rows of a ragged table like a
-// column.
-bool is_likelier(const Reading& single, const Reading& table) {
-  if (single.support < table.support + (table.regular || single.support < 3 ? 1 : 0)) return false;
-  if (!table.header) return true;
-  if (single.dialect.delimiter == kNone && table.dialect.delimiter == ',') return false;
-  const std::int64_t first_line = single.records[single.header.value_or(0)].line;
-  return std::ranges::none_of(table.records, [&](const Record& record) {
-    return record.line >= first_line && record.numbers > 0 && table.fits(record);
-  });
-}
-
-Reading likeliest_reading(const Head& head, const TableOptions& options) {
-  std::optional<Reading> best;
-  const auto merit = [](const Reading& reading) {
-    return std::tuple(reading.header.has_value(), reading.only_numbers);
-  };
-  for (const char delimiter : {'\t', ';', '|', ',', kSpaces}) {
-    if (!has(head.text, delimiter) && (delimiter != kSpaces || !has(head.text, '\t'))) continue;
-    Reading reading(head, options, delimiter, 2, SIZE_MAX);
-    if (reading.support == 0 || !(reading.header || reading.regular) || splits_lists(reading)) continue;
-    if (!best || reading.support > 2 * best->support ||
-        (2 * reading.support >= best->support && merit(reading) > merit(*best))) {
-      best = std::move(reading);
-    }
-  }
-  // One column is cut at commas, so that a comma further down is refused and not guessed at.
-  Reading single(head, options, options.decimal == ',' ? kNone : ',', 1, 1);
-  if (single.support > 0 && (!best || is_likelier(single, *best))) return single;
-  return best ? std::move(*best) : reading_of_words(head, options);
-}
-
-// Lines such as "1,5" are one number or two.
-void settle_single_column(const Head& head, const TableOptions& options, Reading& reading,
-                          std::vector<std::string>& notes) {
-  const char delimiter = reading.dialect.delimiter;
-  if ((delimiter != ',' && delimiter != kSpaces) || (reading.header && reading.width > 1)) return;
-  Reading whole(head, options, kNone, 1, 1);
-  const auto rows = std::span(whole.records).subspan(whole.body);
-  const auto is_cut = [&](const Record& row) { return !row.cells[0].quoted && has(row.text(), delimiter); };
-  const auto first = std::ranges::find_if(rows, is_cut);
-  if (first == rows.end() || std::ranges::any_of(rows, [](const Record& row) { return row.words > 0; }))
-    return;
-
-  const auto tail = [&](const Record& row) { return row.text().substr(row.text().find(delimiter) + 1); };
-  const bool padded = std::ranges::any_of(rows, [&](const Record& row) {
-    return is_cut(row) && tail(row).size() > 1 && tail(row)[0] == '0' && !has(tail(row), '.');
-  });
-  const bool all_cut = std::ranges::all_of(rows, is_cut);
-  const bool named = whole.header && !has(whole.records[*whole.header].text(), delimiter);
-  if ((options.decimal && delimiter == ',') || (named && (padded || !all_cut))) {
-    reading = std::move(whole);
-    return;
-  }
-  const std::string subject = join("line ", first->line, ", column 0: ", excerpt(first->text()));
-  if (delimiter == kSpaces) {
-    if (!named) return;
-    throw FileError(
-        join(subject, " could be one number or several; give --delimiter none or --delimiter space"));
-  }
-  const bool thousands =
-      std::ranges::all_of(rows, [&](const Record& row) { return !is_cut(row) || tail(row).size() == 3; });
-  if (named || padded || thousands) {
-    throw FileError(join(subject, " could be one number or two; give --decimal , for a decimal comma, ",
-                         thousands ? "--decimal . for thousands, " : "", "or --delimiter , for two columns"));
-  }
-  if (all_cut && reading.width == 2 && !has(first->text(), '.'))
-    notes.push_back(join(excerpt(first->text()), " is read as two columns; --decimal , makes it one number"));
-}
-
-// So are those of "May 1,5", where no header tells.
-void settle_spaces(const Head& head, const TableOptions& options, Reading& reading) {
-  if (reading.dialect.delimiter != ',' || reading.header || reading.width < 2 || options.decimal == '.')
-    return;
-  Reading spaces(head, options, kSpaces, 2, SIZE_MAX);
-  const auto rows = std::span(spaces.records).subspan(spaces.body);
-  const auto has_other_commas = [](const Record& row) {
-    for (size_t k = 0; k < row.cells.size(); ++k) {
-      if (has(row.cells[k].text, ',') && !read_number(row.cells[k].text, ',', false)) return true;
-    }
-    return false;
-  };
-  if (rows.empty() || spaces.support < reading.support || std::ranges::any_of(rows, has_other_commas)) return;
-  if (!options.decimal) {
-    throw FileError(join("line ", rows[0].line, ", column 0: ", excerpt(rows[0].text()),
-                         " could be separated by spaces or by commas; give --decimal , or --delimiter ,"));
-  }
-  reading = std::move(spaces);
 }
 
 }  // namespace
@@ -152,12 +41,22 @@ std::string_view Record::text() const {
   return whole.substr(start, whole.find_last_not_of(" \t\r\n") + 1 - start);
 }
 
+void Record::count_cells() {
+  numbers = std::ranges::count(kinds, CellKind::number);
+  words = std::ranges::count(kinds, CellKind::word);
+  for (filled = cells.size(); filled > 0 && cells[filled - 1].text.empty();) --filled;
+}
+
 Reading::Reading(const Head& head, const TableOptions& options, char delimiter, size_t least, size_t most)
-    : dialect{delimiter, options.comment.value_or('#'), options.quotes} {
+    : dialect{delimiter, options.comment.value_or('#'), options.quotes.value_or(true), options.backslashes} {
   cut(head, options);
   if (records.empty()) return;
   const size_t from = options.header == true ? 1 : 0;
+  accept_notations(options);
+  if (options.short_rows && most > 1) pad_short_rows(from == 1);
   find_width(from, least, most);
+  // A cell such as #ff0000 is a comment only past the table's width.
+  for (Record& record : records) drop_trailing_comment(record, cut_);
 
   const auto rows = std::span(records).subspan(from);
   auto first = std::ranges::find_if(rows, [&](const Record& row) {
@@ -195,24 +94,78 @@ void Reading::cut(const Head& head, const TableOptions& options) {
     }
     Record record{at, next, line, comment, gap};
     record.cells = split_row(at, head.end(), dialect, kMostColumns + 1);
+    const auto mark = std::ranges::find_if(record.cells, [&](const Cell& cell) {
+      return cell.text.size() == 1 && !cell.quoted && dialect.starts_trailing_comment(&cell.text[0]);
+    });
+    const auto is_number = [&](const Cell& cell) {
+      return kind_of_cell(cell.text, options) == CellKind::number;
+    };
+    if (mark != record.cells.end() && std::any_of(record.cells.begin(), mark, is_number))
+      drop_trailing_comment(record, mark - record.cells.begin());
     // The head may end inside a cell, whose lines are no rows.
     if (record.cells.back().flaw == Flaw::open_quote && !records.empty() && records.back().numbers > 0)
       return;
     record.broken = record.cells.back().flaw != Flaw::none;
     if (record.broken) record.cells = {{record.text(), next - 1}};
     for (const Cell& cell : record.cells) {
-      const CellKind kind = record.kinds.emplace_back(kind_of_cell(cell.text, options));
-      if (!cell.text.empty()) record.filled = record.kinds.size();
-      record.numbers += kind == CellKind::number ? 1 : 0;
-      record.words += kind == CellKind::word ? 1 : 0;
+      record.kinds.push_back(kind_of_cell(cell.text, options));
       line += cell.newlines;
     }
+    record.count_cells();
     at = record.end = find_end(record.cells.back().end, '\n') + 1;
     if (record.words > 0 && is_rule(record.text()) && (records.empty() || records.back().numbers == 0))
       continue;
     records.push_back(std::move(record));
     comment = nullptr;
     gap = false;
+  }
+}
+
+void Reading::drop_trailing_comment(Record& record, size_t column) {
+  if (column == 0 || column >= record.cells.size()) return;
+  const Cell& cell = record.cells[column];
+  if (cell.quoted || cell.text.empty() || !dialect.starts_trailing_comment(&cell.text[0])) return;
+  record.cells.resize(column);
+  record.kinds.resize(std::min(record.kinds.size(), column));
+  record.count_cells();
+  has_trailing_comments = true;
+}
+
+// $5, 12% and TRUE are numbers in a column that has more of them than of plain ones. Above plain ones, 25%
+// and 75% are names.
+void Reading::accept_notations(const TableOptions& options) {
+  std::vector<int> surplus;
+  std::vector<std::pair<Record*, size_t>> notated;
+  for (Record& record : records) {
+    surplus.resize(std::max(surplus.size(), record.cells.size()));
+    for (size_t k = 0; k < record.cells.size(); ++k) {
+      if (record.kinds[k] == CellKind::number) --surplus[k];
+      if (record.kinds[k] != CellKind::word) continue;
+      const Notated cell = split_notation(record.cells[k].text);
+      if (cell.notation.empty() || kind_of_cell(cell.plain, options) != CellKind::number) continue;
+      ++surplus[k];
+      notated.emplace_back(&record, k);
+    }
+  }
+  for (const auto& [record, k] : notated) {
+    if (surplus[k] <= 0) continue;
+    record->kinds[k] = CellKind::number;
+    ++record->numbers;
+    --record->words;
+  }
+}
+
+// To the length of the longest row, or of the header.
+void Reading::pad_short_rows(bool has_header) {
+  const auto first = std::ranges::find_if(records, &Record::numbers);
+  const std::span rows(has_header || first == records.begin() ? records.begin() : first - 1, records.end());
+  size_t longest = 0;
+  for (const Record& row : rows) longest = std::max(longest, row.filled);
+  if (longest > kMostColumnsOfShortRows)
+    throw FileError(join("--short-rows is for tables of at most ", kMostColumnsOfShortRows, " columns"));
+  for (Record& row : std::span(first, records.end())) {
+    row.cells.resize(std::max(longest, row.cells.size()), {{}, row.end - 1});
+    row.kinds.resize(row.cells.size(), CellKind::missing);
   }
 }
 
@@ -246,7 +199,6 @@ void Reading::find_width(size_t from, size_t least, size_t most) {
   for (size_t k = 0; k < cut_; ++k) numeric_.push_back(numbers[k] > 0 && numbers[k] >= words[k]);
 }
 
-// Of the cells in columns of numbers.
 size_t Reading::count(const Record& record, CellKind kind) const {
   size_t found = 0;
   for (size_t k = 0; k < std::min(numeric_.size(), record.kinds.size()); ++k)
@@ -269,7 +221,7 @@ void Reading::find_header(size_t first_row) {
   while (header && *header > 0 && !records[*header].after_gap) {
     const Record& above = records[*header - 1];
     if (!holds_names(above) || count(above, CellKind::word) < count(records[*header], CellKind::word) ||
-        (width == 1 && has(above.text(), ' '))) {
+        (width == 1 && above.text().find(' ') != std::string_view::npos)) {
       break;
     }
     --*header;
@@ -280,14 +232,6 @@ void Reading::find_header(size_t first_row) {
            (!fits(record) || count(record, CellKind::word) > 0);
   };
   while (is_title(records[body])) ++body;
-}
-
-Reading best_reading(const Head& head, const TableOptions& options, std::vector<std::string>& notes) {
-  if (options.delimiter) return {head, options, *options.delimiter, 1, SIZE_MAX};
-  Reading reading = likeliest_reading(head, options);
-  settle_single_column(head, options, reading, notes);
-  settle_spaces(head, options, reading);
-  return reading;
 }
 
 }  // namespace onefold::text

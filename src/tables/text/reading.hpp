@@ -22,6 +22,9 @@ struct Record {
   std::size_t words = 0;
 
   std::string_view text() const;
+
+  // Sets the counts from the cells and their kinds.
+  void count_cells();
 };
 
 class Reading {
@@ -39,23 +42,27 @@ class Reading {
   std::size_t support = 0;  // rows of the common width that hold a number
   bool regular = false;     // most rows have that width
   bool only_numbers = false;
+  bool has_trailing_comments = false;
 
   bool fits(const Record& record) const { return record.cells.size() >= width && record.filled <= cut_; }
 
+  bool is_numeric(std::size_t column) const { return column < numeric_.size() && numeric_[column]; }
+
+  // Of the cells in columns of numbers.
+  std::size_t count(const Record& record, CellKind kind) const;
+
  private:
   void cut(const Head& head, const TableOptions& options);
+  void drop_trailing_comment(Record& record, std::size_t column);
+  void accept_notations(const TableOptions& options);
+  void pad_short_rows(bool has_header);
   void find_width(std::size_t from, std::size_t least, std::size_t most);
-  std::size_t count(const Record& record, CellKind kind) const;
   bool holds_names(const Record& record) const;
   void find_header(std::size_t first_row);
 
   std::size_t cut_ = 0;  // the common number of cells, with any empty ones at the end
   std::vector<bool> numeric_;
 };
-
-// Tries each delimiter, unless the options name one. Throws FileError where commas could be either delimiters
-// or part of the numbers.
-Reading best_reading(const Head& head, const TableOptions& options, std::vector<std::string>& notes);
 
 // With either decimal mark, unless the options name one.
 CellKind kind_of_cell(std::string_view text, const TableOptions& options);

@@ -25,12 +25,16 @@ CellNumber number_of(const QuickNumber& quick) {
 }  // namespace
 
 RowParser::RowParser(const Layout& layout, int64_t most_bytes)
-    : layout_(layout), lanes_(layout.columns.size()), long_integers_(layout.columns.size()) {
-  // A row has at least a byte for each cell. An odd number of cache lines keeps the columns in different
-  // sets.
-  int64_t pitch = (most_bytes / std::ssize(lanes_)) + 2;
+    : layout_(layout),
+      is_plain_(layout.missing_numbers.empty() &&
+                std::ranges::all_of(layout.columns, &std::string::empty, &Column::notation)),
+      lanes_(layout.columns.size()),
+      long_integers_(layout.columns.size()) {
+  // An odd number of cache lines keeps the columns in different sets.
+  int64_t pitch = (most_bytes / layout.least_row_bytes()) + 2;
   if (pitch > 64) pitch = (((pitch + 7) / 8) | 1) * 8;
   values_ = std::make_unique_for_overwrite<double[]>(pitch * std::ranges::count_if(layout.columns, is_read));
+  starts_ = std::make_unique_for_overwrite<const char*[]>(pitch);
   int64_t used = 0;
   for (size_t k = 0; k < lanes_.size(); ++k) {
     if (is_read(layout.columns[k])) lanes_[k].values = values_.get() + (pitch * used++);
@@ -39,7 +43,8 @@ RowParser::RowParser(const Layout& layout, int64_t most_bytes)
 
 void RowParser::clear() {
   rows = lines = delimiter_rows = commented_rows = 0;
-  fault = total = std::nullopt;
+  fault = std::nullopt;
+  first_row = last_row = std::nullopt;
   words.clear();
   for (Lane& lane : lanes_) lane = {lane.values};
   for (std::vector<LongInteger>& listed : long_integers_) listed.clear();
@@ -47,8 +52,6 @@ void RowParser::clear() {
 
 template <bool kAvx2>
 ONEFOLD_INLINE const char* RowParser::parse_rows(const char* at, const char* stop, bool is_all) {
-  const char* last_row = nullptr;
-  int64_t last_line = 0;
   while (at < stop) {
     // One test for "-./0123456789", since a sign is unpredictable.
     if (static_cast<unsigned char>(*at - '-') > '9' - '-' || *at == '/') {
@@ -67,13 +70,12 @@ ONEFOLD_INLINE const char* RowParser::parse_rows(const char* at, const char* sto
       explain_failure(at, is_all);
       break;
     }
-    last_row = at;
-    last_line = lines;
+    if (newlines_ > 0 && refuse_swallowed_rows(at, end)) break;
+    starts_[rows] = at;
     at = end + 1;
     lines += 1 + newlines_;
     ++rows;
   }
-  if (last_row != nullptr) check_total(last_row, last_line);
   return at;
 }
 
@@ -82,7 +84,7 @@ template <bool kAvx2>
 ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
   const char delimiter = layout_.dialect.delimiter;
   const int mark = layout_.mark_is_known && layout_.mark != delimiter ? layout_.mark : -1;
-  const bool plain = layout_.missing_numbers.empty();
+  const bool plain = is_plain_;
   const int64_t row = rows;
   Lane* const first = lanes_.data();
   Lane* const last = &lanes_.back();
@@ -112,18 +114,21 @@ ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
       if (end != nullptr && plain && (!number.whole || number.magnitude < uint64_t{1} << 53)) {
         lane->values[row] = number.value;
         lane->has_decimals |= !number.whole;
-      } else if (end != nullptr) {
+      } else if (end != nullptr && layout_.columns[lane - first].notation.empty()) {
         store(number_of(number), lane - first);
+      } else {
+        end = nullptr;
       }
-    } else if (static_cast<signed char>(*at) > '"' && delimiter != kSpaces) {
+    } else if (static_cast<signed char>(*at) > '"' && delimiter != kSpaces && !layout_.dialect.backslashes) {
       end = find_end(at, delimiter);
     }
     at = end != nullptr ? end : parse_cell(at, lane - first);
     if (at == nullptr) return nullptr;
     if (lane == last) break;
-    if (*at == '\n') return nullptr;
+    if (*at == '\n') return end_short_row(at, lane);
   }
   while (*at != '\n') {
+    if (layout_.dialect.starts_trailing_comment(layout_.dialect.skip_blanks(at))) return find_end(at, '\n');
     const Cell surplus = take_cell(at + 1, limit_, layout_.dialect);
     if (!surplus.text.empty() || surplus.flaw != Flaw::none) return nullptr;
     at = surplus.end;
@@ -137,33 +142,55 @@ ONEFOLD_FOR_AVX2 const char* RowParser::parse_with_avx2(const char* at, const ch
 }
 #endif
 
-const char* RowParser::parse(const char* at, const char* stop, const char* limit, bool is_all) {
+const char* RowParser::parse(const char* at, const char* stop, const char* limit, bool is_all,
+                             int64_t offset) {
   limit_ = limit;
+  const int64_t from_row = rows;
+  const int64_t first_line = lines;
+  const char* end = nullptr;
 #ifdef __x86_64__
-  if (cpu::current_target() != cpu::Target::scalar) return parse_with_avx2(at, stop, is_all);
+  if (cpu::current_target() != cpu::Target::scalar) end = parse_with_avx2(at, stop, is_all);
 #endif
-  return parse_rows<false>(at, stop, is_all);
+  if (end == nullptr) end = parse_rows<false>(at, stop, is_all);
+  keep_end_rows(from_row, first_line, at, end, offset);
+  return end;
+}
+
+// `at` is the newline after the cell of `lane`. Returns it, or null.
+const char* RowParser::end_short_row(const char* at, Lane* lane) {
+  if (!layout_.short_rows) return nullptr;
+  while (lane++ != &lanes_.back()) {
+    if (lane->values != nullptr) lane->values[rows] = NAN;
+    lane->has_missing = true;
+  }
+  return at;
 }
 
 // Returns the cell's end, or null.
 const char* RowParser::parse_cell(const char* at, size_t column) {
   const Cell cell = take_cell(at, limit_, layout_.dialect);
   newlines_ += cell.newlines;
-  if (cell.flaw != Flaw::none || (layout_.dialect.delimiter == kSpaces && cell.text.empty() && !cell.quoted))
-    return nullptr;
+  const bool is_absent = layout_.dialect.delimiter == kSpaces && cell.text.empty() && !cell.quoted;
+  if (cell.flaw != Flaw::none || (is_absent && !layout_.short_rows)) return nullptr;
   return lanes_[column].values == nullptr || store_text(cell.text, column) ? cell.end : nullptr;
 }
 
 bool RowParser::store_text(std::string_view text, size_t column) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the row's newline ends it
   const QuickNumber quick = quick_number(text.data(), layout_.mark_is_known ? layout_.mark : -1);
-  if (quick.end == text.end()) {
+  const std::string& notation = layout_.columns[column].notation;
+  if (quick.end == text.end() && notation.empty()) {
     store(number_of(quick), column);
     return true;
   }
   Lane& lane = lanes_[column];
   if (!is_missing(text, layout_.missing)) {
-    const std::optional<CellNumber> number = read_any_number(text, column);
+    std::optional<CellNumber> number;
+    if (notation.empty()) {
+      number = read_any_number(text, column);
+    } else if (const Notated cell = split_notation(text); cell.notation == notation) {
+      number = read_any_number(cell.plain, column);
+    }
     if (number && number->overflows) {
       refuse(column, join(excerpt(text), " is too large for a float64; --missing ", excerpt(text),
                           " counts it as missing"));
@@ -171,11 +198,7 @@ bool RowParser::store_text(std::string_view text, size_t column) {
       store(*number, column);
       return true;
     } else if (!fault && layout_.columns[column].role == Role::numbers) {
-      refuse(column,
-             join(excerpt(text), " is not a number; --missing ", excerpt(text),
-                  " counts it as missing, and --columns chooses other columns",
-                  column == 0 ? "; --skip-footer leaves out lines at the end" : ""),
-             true);
+      refuse_word(text, column);
     }
     if (fault) return false;
     if (!lane.has_word) words.push_back({static_cast<int>(column), {lines + newlines_, excerpt(text)}});
@@ -227,76 +250,24 @@ void RowParser::store(const CellNumber& number, size_t column) {
     long_integers_[column].push_back({rows, number.bits});
 }
 
-void RowParser::refuse(size_t column, const std::string& cause, bool is_word) {
-  fault = {lines + newlines_, join(layout_.column_text(column), ": ", cause), is_word};
-}
-
-// A wrong shape explains a wrong cell, so it comes first.
-void RowParser::explain_failure(const char* row, bool is_all) {
-  const Dialect& dialect = layout_.dialect;
-  const std::vector<Cell> cells = split_row(row, limit_, dialect, 2 * kMostColumns);
-  newlines_ = 0;
-  if (const Flaw flaw = cells.back().flaw; flaw != Flaw::none) {
-    fault = std::nullopt;
-    if (flaw == Flaw::open_quote && !is_all) return;
-    for (size_t k = 0; k + 1 < cells.size(); ++k) newlines_ += cells[k].newlines;
-    const bool open = flaw == Flaw::open_quote || cells.back().newlines > 0;
-    return refuse(cells.size() - 1,
-                  join(open ? "a quote is opened and not closed" : "text follows the closing quote",
-                       "; --no-quotes reads quotes as plain text"));
-  }
-  size_t count = cells.size();
-  while (count > lanes_.size() && cells[count - 1].text.empty()) --count;
-  if (count == lanes_.size() && fault) {
-    const auto is_number = [&](const Cell& cell) {
-      return read_number(cell.text, layout_.mark, true).has_value();
-    };
-    if (layout_.has_header && std::ranges::any_of(cells, is_number)) fault->may_be_header = false;
-    return;
-  }
-  refuse(
-      std::min(count, lanes_.size()),
-      join("the row has ", count, count == 1 ? " cell" : " cells", ", and the table has ", lanes_.size(),
-           lanes_.size() == 1 ? " column" : " columns", ", separated by ", delimiter_name(dialect.delimiter),
-           "; check --delimiter", dialect.delimiter == ',' && count > lanes_.size() ? " and --decimal" : "",
-           ", or leave lines out with --skip-rows or --skip-footer"));
-}
-
-// "#ff0000,3" may be a row whose first cell is text, and "####,3" one whose first number was too wide to
-// show. Among numbers, "#12,3" is a row that was commented out.
-void RowParser::check_comment(const char* at) {
-  const Dialect& dialect = layout_.dialect;
-  if (layout_.comment_is_given || dialect.is_blank(dialect.skip_blanks(at)[1])) return;
-  const std::vector<Cell> cells = split_row(at, find_end(at, '\n') + 1, dialect, lanes_.size() + 1);
-  if (cells.size() < lanes_.size() || (cells.size() > lanes_.size() && !cells.back().text.empty())) return;
-  bool has_number = false;
-  for (size_t k = 1; k < lanes_.size(); ++k) {
-    if (layout_.columns[k].role != Role::numbers || is_missing(cells[k].text, layout_.missing)) continue;
-    if (!read_number(cells[k].text, layout_.mark, true)) return;
-    has_number = true;
-  }
-  newlines_ = 0;
-  if (!has_number) return;
-  if (lanes_[0].values != nullptr && read_number(cells[0].text.substr(1), layout_.mark, true)) {
-    ++commented_rows;
-  } else {
-    refuse(0, join(excerpt(cells[0].text),
-                   " could start a comment or a row; give --comment '#' or --comment none"));
-  }
-}
-
-void RowParser::check_total(const char* row, int64_t line) {
-  static constexpr std::string_view kLabels[] = {"total", "totals",  "grand total", "sum",
-                                                 "mean",  "average", "summe",       "gesamt"};
-  total = std::nullopt;
-  const std::vector<Cell> cells = split_row(row, limit_, layout_.dialect, 8);
-  const auto first = std::ranges::find_if(cells, [](const Cell& cell) { return !cell.text.empty(); });
-  if (first == cells.end()) return;
-  const std::string label = lower_case(first->text.substr(0, first->text.find_last_not_of(':') + 1));
-  if (std::ranges::find(kLabels, label) == std::end(kLabels)) return;
-  total = {line,
-           join(layout_.column_text(first - cells.begin()), ": the last row, ", excerpt(first->text),
-                ", seems to sum up the others; --skip-footer 1 leaves it out, and --skip-footer 0 keeps it")};
+// Looks among the rows from `from_row` on, which [first, end) holds.
+void RowParser::keep_end_rows(int64_t from_row, int64_t first_line, const char* first, const char* end,
+                              int64_t offset) {
+  const auto has_number = [&](int64_t row) {
+    return std::ranges::any_of(
+        lanes_, [&](const Lane& lane) { return lane.values != nullptr && !std::isnan(lane.values[row]); });
+  };
+  const auto text_of = [&](int64_t row, int64_t line) {
+    return RowText{
+        line, offset + (starts_[row] - first), {starts_[row], row + 1 < rows ? starts_[row + 1] : end}};
+  };
+  int64_t row = rows - 1;
+  while (row >= from_row && !has_number(row)) --row;
+  if (row < from_row) return;
+  last_row = text_of(row, lines - std::count(starts_[row], end, '\n'));
+  if (first_row) return;
+  for (row = from_row; !has_number(row);) ++row;
+  first_row = text_of(row, first_line + std::count(first, starts_[row], '\n'));
 }
 
 void RowParser::for_each_column(const std::function<void(const ColumnRun&)>& use) {

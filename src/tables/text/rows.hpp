@@ -15,6 +15,14 @@ struct Remark {
   std::int64_t line = 0;
   std::string text;  // from the column on
   bool may_be_header = false;
+  bool may_start_table = false;  // another one
+};
+
+// A row, and any comments and empty lines after it.
+struct RowText {
+  std::int64_t line = 0;  // as in a Remark
+  std::int64_t offset = 0;
+  std::string text;
 };
 
 // A column's numbers in some rows, without the missing ones.
@@ -34,15 +42,19 @@ class RowParser {
   void clear();
 
   // Adds the rows that start before `stop`, and returns the end of the last. It stops short at a fault, or at
-  // a row whose quote is open at `limit`; that is a fault too if `is_all`.
-  const char* parse(const char* at, const char* stop, const char* limit, bool is_all);
+  // a row whose quote is open at `limit`; that is a fault too if `is_all`. `offset` is that of `at` in the
+  // file.
+  const char* parse(const char* at, const char* stop, const char* limit, bool is_all, std::int64_t offset);
 
   std::int64_t rows = 0;
   std::int64_t lines = 0;
   std::int64_t delimiter_rows = 0;
   std::int64_t commented_rows = 0;
   std::optional<Remark> fault;
-  std::optional<Remark> total;  // the last row, if its label says that it sums the others up
+
+  // Of the rows that hold a number.
+  std::optional<RowText> first_row;
+  std::optional<RowText> last_row;
 
   // Uses the numbers up.
   void for_each_column(const std::function<void(const ColumnRun&)>& use);
@@ -70,18 +82,27 @@ class RowParser {
   const char* parse_rows(const char* at, const char* stop, bool is_all);
   template <bool kAvx2>
   const char* parse_row(const char* at);
+  const char* end_short_row(const char* at, Lane* lane);
   const char* parse_cell(const char* at, std::size_t column);
   bool store_text(std::string_view text, std::size_t column);
   std::optional<CellNumber> read_any_number(std::string_view text, std::size_t column);
   void store(const CellNumber& number, std::size_t column);
+  void keep_end_rows(std::int64_t from_row, std::int64_t first_line, const char* first, const char* end,
+                     std::int64_t offset);
+
+  // In row_faults.cpp.
   void refuse(std::size_t column, const std::string& cause, bool is_word = false);
+  void refuse_word(std::string_view text, std::size_t column);
   void explain_failure(const char* row, bool is_all);
   void check_comment(const char* at);
-  void check_total(const char* row, std::int64_t line);
+  bool refuse_swallowed_rows(const char* row, const char* end);
+  bool is_full_row(const char* line, const Dialect& dialect) const;
 
   const Layout& layout_;
   const char* limit_ = nullptr;
-  std::int64_t newlines_ = 0;  // in the quotes of this row
+  std::int64_t newlines_ = 0;              // in the quotes of this row
+  bool is_plain_;                          // every number that the quick parsers read stands for itself
+  std::unique_ptr<const char*[]> starts_;  // of the rows, while their text is being parsed
   std::unique_ptr<double[]> values_;
   std::vector<Lane> lanes_;
   std::vector<std::vector<LongInteger>> long_integers_;  // those that a float64 may not hold
