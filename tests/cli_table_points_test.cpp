@@ -6,7 +6,7 @@
 namespace onefold::testing {
 namespace {
 
-using detail::join, std::string, std::vector;
+using std::string;
 
 TEST_F(Tables, RowsArePoints) {
   const string points = dir.write("p.csv", ",name,x,y,none\n0,a,0,0.0,\n1,b,NA,1,\n2,c,3,4,\n3,d,6,8,\n");

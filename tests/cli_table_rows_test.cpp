@@ -73,7 +73,7 @@ TEST_F(Tables, ASumByChanceIsARow) {
   for (const char* values :
        {"1 2 3", "3 2 1", "0 0 0 0 0", "10 20 30", "125 250 375", "0 1001 2002 3003", "0.1 0.2 0.3",
         "1 2 3 6", "1 2 4 8 16 32 64 128 256 512 1024", "1024 512 256 128 64 32 16 8 4 2 1",
-        "0 0 12345 12345", "7.25 -7.25 0", "131 262 5 1 700", "100 150 250"}) {
+        "0 0 12345 12345", "7.25 -7.25 0", "131 262 5 1 700", "202 103 67 19 12 1", "100 150 250"}) {
     string table = join("k,v\nA,", values, "\n");
     for (std::size_t at = 0; (at = table.find(' ', at)) != string::npos;) table.replace(at, 1, "\nB,");
     const Outcome run = stats(table);

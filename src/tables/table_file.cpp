@@ -44,19 +44,17 @@ bool do_returns_end_lines(std::string_view start) {
   return newlines == 0 ? start.find('\r') != std::string_view::npos : returns > newlines;
 }
 
-// Whether any delimiter but spaces would leave a cell with a digit, and no letter but an exponent's.
+// Whether it has a decimal point, or a cell of more digits than letters. "Note 17" has neither.
 bool may_hold_number(std::string_view line) {
-  bool has_digit = false;
-  bool has_letter = false;
-  for (const char letter : line) {
-    if (std::string_view(",;|\t\n").find(letter) != std::string_view::npos) {
-      if (has_digit && !has_letter) return true;
-      has_digit = has_letter = false;
-    }
-    has_digit |= letter >= '0' && letter <= '9';
-    has_letter |= (letter | 0x20) >= 'a' && (letter | 0x20) <= 'z' && (letter | 0x20) != 'e';
+  const auto is_digit = [](char sign) { return sign >= '0' && sign <= '9'; };
+  const auto is_letter = [](char sign) { return (sign | 0x20) >= 'a' && (sign | 0x20) <= 'z'; };
+  for (std::size_t first = 0, end = 0; first < line.size(); first = end + 1) {
+    end = std::min(line.find_first_of(",;|\t", first), line.size());
+    const std::string_view cell = line.substr(first, end - first);
+    if (std::ranges::count_if(cell, is_digit) > std::ranges::count_if(cell, is_letter)) return true;
   }
-  return false;
+  return std::ranges::adjacent_find(line, [&](char a, char b) { return a == '.' && is_digit(b); }) !=
+         line.end();
 }
 
 }  // namespace

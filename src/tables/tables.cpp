@@ -12,7 +12,9 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
     : sources_(std::move(sources)), options_(std::move(options)), resources_(resources.settled(2048)) {
   for (Source& source : sources_) {
     if (options_.totals == text::TotalRows::drop) source.keep();
-    if (options_.skip_footer > 0 && !source.spool(text::kMostRowBytes)) source.fail(text::too_long_a_row());
+    if (options_.skip_footer > 0 && !source.spool(text::kMostRowBytes))
+      source.fail(detail::join("a row is longer than ", detail::size_text(text::kMostRowBytes),
+                               ", which is the limit"));
     state_.files.push_back(source.name());
   }
   first_.emplace(sources_[0], options_, [&](const text::Names& names) {

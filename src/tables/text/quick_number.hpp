@@ -1,4 +1,5 @@
 // The common spellings of a number, eight digits at a time. read_number() decides all others.
+// With fast_float 3.9 in its place, a table of 17-digit numbers takes a fifth longer.
 #pragma once
 
 #include <array>

@@ -74,7 +74,10 @@ void RowParser::explain_failure(const char* row, bool is_all) {
 // Whether it has a cell for each column, and numbers where they belong: at least one, after the first cell if
 // that starts a comment.
 bool RowParser::is_full_row(const char* line, const Dialect& dialect) const {
-  const std::vector<Cell> cells = split_row(line, find_end(line, '\n') + 1, dialect, lanes_.size() + 1);
+  const char* end = find_end(line, '\n');
+  if (dialect.delimiter != kSpaces && std::count(line, end, dialect.delimiter) + 1 < std::ssize(lanes_))
+    return false;
+  const std::vector<Cell> cells = split_row(line, end + 1, dialect, lanes_.size() + 1);
   if (cells.size() < lanes_.size() || (cells.size() > lanes_.size() && !cells.back().text.empty()))
     return false;
   bool has_number = false;
@@ -92,7 +95,7 @@ bool RowParser::refuse_swallowed_rows(const char* row, const char* end) {
   Dialect plain = layout_.dialect;
   plain.quotes = false;
   const char* last = row + std::string_view(row, end).rfind('\n') + 1;
-  if (layout_.quotes_are_given || !is_full_row(row, plain) || !is_full_row(last, plain)) return false;
+  if (layout_.quotes_are_given || !is_full_row(last, plain) || !is_full_row(row, plain)) return false;
   newlines_ = 0;
   const std::vector<Cell> cells = split_row(row, limit_, layout_.dialect, lanes_.size());
   refuse(std::ranges::find_if(cells, &Cell::newlines) - cells.begin(),

@@ -48,7 +48,8 @@ EndRow::Number number_in(std::string_view cell, const Layout& layout) {
 
 // The odds against a column's end being the sum of its other numbers by chance; 1 if the column shows
 // nothing. fmin() passes over an `opposite` end that has no number.
-double odds_of_total(const EndRow::Number& end, const EndRow::Number& opposite, const TableEnds::Sums& sums) {
+double odds_of_total(const EndRow::Number& end, const EndRow::Number& opposite, const TableEnds::Sums& sums,
+                     bool is_last) {
   const double total = end.value;
   const double count = sums.count - 1;
   const double others = sums.values - total;
@@ -68,9 +69,10 @@ double odds_of_total(const EndRow::Number& end, const EndRow::Number& opposite, 
   const bool repeats_one = std::abs(other_squares - (total * total)) <= 1e-9 * other_squares;
   if (repeats_one || !(100 * error < std::abs(total))) return 1;
 
-  // One factor for landing so close to the sum, and one for being so much larger than the other rows.
+  // One factor for landing so close to the sum, and one for being so much larger than the other rows. A
+  // ranking starts with such a row, so there it shows nothing.
   const double closeness = std::abs(total) / (std::fmin(end.step, opposite.step) + noise + (2 * error));
-  return closeness * std::max(count * total * total / other_squares, 1.0);
+  return closeness * (is_last ? std::max(count * total * total / other_squares, 1.0) : 1);
 }
 
 bool is_sum(const EndRow& end, const EndRow& opposite, const std::vector<TableEnds::Sums>& sums) {
@@ -80,7 +82,8 @@ bool is_sum(const EndRow& end, const EndRow& opposite, const std::vector<TableEn
   double summed = 0;
   std::set<double> totals;  // a copy of a column is no more evidence
   for (size_t k = 0; k < sums.size(); ++k) {
-    const double odds = odds_of_total(end.numbers[k], opposite.numbers[k], sums[k]);
+    const double odds =
+        odds_of_total(end.numbers[k], opposite.numbers[k], sums[k], end.offset > opposite.offset);
     if (odds > 1 && !totals.insert(end.numbers[k].value).second) continue;
     log_odds += std::log(odds);
     summed += odds > 1 ? sums[k].count - 1 : 0;
