@@ -4,7 +4,7 @@
 #include "arrays_peers.hpp"
 #include "base/host_memory.hpp"
 #include "cpu.hpp"
-#include "io/npy_header.hpp"
+#include "files/npy_header.hpp"
 #include "process.hpp"
 
 namespace onefold::bench {

@@ -24,7 +24,7 @@ Contender plain_sum_of(std::span<const T> values, int threads, int ahead) {
     const std::size_t bytes = std::clamp<std::size_t>(values.size_bytes() / 256, 512 << 10, 4 << 20);
     const auto step = static_cast<std::int64_t>(std::min(bytes / sizeof(T), values.size()));
     cpu::parallel_for(std::ssize(values) / step, threads, [&](int /*worker*/, std::int64_t task) {
-      cpu::dispatch([&]<cpu::Target kTarget>() { plain_sum<kTarget>(&values[task * step], step, ahead); });
+      cpu::dispatch([&]<cpu::Isa kIsa>() { plain_sum<kIsa>(&values[task * step], step, ahead); });
     });
   };
 }

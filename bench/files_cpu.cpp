@@ -4,8 +4,8 @@
 
 #include "cpu.hpp"
 #include "cpu/threads.hpp"
-#include "io/file.hpp"
-#include "io/npy_header.hpp"
+#include "files/file.hpp"
+#include "files/npy_header.hpp"
 #include "process.hpp"
 
 namespace onefold::bench {

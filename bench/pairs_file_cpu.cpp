@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "cpu.hpp"
-#include "io/file.hpp"
+#include "files/file.hpp"
 #include "process.hpp"
 
 namespace onefold::bench {

@@ -6,7 +6,7 @@ namespace onefold::bench {
 
 using namespace cpu;
 
-template <Target kTarget, class T>
+template <Isa kIsa, class T>
 T plain_sum(const T* values, int64_t count, int ahead) {
   constexpr int kChains = 8;
   Vector<T> sums[kChains] = {};
@@ -20,7 +20,7 @@ T plain_sum(const T* values, int64_t count, int ahead) {
   return total;
 }
 
-template float plain_sum<kThisTarget>(const float*, int64_t, int);
-template double plain_sum<kThisTarget>(const double*, int64_t, int);
+template float plain_sum<kThisIsa>(const float*, int64_t, int);
+template double plain_sum<kThisIsa>(const double*, int64_t, int);
 
 }  // namespace onefold::bench

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "cpu/targets.hpp"
+#include "cpu/isa.hpp"
 
 namespace onefold::bench {
 
 // The peer on the CPU: an inexact SIMD sum that prefetches `ahead` bytes. `count` is a multiple of 256.
-template <cpu::Target kTarget, class T>
+template <cpu::Isa kIsa, class T>
 T plain_sum(const T* values, std::int64_t count, int ahead);
 
 }  // namespace onefold::bench

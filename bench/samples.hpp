@@ -6,7 +6,7 @@
 #include <random>
 
 #include "cpu/threads.hpp"
-#include "onefold/detail/element.hpp"
+#include "onefold/exact/float.hpp"
 
 namespace onefold::bench {
 

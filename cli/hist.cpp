@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "bins/edges.hpp"
 #include "datasets/histograms.hpp"
 #include "inputs.hpp"
-#include "plan/edges.hpp"
 #include "print.hpp"
 #include "values.hpp"
 

@@ -2,12 +2,12 @@
 
 #include <bit>
 
-#include "api/pair_hits.hpp"
-#include "api/pair_shares.hpp"
 #include "base/bytes.hpp"
-#include "io/npy_header.hpp"
-#include "io/resumable_file.hpp"
-#include "io/save_records.hpp"
+#include "files/npy_header.hpp"
+#include "files/resumable_file.hpp"
+#include "files/save_records.hpp"
+#include "pairs/outputs/hits.hpp"
+#include "pairs/outputs/shares.hpp"
 
 namespace onefold::cli {
 namespace {

@@ -1,7 +1,7 @@
 // onefold pairs --bins, and its --rdf and --variogram
 #include <fmt/format.h>
 
-#include "onefold/detail/fused_calls.hpp"
+#include "onefold/core/pair_calls.hpp"
 #include "pair_output.hpp"
 #include "values.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "onefold/detail/element.hpp"
+#include "onefold/exact/float.hpp"
 #include "print.hpp"
 
 namespace onefold::cli {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "api/pair_shares.hpp"
 #include "base/text.hpp"
-#include "plan/frame_plan.hpp"
+#include "pairs/frame_plan.hpp"
+#include "pairs/outputs/shares.hpp"
 #include "progress.hpp"
 #include "values.hpp"
 

@@ -3,7 +3,7 @@
 
 #include "commands.hpp"
 #include "pair_input.hpp"
-#include "plan/pair_plan.hpp"
+#include "pairs/plan.hpp"
 
 namespace onefold::cli {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/host_memory.hpp"
-#include "io/save_pairs.hpp"
-#include "onefold/detail/fused_calls.hpp"
+#include "files/save_pairs.hpp"
+#include "onefold/core/pair_calls.hpp"
 #include "pair_gaps.hpp"
 #include "values.hpp"
 

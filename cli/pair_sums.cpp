@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "io/save_pairs.hpp"
-#include "onefold/detail/fused_calls.hpp"
+#include "files/save_pairs.hpp"
+#include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
 #include "pair_gaps.hpp"
 

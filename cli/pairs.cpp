@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "io/resumable_file.hpp"
+#include "files/resumable_file.hpp"
 #include "pair_output.hpp"
 #include "progress.hpp"
 

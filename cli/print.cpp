@@ -7,8 +7,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "onefold/detail/element.hpp"
 #include "onefold/error.hpp"
+#include "onefold/exact/float.hpp"
 #include "tables/text/letters.hpp"
 
 namespace onefold::cli {

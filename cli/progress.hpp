@@ -1,7 +1,7 @@
 // One line on standard error with the share done, the rate and the time left.
 #pragma once
 
-#include "onefold/detail/pair_job.hpp"
+#include "onefold/core/pair_job.hpp"
 
 namespace onefold::cli {
 

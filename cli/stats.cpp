@@ -1,8 +1,8 @@
 // onefold stats and onefold merge
 #include <fmt/format.h>
 
-#include "api/arguments.hpp"
 #include "descriptions.hpp"
+#include "dispatch/arguments.hpp"
 #include "inputs.hpp"
 #include "tables/tables.hpp"
 #include "values.hpp"

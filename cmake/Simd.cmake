@@ -3,7 +3,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND ONEFOLD_SIMD_TARGETS AVX2 AVX512)
 endif()
 
-# src/cpu/targets.cpp tests the CPU for the same features.
+# src/cpu/isa.cpp tests the CPU for the same features.
 set(ONEFOLD_FLAGS_AVX2 -mavx2 -mfma -mbmi2 -mf16c)
 set(ONEFOLD_FLAGS_AVX512 ${ONEFOLD_FLAGS_AVX2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 

@@ -2,7 +2,7 @@
 // it, and the quick parser of numbers agrees with the careful one. The last byte chooses options.
 #include <bit>
 
-#include "cpu/targets.hpp"
+#include "cpu/isa.hpp"
 #include "input.hpp"
 #include "tables/tables.hpp"
 
@@ -64,10 +64,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   compare_parsers({data, data + std::min<std::size_t>(size, 64)});
   const onefold::text::TableOptions options = options_of(data[size - 1]);
   const onefold::io::Source source = source_of({data, size - 1});
-  static const onefold::cpu::Target widest = onefold::cpu::current_target();
-  onefold::cpu::use_target(onefold::cpu::Target::scalar);
+  static const onefold::cpu::Isa widest = onefold::cpu::current_isa();
+  onefold::cpu::use_isa(onefold::cpu::Isa::scalar);
   const std::string plain = outcome(source, options, 8 * (1 + (size % 37)));
-  onefold::cpu::use_target(widest);
+  onefold::cpu::use_isa(widest);
   require(outcome(source, options, 1 << 20) == plain, "the chunks or the instructions change the outcome");
   return 0;
 }

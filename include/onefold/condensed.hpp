@@ -2,7 +2,7 @@
 // Exact for n up to 2^32, on the host and in a kernel.
 #pragma once
 
-#include "onefold/detail/portable.hpp"
+#include "onefold/exact/portable.hpp"
 
 namespace onefold {
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "onefold/detail/query.hpp"
+#include "onefold/core/query.hpp"
 #include "onefold/int128.hpp"
 
 namespace onefold {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "onefold/array.hpp"
-#include "onefold/detail/delivery.hpp"
+#include "onefold/core/delivery.hpp"
 #include "onefold/reduce.hpp"
 
 namespace onefold {

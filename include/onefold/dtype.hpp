@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "onefold/detail/portable.hpp"
+#include "onefold/exact/portable.hpp"
 
 struct __half;         // NOLINT(bugprone-reserved-identifier): CUDA's name
 struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier): CUDA's name

@@ -5,7 +5,7 @@
 
 #include "onefold/array.hpp"
 #include "onefold/bins.hpp"
-#include "onefold/detail/delivery.hpp"
+#include "onefold/core/delivery.hpp"
 #include "onefold/options.hpp"
 
 namespace onefold {

@@ -3,7 +3,7 @@
 
 #include <ranges>
 
-#include "onefold/detail/query.hpp"
+#include "onefold/core/query.hpp"
 #include "onefold/device_array.hpp"
 
 namespace onefold {

@@ -6,8 +6,8 @@
 #include <limits>
 #include <string>
 
-#include "onefold/detail/portable.hpp"
 #include "onefold/error.hpp"
+#include "onefold/exact/portable.hpp"
 
 namespace onefold {
 

@@ -11,8 +11,8 @@
 #include <span>
 #include <vector>
 
+#include "onefold/core/pair_calls.hpp"
 #include "onefold/description.hpp"
-#include "onefold/detail/fused_calls.hpp"
 #include "onefold/detail/pair_functor.hpp"
 #include "onefold/reduce.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onefold/detail/portable.hpp"
+#include "onefold/exact/portable.hpp"
 
 namespace onefold {
 

@@ -8,7 +8,7 @@
 // All take Options last, and round as the whole-array reductions do.
 #pragma once
 
-#include "onefold/detail/delivery.hpp"
+#include "onefold/core/delivery.hpp"
 #include "onefold/over.hpp"
 #include "onefold/reduce.hpp"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "onefold/description.hpp"
-#include "onefold/detail/totals.hpp"
+#include "onefold/exact/totals.hpp"
 #include "onefold/input.hpp"
 #include "onefold/options.hpp"
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <bit>
 
-#include "api/views.hpp"
 #include "base/text.hpp"
+#include "dispatch/views.hpp"
 #include "dlpack.hpp"
 #include "onefold/error.hpp"
 

@@ -8,12 +8,12 @@
 #include <array>
 #include <cstring>
 
-#include "api/views.hpp"
 #include "array.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "fold/any_element.hpp"
+#include "dispatch/views.hpp"
 #include "onefold/error.hpp"
+#include "onefold/exact/any_element.hpp"
 
 namespace onefold::python {
 

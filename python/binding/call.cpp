@@ -4,14 +4,14 @@
 #include <chrono>
 #include <cstring>
 
-#include "api/view_summary.hpp"
-#include "api/views.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
 #include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
-#include "cuda/handover.hpp"
+#include "cuda/runtime/handover.hpp"
+#include "dispatch/view_summary.hpp"
+#include "dispatch/views.hpp"
 
 namespace onefold::python {
 

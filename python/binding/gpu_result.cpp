@@ -5,10 +5,10 @@
 #include <mutex>
 #include <utility>
 
-#include "api/views.hpp"
 #include "call.hpp"
 #include "cuda/backend.hpp"
-#include "cuda/handover.hpp"
+#include "cuda/runtime/handover.hpp"
+#include "dispatch/views.hpp"
 #include "dlpack.hpp"
 
 namespace onefold::python {

@@ -2,12 +2,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
-#include "api/pair_chunks.hpp"
-#include "api/pair_range.hpp"
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
-#include "onefold/detail/fused_calls.hpp"
-#include "plan/frame_plan.hpp"
+#include "onefold/core/pair_calls.hpp"
+#include "pairs/frame_plan.hpp"
+#include "pairs/outputs/chunks.hpp"
+#include "pairs/outputs/range.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {

@@ -3,10 +3,10 @@
 
 #include <bit>
 
-#include "api/view_summary.hpp"
-#include "api/views.hpp"
 #include "base/text.hpp"
-#include "cuda/handover.hpp"
+#include "cuda/runtime/handover.hpp"
+#include "dispatch/view_summary.hpp"
+#include "dispatch/views.hpp"
 #include "onefold/dot.hpp"
 #include "onefold/histogram.hpp"
 #include "onefold/reduce_over.hpp"

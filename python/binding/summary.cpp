@@ -1,5 +1,5 @@
 // The state behind onefold.Summary. It changes only under the GIL, so threads may share one.
-#include "api/view_summary.hpp"
+#include "dispatch/view_summary.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "onefold/detail/totals.hpp"
+#include "onefold/exact/totals.hpp"
 
 namespace onefold::detail {
 

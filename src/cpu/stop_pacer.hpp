@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "cpu/stop.hpp"
-#include "onefold/detail/portable.hpp"
+#include "onefold/exact/portable.hpp"
 
 namespace onefold::cpu {
 

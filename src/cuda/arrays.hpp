@@ -5,10 +5,10 @@
 #include <memory>
 #include <span>
 
-#include "fold/binning.hpp"
-#include "fold/outputs.hpp"
-#include "fold/quantile.hpp"
-#include "plan/lines.hpp"
+#include "bins/binning.hpp"
+#include "reduce/outputs.hpp"
+#include "reduce/plan_lines.hpp"
+#include "select/quantile.hpp"
 
 namespace onefold::cuda {
 

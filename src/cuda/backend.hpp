@@ -4,9 +4,9 @@
 #include <functional>
 #include <memory>
 
-#include "onefold/detail/query.hpp"
-#include "onefold/detail/totals.hpp"
+#include "onefold/core/query.hpp"
 #include "onefold/device.hpp"
+#include "onefold/exact/totals.hpp"
 #include "onefold/reduce.hpp"
 
 namespace onefold::cuda {

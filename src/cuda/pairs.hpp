@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "plan/chunk_source.hpp"
+#include "pairs/chunk_source.hpp"
 
 namespace onefold::cuda {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "api/views.hpp"
 #include "base/text.hpp"
-#include "cpu/gather.hpp"
-#include "cpu/reduce.hpp"
+#include "cpu/reduce/gather.hpp"
+#include "cpu/reduce/whole.hpp"
 #include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
 #include "datasets/fortran_order.hpp"
+#include "dispatch/views.hpp"
 
 namespace onefold::io {
 

@@ -8,7 +8,7 @@
 
 #include "datasets/line_source.hpp"
 #include "datasets/source.hpp"
-#include "io/array_file.hpp"
+#include "files/array_file.hpp"
 #include "onefold/view.hpp"
 
 namespace onefold::io {

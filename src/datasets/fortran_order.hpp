@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "onefold/detail/order.hpp"
-#include "onefold/detail/query.hpp"
+#include "onefold/core/query.hpp"
+#include "onefold/exact/order.hpp"
 
 namespace onefold::io {
 

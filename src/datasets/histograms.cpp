@@ -6,7 +6,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/histogram.hpp"
+#include "cpu/bins/histogram.hpp"
 #include "cpu/threads.hpp"
 #include "datasets/line_statistics.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "io/resources.hpp"
+#include "files/resources.hpp"
 
 namespace onefold::io {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "api/arguments.hpp"
-#include "api/views.hpp"
 #include "base/host_memory.hpp"
-#include "cpu/lines.hpp"
-#include "cpu/select.hpp"
+#include "cpu/reduce/lines.hpp"
+#include "cpu/select/select.hpp"
 #include "cuda/backend.hpp"
+#include "dispatch/arguments.hpp"
+#include "dispatch/views.hpp"
 #include "onefold/reduce_over.hpp"
 
 namespace onefold::io {

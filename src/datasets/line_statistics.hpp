@@ -6,8 +6,8 @@
 
 #include "datasets/file_lines.hpp"
 #include "datasets/state.hpp"
-#include "fold/outputs.hpp"
 #include "onefold/options.hpp"
+#include "reduce/outputs.hpp"
 
 namespace onefold::io {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/file.hpp"
+#include "files/file.hpp"
 
 namespace onefold::io {
 

@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "datasets/source.hpp"
-#include "io/npy_header.hpp"
+#include "files/npy_header.hpp"
 #include "tables/text/number.hpp"
 
 namespace onefold::io {

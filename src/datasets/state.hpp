@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "onefold/detail/totals.hpp"
+#include "onefold/exact/totals.hpp"
 #include "onefold/view.hpp"
 #include "tables/text/columns.hpp"
 #include "tables/text/number.hpp"

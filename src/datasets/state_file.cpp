@@ -8,8 +8,8 @@
 #include "base/text.hpp"
 #include "datasets/source.hpp"
 #include "datasets/state.hpp"
-#include "io/replace.hpp"
-#include "io/resumable_file.hpp"
+#include "files/replace.hpp"
+#include "files/resumable_file.hpp"
 #include "onefold/error.hpp"
 #include "onefold/summary.hpp"
 

@@ -1,4 +1,4 @@
-#include "cuda/handover.hpp"
+#include "cuda/runtime/handover.hpp"
 
 #include "no_cuda/refuse.hpp"
 

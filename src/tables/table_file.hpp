@@ -2,7 +2,7 @@
 #pragma once
 
 #include "datasets/source.hpp"
-#include "io/resources.hpp"
+#include "files/resources.hpp"
 #include "tables/text/rows.hpp"
 
 namespace onefold::io {

@@ -6,7 +6,7 @@
 #include "base/bytes.hpp"
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/lines.hpp"
+#include "cpu/reduce/lines.hpp"
 #include "cuda/backend.hpp"
 
 namespace onefold::io {

@@ -1,6 +1,6 @@
 #include "support/backends.hpp"
 
-#include "cpu/targets.hpp"
+#include "cpu/isa.hpp"
 
 namespace onefold::testing {
 
@@ -9,10 +9,10 @@ void BackendTest::SetUp() {
     if (!has_gpu()) GTEST_SKIP() << why_no_gpu();
     return;
   }
-  for (const cpu::Target target : {cpu::Target::scalar, cpu::Target::avx2, cpu::Target::avx512}) {
+  for (const cpu::Isa target : {cpu::Isa::scalar, cpu::Isa::avx2, cpu::Isa::avx512}) {
     if (cpu::name_of(target) != GetParam()) continue;
     if (!cpu::is_supported(target)) GTEST_SKIP() << "this CPU has no " << GetParam();
-    cpu::use_target(target);
+    cpu::use_isa(target);
   }
 }
 

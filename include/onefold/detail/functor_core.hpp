@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "onefold/core/delivery.hpp"
 #include "onefold/description.hpp"
-#include "onefold/detail/delivery.hpp"
 #include "onefold/input.hpp"
 #include "onefold/options.hpp"
 

@@ -1,8 +1,8 @@
 // The kernels that a caller's functor is compiled into, under the caller's flags.
 #pragma once
 
-#include "onefold/detail/block_sums.cuh"
 #include "onefold/detail/functor_core.hpp"
+#include "onefold/exact/block_sum.cuh"
 
 namespace onefold::detail {
 

@@ -1,7 +1,7 @@
 // Wraps a caller's functor for the compiled core. Under nvcc that includes a kernel.
 #pragma once
 
-#include "onefold/detail/pair_job.hpp"
+#include "onefold/core/pair_job.hpp"
 #ifdef __CUDACC__
 #include "onefold/detail/pair_tiles.cuh"
 #define ONEFOLD_COMPILER with_kernels

@@ -1,8 +1,8 @@
 // How a kernel's blocks share out a PairBlock, and the kernel for a function of (i, j).
 #pragma once
 
-#include "onefold/detail/block.cuh"
 #include "onefold/detail/pair_block.hpp"
+#include "onefold/exact/warp.cuh"
 
 namespace onefold::detail {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/simd/vector.hpp"
-#include "onefold/detail/lanes.hpp"
+#include "onefold/exact/lanes.hpp"
 
 namespace onefold::cpu {
 namespace {

@@ -10,8 +10,8 @@
 
 #include <utility>
 
-#include "cpu/targets.hpp"
-#include "onefold/detail/element.hpp"
+#include "cpu/isa.hpp"
+#include "onefold/exact/float.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -19,13 +19,13 @@ namespace {
 using namespace detail;
 
 #if defined(ONEFOLD_TARGET_AVX512)
-constexpr Target kThisTarget = Target::avx512;
+constexpr Isa kThisIsa = Isa::avx512;
 constexpr int kVectorBytes = 64;
 #elif defined(ONEFOLD_TARGET_AVX2)
-constexpr Target kThisTarget = Target::avx2;
+constexpr Isa kThisIsa = Isa::avx2;
 constexpr int kVectorBytes = 32;
 #else
-constexpr Target kThisTarget = Target::scalar;
+constexpr Isa kThisIsa = Isa::scalar;
 constexpr int kVectorBytes = 16;
 #endif
 
@@ -77,11 +77,11 @@ ONEFOLD_INLINE Vector<Lane, kCount / 2> half_of(Vector<Lane, kCount> lanes, int 
 
 // By halves, which is shorter than one lane after another.
 template <class Lane, int kCount = kLanes<Lane>, class Combine>
-ONEFOLD_INLINE Lane fold_lanes(Vector<Lane, kCount> lanes, Combine combine) {
+ONEFOLD_INLINE Lane combine_lanes(Vector<Lane, kCount> lanes, Combine combine) {
   if constexpr (kCount == 2) {
     return static_cast<Lane>(combine(Lane{lanes[0]}, Lane{lanes[1]}));
   } else {
-    return fold_lanes<Lane, kCount / 2>(
+    return combine_lanes<Lane, kCount / 2>(
         combine(half_of<Lane, kCount>(lanes, 0), half_of<Lane, kCount>(lanes, 1)), combine);
   }
 }
@@ -98,17 +98,17 @@ ONEFOLD_INLINE V lane_max(V a, V b) {
 
 template <class Lane>
 ONEFOLD_INLINE Lane least_lane(Vector<Lane> lanes) {
-  return fold_lanes<Lane>(lanes, [](auto a, auto b) { return lane_min(a, b); });
+  return combine_lanes<Lane>(lanes, [](auto a, auto b) { return lane_min(a, b); });
 }
 
 template <class Lane>
 ONEFOLD_INLINE Lane greatest_lane(Vector<Lane> lanes) {
-  return fold_lanes<Lane>(lanes, [](auto a, auto b) { return lane_max(a, b); });
+  return combine_lanes<Lane>(lanes, [](auto a, auto b) { return lane_max(a, b); });
 }
 
 template <class Lane>
 ONEFOLD_INLINE Lane sum_of_lanes(Vector<Lane> lanes) {
-  return fold_lanes<Lane>(lanes, [](auto a, auto b) { return a + b; });
+  return combine_lanes<Lane>(lanes, [](auto a, auto b) { return a + b; });
 }
 
 ONEFOLD_INLINE Vector<double> load_doubles(const double* from) { return load<Vector<double>>(from); }

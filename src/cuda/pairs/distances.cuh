@@ -4,8 +4,8 @@
 
 #include <cuda_pipeline_primitives.h>
 
-#include "cuda/launch.hpp"
 #include "cuda/pairs/kernels.hpp"
+#include "cuda/runtime/launch.hpp"
 #include "onefold/detail/pair_tiles.cuh"
 
 namespace onefold::cuda {

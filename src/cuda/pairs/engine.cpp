@@ -2,11 +2,11 @@
 #include "cuda/pairs/engine.hpp"
 
 #include "base/text.hpp"
-#include "cuda/handover.hpp"
 #include "cuda/pairs.hpp"
 #include "cuda/pairs/kernels.hpp"
-#include "cuda/runtime.hpp"
-#include "cuda/stream_memory.hpp"
+#include "cuda/runtime/handover.hpp"
+#include "cuda/runtime/runtime.hpp"
+#include "cuda/runtime/stream_memory.hpp"
 
 namespace onefold::cuda {
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "plan/pair_plan.hpp"
+#include "pairs/plan.hpp"
 
 namespace onefold::cuda {
 

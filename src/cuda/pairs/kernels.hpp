@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "plan/pair_plan.hpp"
+#include "pairs/plan.hpp"
 
 namespace onefold::cuda {
 

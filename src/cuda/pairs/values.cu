@@ -1,8 +1,8 @@
 // Packing the inputs, and the operations on values.
-#include "cuda/launch.hpp"
 #include "cuda/pairs/kernels.hpp"
+#include "cuda/runtime/launch.hpp"
 #include "onefold/detail/pair_tiles.cuh"
-#include "onefold/detail/value_ops.hpp"
+#include "pairs/value_ops.hpp"
 
 namespace onefold::cuda {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "onefold/detail/portable.hpp"
+#include "onefold/exact/portable.hpp"
 
 // For functions that are called only where the CPU's target is not scalar.
 #ifdef __x86_64__

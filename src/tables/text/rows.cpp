@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "cpu/targets.hpp"
+#include "cpu/isa.hpp"
 #include "tables/text/short_number.hpp"
 
 namespace onefold::text {
@@ -149,7 +149,7 @@ const char* RowParser::parse(const char* at, const char* stop, const char* limit
   const int64_t first_line = lines;
   const char* end = nullptr;
 #ifdef __x86_64__
-  if (cpu::current_target() != cpu::Target::scalar) end = parse_with_avx2(at, stop, is_all);
+  if (cpu::current_isa() != cpu::Isa::scalar) end = parse_with_avx2(at, stop, is_all);
 #endif
   if (end == nullptr) end = parse_rows<false>(at, stop, is_all);
   keep_end_rows(from_row, first_line, at, end, offset);

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "onefold/detail/query.hpp"
+#include "onefold/core/query.hpp"
 #include "tables/text/layout.hpp"
 #include "tables/text/number.hpp"
 #include "tables/text/quick_number.hpp"

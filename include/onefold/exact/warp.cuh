@@ -1,0 +1,90 @@
+// Warp- and block-wide parts. Every lane of a warp calls a warp_ function, and gets the result.
+#pragma once
+
+#include "onefold/exact/digits.hpp"
+#include "onefold/exact/order.hpp"
+
+namespace onefold::detail {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xffffffff;
+
+__device__ inline int lane_id() { return static_cast<int>(threadIdx.x % kWarp); }
+__device__ inline int warp_id() { return static_cast<int>(threadIdx.x / kWarp); }
+__device__ inline int warps_in_block() { return static_cast<int>(blockDim.x / kWarp); }
+
+template <class T>
+__device__ T* dynamic_shared() {
+  extern __shared__ uint4 dynamic_shared_memory[];
+  return reinterpret_cast<T*>(dynamic_shared_memory);
+}
+
+template <class T>
+__device__ T warp_sum(T value) {
+  for (int step = kWarp / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
+  return value;
+}
+
+template <class State>
+struct alignas(State) WordsOf {
+  unsigned of[sizeof(State) / 4];
+};
+
+// Unlike the rest, this gives each lane another result: the state of the lane `step` above it.
+template <class State>
+__device__ State from_lane_above(const State& mine, int step) {
+  auto words = bit_cast<WordsOf<State>>(mine);
+#pragma unroll
+  for (unsigned& word : words.of) word = __shfl_down_sync(kAllLanes, word, step);
+  return bit_cast<State>(words);
+}
+
+__device__ inline Best warp_best(Best best) {
+  for (int step = kWarp / 2; step > 0; step /= 2) {
+    best.offer({__shfl_xor_sync(kAllLanes, best.score, step), __shfl_xor_sync(kAllLanes, best.place, step)});
+  }
+  return best;
+}
+
+template <class Sum>
+__device__ DigitSpan warp_used_digits(const Sum& sum) {
+  DigitSpan span{Sum::kDigitCount, 0};
+#pragma unroll
+  for (int base = 0; base < Sum::kDigitCount; base += kWarp) {
+    const int digit = base + lane_id();
+    const auto used =
+        static_cast<int>(__ballot_sync(kAllLanes, digit < Sum::kDigitCount && sum.digits[digit] != 0));
+    if (used != 0) span = {lesser(span.first, base + __ffs(used) - 1), base + kWarp - __clz(used)};
+  }
+  return span;
+}
+
+__device__ inline void add_to_global(int64_t& word, int64_t part) {
+  if (part != 0)
+    atomicAdd(reinterpret_cast<unsigned long long*>(&word), static_cast<unsigned long long>(part));
+}
+
+// Counts an arrival, and wraps to 0 at the last, which sees all that the others wrote before theirs.
+__device__ inline bool arrives_last(unsigned& arrived, unsigned count) {
+  unsigned before = 0;
+  asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"(&arrived), "r"(count - 1)
+               : "memory");
+  return before == count - 1;
+}
+
+// A 64-bit addition in shared memory as two native 32-bit ones; the built-in is a compare-and-swap loop.
+// The word is right once all additions have finished.
+struct SharedAdd {
+  __device__ void operator()(int64_t& word, int64_t part) const {
+    if (part == 0) return;
+    auto* halves = reinterpret_cast<unsigned*>(&word);
+    const auto low = static_cast<unsigned>(part);
+    const unsigned carry = atomicAdd(halves, low) + low < low ? 1 : 0;
+    const unsigned high = static_cast<unsigned>(part >> 32) + carry;
+    if (high != 0) atomicAdd(halves + 1, high);
+  }
+};
+
+}  // namespace onefold::detail

@@ -1,0 +1,163 @@
+#include "cpu/pairs/backend.hpp"
+
+#include <cstring>
+#include <vector>
+
+#include "base/host_memory.hpp"
+#include "cpu/stop_pacer.hpp"
+#include "cpu/threads.hpp"
+
+namespace onefold::cpu {
+
+using namespace detail;
+
+namespace {
+
+// Larger tables are shared: threads seldom meet in them, and a copy for each would cost memory and merging.
+constexpr int64_t kMostPrivateWords = 1 << 20;
+
+// Gigabytes of new memory take seconds to write.
+template <class Write>
+void in_pieces(int64_t bytes, Write write) {
+  constexpr int64_t kPiece = 16 << 20;
+  for (int64_t at = 0; at < bytes; at += kPiece) {
+    if (at > 0) poll_stop();
+    write(at, lesser(kPiece, bytes - at));
+  }
+}
+
+class CpuPairBackend final : public PairBackend {
+ public:
+  explicit CpuPairBackend(int threads) : threads_(thread_count(threads)) {}
+
+  Traits traits() const override {
+    return {.least_tasks = 8 * int64_t{threads_},
+            .task_cost = 1 << 23,
+            .step_cost = int64_t{threads_} << 27,
+            .filter_leaves = 1,
+            .filter_cells = TileFilter::kMostCells,
+            .log_heap_width = 0};
+  }
+
+  std::shared_ptr<void> allocate(double bytes, std::string_view what) override {
+    return allocate_on_host(bytes, what);
+  }
+  void fill(void* memory, int byte, int64_t bytes) override {
+    in_pieces(bytes,
+              [&](int64_t at, int64_t size) { std::memset(static_cast<char*>(memory) + at, byte, size); });
+  }
+  void copy(void* to, const void* from, int64_t bytes) override {
+    in_pieces(bytes, [&](int64_t at, int64_t size) {
+      std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
+    });
+  }
+
+  Survey survey(const SurveyJob& job) override {
+    const int64_t batch = divide_up(1 << 15, job.frames.rows.dimensions);
+    std::vector<Survey> parts(divide_up(job.rows(), batch));
+    parallel_for(std::ssize(parts), threads_, [&](int /*worker*/, int64_t task) {
+      Survey part = Survey::none();
+      for (int64_t row = task * batch; row < lesser((task + 1) * batch, job.rows()); ++row)
+        part.merge(job.of(row));
+      parts[task] = part;
+    });
+    Survey whole = Survey::none();
+    for (const Survey& part : parts) whole.merge(part);
+    return whole;
+  }
+
+  void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) override {
+    arrange_tree(selection, space, tree, threads_);
+  }
+
+  void run(const PairTasks& walk, const AnySink& sink, TaskRange tasks) override {
+    if (const auto* filter = std::get_if<BinFilter>(&sink)) return run_filter(walk, *filter, tasks);
+    if (const auto* histogram = std::get_if<HistogramSink>(&sink))
+      return run_histogram(walk, *histogram, tasks);
+    each_task(walk, tasks, [&](int /*worker*/, const Task& task) {
+      if (const auto* hits = std::get_if<HitSink>(&sink)) return run_task(walk, task, *hits);
+      run_task(walk, task, std::get<NearestSink>(sink));
+    });
+  }
+
+  void finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out) override {
+    const int64_t batch = divide_up(1 << 14, sink.k);
+    parallel_for(divide_up(rows.count, batch), threads_, [&](int /*worker*/, int64_t task) {
+      for (int64_t position = task * batch; position < lesser((task + 1) * batch, rows.count); ++position) {
+        sink.finish(position, rows.indices[position], out, StopPacer());
+      }
+    });
+  }
+
+ private:
+  template <class Work>
+  void each_task(const PairTasks& walk, TaskRange tasks, Work work) const {
+    // Pruned tasks may be too short to hand out singly.
+    const int64_t batch = lesser<int64_t>(divide_up<int64_t>(tasks.end - tasks.first, 64 * threads_), 64);
+    parallel_for(divide_up(tasks.end - tasks.first, batch), threads_, [&](int worker, int64_t number) {
+      const int64_t first = tasks.first + (number * batch);
+      for (int64_t task = first; task < lesser(first + batch, tasks.end); ++task)
+        work(worker, walk.task(task));
+    });
+  }
+
+  template <class Sink>
+  static void run_task(const PairTasks& walk, const Task& task, const Sink& sink) {
+    dispatch([&]<Isa kIsa>() { cpu::run_task<kIsa>(walk, task, sink); });
+  }
+
+  void run_histogram(const PairTasks& walk, const HistogramSink& sink, TaskRange tasks) const {
+    std::vector<std::vector<uint32_t>> tables(threads_);
+    each_task(walk, tasks, [&](int worker, const Task& task) {
+      HistogramSink own = sink;
+      own.tally.contended = threads_ > 1;
+      if (threads_ > 1 && sink.words() <= kMostPrivateWords) {
+        tables[worker].resize(sink.words());
+        own.tally = {tables[worker].data(), 1, false};
+      }
+      run_task(walk, task, own);
+    });
+    const WordTable whole{sink.tally.words, 1, false};
+    for (const std::vector<uint32_t>& table : tables) {
+      for (int64_t word = 0; word < std::ssize(table); ++word) whole.add(word, table[word]);
+    }
+  }
+
+  void run_filter(const PairTasks& walk, const BinFilter& filter, TaskRange tasks) const {
+    struct Table {
+      std::vector<uint32_t> counts;
+      int64_t pairs = 0;
+      StopPacer pacer;
+    };
+    const int log_copies = filter.cells() <= 1024 ? 3 : (filter.cells() <= 8192 ? 1 : 0);
+    const auto drain = [&](Table& table) {
+      for (int bin = 0; bin < filter.exact.find.bins && table.pairs > 0; ++bin) {
+        uint64_t count = 0;
+        for (int copy = 0; copy < 1 << log_copies; ++copy)
+          count += table.counts[((filter.first_cell + bin) << log_copies) + copy];
+        filter.exact.tally.add(int64_t{kCountWords} * bin, count);
+      }
+      table = {};
+    };
+    std::vector<Table> tables(threads_);
+    each_task(walk, tasks, [&](int worker, const Task& task) {
+      Table& table = tables[worker];
+      table.counts.resize(filter.cells() << log_copies);
+      const int64_t before = table.pairs;
+      table.pairs += dispatch([&]<Isa kIsa>() {
+        return filter_task<kIsa>(walk, task, filter, {table.counts.data(), log_copies});
+      });
+      table.pacer.after(table.pairs - before);
+      if (table.pairs >= INT32_MAX) drain(table);  // a task has at most 2^30 pairs
+    });
+    for (Table& table : tables) drain(table);
+  }
+
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<PairBackend> pair_backend(int threads) { return std::make_unique<CpuPairBackend>(threads); }
+
+}  // namespace onefold::cpu

@@ -1,0 +1,240 @@
+// Cuts lines into tiles and shares them among threads. Short lines, rows and sums of floats go to kernels
+// with a small state; all else is gathered into runs for the whole-array kernels.
+#include "cpu/reduce/lines.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <numeric>
+#include <ranges>
+
+#include "cpu/reduce/whole.hpp"
+#include "cpu/stop.hpp"
+#include "cpu/threads.hpp"
+
+namespace onefold::cpu {
+
+using namespace detail;
+
+namespace {
+
+constexpr int64_t kTaskElements = 1 << 18;
+constexpr int kGatheredColumns = 64;
+
+void put_totals(const LineJob& job, int64_t at, Totals& totals) {
+  if (job.pass != Pass::sum) job.outputs.put_extremes(at, totals.extremes);
+  if (job.pass == Pass::sum || job.pass == Pass::everything) put_exact_moments(job.outputs, at, totals);
+}
+
+bool is_float_sum(const LineJob& job) {
+  return job.pass == Pass::sum && job.lines.is_regular() &&
+         (job.lines.type == DType::float32 || job.lines.type == DType::float64);
+}
+
+void each_line(const LineJob& job, int64_t first, int64_t end) {
+  const Lines& lines = job.lines;
+  const int64_t mean_length = lines.bounds != nullptr ? lines.length / (lines.count + 1) : lines.length;
+  const Query& query = job.outputs.query;
+  // A row with a NaN to skip would be read twice, and few float64 values do not repay merging the lanes.
+  const int64_t least_row =
+      query.skip_nan && is_float(lines.type) ? kShortLine : (lines.type == DType::float64 ? 12 : 0);
+  const bool are_rows = lines.is_regular() && lines.stride() == 1;
+  const bool one_search =
+      std::has_single_bit(query.wanted) && query.wanted >> kMin != 0 && !query.has_initial;
+  dispatch([&]<Isa kIsa>() {
+    if (are_rows && job.pass == Pass::sum && mean_length >= least_row) return sum_rows<kIsa>(job, first, end);
+    if (are_rows && one_search) return search_rows<kIsa>(job, first, end);
+    reduce_side_by_side<kIsa>(job, first, end);
+  });
+}
+
+template <class State>
+bool reduce_with(const LineJob& job, const Line& line) {
+  const Lines& lines = job.lines;
+  State state;
+  for (int64_t k = line.first; k < line.end; ++k) {
+    const Offsets at = lines.reduced.at(k, line.start);
+    if (lines.admits(at)) state.add(lines.type, load_bits(lines.type, lines.data, at.input), k);
+  }
+  return put_if_certain(state, lines, line, job.outputs);
+}
+
+// `columns` neighbouring lines from line `first` on.
+void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads) {
+  const Line line = job.lines.line(first);
+  const int64_t rows = kTaskElements / std::min(columns, 16);
+  const int64_t pieces = divide_up(line.length(), rows);
+  const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads));
+  std::vector<Totals> totals(static_cast<size_t>(workers) * columns, Totals::none());
+  std::vector<Gatherer> gatherers(workers, Gatherer(job.lines));
+  parallel_for(pieces, threads, [&](int worker, int64_t piece) {
+    gatherers[worker].for_each_run(line.piece(piece, rows), columns, [&](int column, const Run& run) {
+      add_run(run, job.pass, totals[(worker * columns) + column]);
+    });
+  });
+  for (int column = 0; column < columns; ++column) {
+    for (int worker = 1; worker < workers; ++worker)
+      totals[column].merge(totals[(worker * columns) + column]);
+    put_totals(job, job.lines.line(first + column).start.result, totals[column]);
+  }
+}
+
+void reduce_columns(const LineJob& job, int64_t first, int columns, int threads) {
+  if (job.lines.length <= kShortLine) return each_line(job, first, first + columns);
+  reduce_gathered(job, first, columns, threads);
+}
+
+void merge_column(const ColumnSums& from, int column, ColumnSums& to, int target) {
+  Estimate sum{to.high[target], to.low[target], to.lost[target]};
+  sum.merge({from.high[column], from.low[column], from.lost[column]});
+  to.high[target] = sum.high;
+  to.low[target] = sum.low;
+  to.lost[target] = sum.lost;
+}
+
+void sum_float_columns(const LineJob& job, int64_t first, int columns, int threads) {
+  const Lines& lines = job.lines;
+  const Line line = lines.line(first);
+  const int size = size_of(lines.type);
+  // The rows of a narrow matrix are taken several at a time, to fill whole vectors.
+  const bool narrow = lines.stride() == columns && columns < 128 && lines.length >= 1024;
+  const int folded = narrow ? std::lcm(columns, columns < 16 ? 64 : 16) / columns : 1;
+  const int width = columns * folded;
+  const Line rows{line.start, 0, lines.length / folded};
+  const int64_t step = kTaskElements / width / 8 * 8;
+  const int64_t pieces = divide_up(rows.length(), step);
+  const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads));
+  const auto sums = std::make_unique_for_overwrite<ColumnSums[]>(workers);
+  for (int worker = 0; worker < workers; ++worker) {
+    for (double* field : {sums[worker].high, sums[worker].low, sums[worker].lost})
+      std::fill_n(field, width, 0);
+  }
+  const auto add = [&](int64_t row, int64_t count, int together, ColumnSums& to) {
+    const char* data =
+        static_cast<const char*>(lines.data) + ((line.start.input + (row * lines.stride())) * size);
+    const ColumnBlock block{data, count, lines.stride() * together, columns * together};
+    dispatch([&]<Isa kIsa>() { add_columns<kIsa>(job, block, to); });
+  };
+  parallel_for(pieces, threads, [&](int worker, int64_t number) {
+    const Line piece = rows.piece(number, step);
+    add(piece.first * folded, piece.length(), folded, sums[worker]);
+  });
+  if (const int64_t left = lines.length % folded; left > 0) add(lines.length - left, left, 1, sums[0]);
+  for (int worker = 0; worker < workers; ++worker) {
+    for (int k = worker == 0 ? columns : 0; k < width; ++k)
+      merge_column(sums[worker], k, sums[0], k % columns);
+  }
+  // A cache line's worth at a time, which costs no more to redo than one column.
+  for (int column = 0; column < columns; column += 16) {
+    const int end = std::min(column + 16, columns);
+    if (dispatch([&]<Isa kIsa>() { return put_columns<kIsa>(job, line, sums[0], column, end); })) continue;
+    reduce_columns(job, first + column, end - column, threads);
+  }
+}
+
+// Few large tasks run one after another, each on all threads; otherwise each has one thread.
+void share(int64_t tasks, int64_t task_elements, int threads, const std::function<void(int64_t, int)>& task) {
+  const bool nested = tasks < 4 * threads && task_elements >= 4 * kTaskElements;
+  const int64_t batch = std::max<int64_t>(kTaskElements / (task_elements + 1), 1);
+  parallel_for(divide_up(tasks, batch), nested ? 1 : threads, [&](int /*worker*/, int64_t number) {
+    for (int64_t k = number * batch; k < std::min(tasks, (number + 1) * batch); ++k)
+      task(k, nested ? threads : 1);
+  });
+}
+
+void reduce_across(const LineJob& job, int threads) {
+  const Lines& lines = job.lines;
+  const bool float_sums = is_float_sum(job) && lines.kept.loops[0].stride.input == 1 &&
+                          !job.outputs.query.skip_nan && lines.kept.loops[0].length * lines.length >= 256;
+  const int64_t width = lines.kept.loops[0].length;
+  const int64_t tile = std::min<int64_t>(width, float_sums ? ColumnSums::kMostColumns : kGatheredColumns);
+  const int64_t tiles = divide_up(width, tile);
+  share(lines.count / width * tiles, tile * lines.length, threads, [&](int64_t task, int inner_threads) {
+    const int64_t column = task % tiles * tile;
+    const auto columns = static_cast<int>(std::min(tile, width - column));
+    (float_sums ? sum_float_columns : reduce_columns)(job, (task / tiles * width) + column, columns,
+                                                      inner_threads);
+  });
+}
+
+void reduce_along(const LineJob& job, int threads) {
+  const Lines& lines = job.lines;
+  const int64_t batch = std::max<int64_t>(kTaskElements / 4 / (lines.length + 1), 1);
+  share(divide_up(lines.count, batch), batch * (lines.length + 1), threads,
+        [&](int64_t task, int inner_threads) {
+          if (inner_threads > 1) return reduce_gathered(job, task, 1, inner_threads);
+          each_line(job, task * batch, std::min((task + 1) * batch, lines.count));
+        });
+}
+
+bool bounds_are_sound(const Lines& lines, Fault& fault, int threads) {
+  parallel_for(divide_up(lines.count + 1, kTaskElements), threads, [&](int /*worker*/, int64_t task) {
+    const Line part = Line{{}, 0, lines.count + 1}.piece(task, kTaskElements);
+    int64_t before = part.first == 0 ? 0 : std::max<int64_t>(lines.bound(part.first - 1), 0);
+    for (int64_t k = part.first; k < part.end; ++k) {
+      const int64_t bound = lines.bound(k);
+      if (bound < before || bound > lines.length) return fault.report(k);
+      before = bound;
+    }
+  });
+  return !fault.found();
+}
+
+// A task has the segments that start in its share of the work, in which an element and a segment each count
+// as one. Only its last can be long, and that one may take all threads.
+void reduce_segments(const LineJob& job, int threads) {
+  const Lines& lines = job.lines;
+  if (!bounds_are_sound(lines, job.outputs.faults->key, threads)) return;
+  const auto first_from = [&](int64_t work) {
+    const auto numbers = std::views::iota(int64_t{0}, lines.count);
+    const auto found =
+        std::ranges::partition_point(numbers, [&](int64_t k) { return lines.bound(k) + k < work; });
+    return static_cast<int64_t>(found - numbers.begin());
+  };
+  parallel_for(divide_up(lines.length + lines.count, kTaskElements), threads,
+               [&](int /*worker*/, int64_t task) {
+                 const int64_t first = first_from(task * kTaskElements);
+                 const int64_t end = first_from((task + 1) * kTaskElements);
+                 const bool ends_long = first < end && lines.segment(end - 1).length() >= 4 * kTaskElements;
+                 each_line(job, first, ends_long ? end - 1 : end);
+                 if (ends_long) reduce_gathered(job, end - 1, 1, threads);
+               });
+}
+
+}  // namespace
+
+void add_run(const Run& run, Pass pass, Totals& totals) {
+  dispatch([&]<Isa kIsa>() { accumulate_with<kIsa>(run.elements, run.first, pass, totals); });
+  for (Best& best : totals.extremes.best) {
+    if (run.steps != nullptr && best.found() && best.place >= run.first) {
+      best.place = run.first + run.steps[best.place - run.first];
+    }
+  }
+  // Carrying costs as much as a short run, and is due only every 2^28 elements.
+  if (((totals.count - run.elements.count) ^ totals.count) >> 27 != 0) {
+    totals.sums.values.carry();
+    totals.sums.squares.carry();
+  }
+}
+
+void reduce_line(const LineJob& job, const Line& line) {
+  const auto reduce =
+      job.pass == Pass::sum
+          ? reduce_with<SumState>
+          : (job.pass == Pass::everything ? reduce_with<FullState> : reduce_with<ExtremeState>);
+  if (line.length() <= kShortLine / 2 && reduce(job, line)) return;
+  Totals totals = Totals::none();
+  Gatherer(job.lines).for_each_run(line, 1, [&](int /*column*/, const Run& run) {
+    poll_stop();
+    add_run(run, job.pass, totals);
+  });
+  put_totals(job, line.start.result, totals);
+}
+
+void reduce_lines(const Lines& lines, const Outputs& outputs, int threads) {
+  const LineJob job{lines, outputs, pass_for(outputs.query)};
+  if (lines.bounds != nullptr) return reduce_segments(job, threads);
+  runs_across(lines) ? reduce_across(job, threads) : reduce_along(job, threads);
+}
+
+}  // namespace onefold::cpu

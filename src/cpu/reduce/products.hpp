@@ -1,0 +1,17 @@
+// Dot products on the CPU.
+#pragma once
+
+#include "cpu/isa.hpp"
+#include "onefold/exact/totals.hpp"
+#include "reduce/plan_lines.hpp"
+
+namespace onefold::cpu {
+
+// `lines` is one line, whose companion is the second vector. The result is for write_total().
+detail::Sums dot(const detail::Lines& lines, int threads);
+
+// One thread's part: at most 2^28 products. The caller carries the sums after.
+template <Isa kIsa>
+void add_products(const detail::Elements& first, const void* second, detail::Totals& totals);
+
+}  // namespace onefold::cpu

@@ -1,0 +1,205 @@
+#include "cpu/select/select.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "cpu/reduce/gather.hpp"
+#include "cpu/select/radix.hpp"
+#include "cpu/threads.hpp"
+
+namespace onefold::cpu {
+
+using namespace detail;
+
+namespace {
+
+// A line up to this long has its keys copied and partitioned, which beats clearing counters.
+constexpr int64_t kCopiedLine = 2048;
+constexpr int64_t kCounterBytes = 64 << 20;
+constexpr int64_t kTaskElements = 1 << 16;
+
+uint64_t rounded_bits(const Bracket& bracket, DType type, DType rounded) {
+  if (uint64_t bits = 0; bracket.round(type, rounded, bits)) return bits;
+  Sums sums{};
+  return bracket.round_exactly(type, rounded, sums);
+}
+
+// Moves the keys so that keys[rank] is the one of that rank, with none greater before it or less after it.
+// Partitions without branches; a run of bad pivots is left to the standard library.
+void select_rank(uint64_t* keys, int64_t count, int64_t rank) {
+  for (int round = 0; count > 8 && round < 32; ++round) {
+    const auto [low, high] = std::minmax(keys[0], keys[count - 1]);
+    const uint64_t pivot = std::clamp(keys[count / 2], low, high);
+    const auto partition = [&](auto goes_first) {
+      int64_t first = 0;
+      for (int64_t k = 0; k < count; ++k) {
+        const uint64_t key = std::exchange(keys[k], keys[first]);
+        keys[first] = key;
+        first += goes_first(key) ? 1 : 0;
+      }
+      return first;
+    };
+    int64_t before = partition([pivot](uint64_t key) { return key < pivot; });
+    if (before == 0) {
+      before = partition([pivot](uint64_t key) { return key == pivot; });
+      if (rank < before) return;
+    }
+    if (rank < before) {
+      count = before;
+    } else {
+      keys += before;
+      count -= before;
+      rank -= before;
+    }
+  }
+  std::nth_element(keys, keys + rank, keys + count);
+}
+
+class LineSelector {
+ public:
+  LineSelector(const Lines& lines, const QuantileOutputs& outputs)
+      : lines_(lines), out_(outputs), gatherer_(lines) {}
+
+  void select_in_copy(const Line& line) {
+    keys_.resize(line.length());
+    int64_t count = 0;
+    int64_t elements = 0;
+    gatherer_.for_each_run(line, 1, [&](int /*column*/, const Run& run) {
+      elements += run.elements.count;
+      visit(lines_.type, [&]<class T>() {
+        for (int64_t k = 0; k < run.elements.count; ++k) {
+          const uint64_t bits = load_bits(type_of<T>(), run.elements.data, k);
+          if (!is_nan_bits(type_of<T>(), bits)) keys_[count++] = sort_key(type_of<T>(), bits);
+        }
+      });
+    });
+    for (int64_t k = 0; k < out_.q_count; ++k) {
+      Bracket bracket;
+      if (count > 0 && (out_.skip_nan || count == elements)) {
+        const auto [rank, fraction] = position_of(out_.q[k], count);
+        select_rank(keys_.data(), count, rank);
+        const uint64_t next = fraction == 0 ? 0 : *std::min_element(&keys_[rank + 1], keys_.data() + count);
+        bracket = {keys_[rank], next, fraction, true};
+      }
+      put(line, k, rounded_bits(bracket, lines_.type, out_.rounded_type));
+    }
+  }
+
+  void select_by_digits(const Line& line, int threads, int64_t counter_bytes) const {
+    const int workers = workers_for(line, threads);
+    const int bits = Selection::digit_bits(std::min(counter_bytes, 4 * line.length()), out_.q_count, workers);
+    Selection selection(lines_.type, {out_.q, static_cast<size_t>(out_.q_count)}, out_.skip_nan, bits,
+                        workers);
+    while (!selection.is_done()) {
+      scan_line(lines_, line, workers, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
+        selection.add(worker, run.elements);
+      });
+      selection.end_pass();
+    }
+    for (int64_t k = 0; k < out_.q_count; ++k) put(line, k, selection.result(k, out_.rounded_type));
+  }
+
+ private:
+  void put(const Line& line, int64_t k, uint64_t bits) const {
+    store_bits(size_of(out_.rounded_type), out_.result, (k * lines_.count) + line.start.result, bits);
+  }
+
+  const Lines& lines_;
+  const QuantileOutputs& out_;
+  Gatherer gatherer_;
+  std::vector<uint64_t> keys_;
+};
+
+}  // namespace
+
+int Selection::digit_bits(int64_t bytes, int64_t quantiles, int workers) {
+  // The widths that save a pass for some element type.
+  for (const int bits : {kMostBits, 13, 11, 8}) {
+    if ((2 * quantiles * workers * int64_t{sizeof(int64_t)}) << bits <= bytes) return bits;
+  }
+  return 6;
+}
+
+Selection::Selection(DType type, std::span<const double> q, bool skip_nan, int bits, int workers)
+    : type_(type),
+      q_(q),
+      skip_nan_(skip_nan),
+      bits_(bits),
+      digit_(Digit::before(type).next(bits)),
+      workers_(workers) {}
+
+int64_t* Selection::counters(int worker, int64_t new_elements) {
+  workers_[worker].elements += new_elements;
+  workers_[worker].counters.resize(prefixes_.size() << digit_.bits);
+  return workers_[worker].counters.data();
+}
+
+void Selection::add(int worker, const Elements& run) {
+  int64_t* counts = counters(worker, run.count);
+  dispatch([&]<Isa kIsa>() {
+    if (wanted_.empty()) return count_first_digits<kIsa>(run, digit_, counts);
+    count_later_digits<kIsa>(run, digit_, prefixes_.data(), std::ssize(prefixes_), counts);
+  });
+}
+
+void Selection::choose_ranks(int64_t numbers, int64_t elements) {
+  numbers_ = numbers;
+  if (numbers == 0 || (numbers < elements && !skip_nan_)) return;
+  for (const double q : q_) {
+    const auto [rank, fraction] = position_of(q, numbers);
+    wanted_.push_back({0, rank});
+    wanted_.push_back({0, fraction == 0 ? rank : rank + 1});
+  }
+}
+
+void Selection::end_pass() {
+  int64_t* counts = counters(0, 0);
+  for (Worker& worker : std::span(workers_).subspan(1)) {
+    for (size_t k = 0; k < worker.counters.size(); ++k) counts[k] += worker.counters[k];
+    workers_[0].elements += worker.elements;
+    worker.counters.clear();
+  }
+  const int values = digit_.values();
+  for (size_t k = 0; k < prefixes_.size(); ++k) {
+    std::partial_sum(counts + (k * values), counts + ((k + 1) * values), counts + (k * values));
+  }
+  if (wanted_.empty()) choose_ranks(counts[values - 1], workers_[0].elements);
+  for (Wanted& wanted : wanted_) {
+    const int64_t* up_to =
+        counts + ((std::ranges::lower_bound(prefixes_, wanted.prefix) - prefixes_.begin()) * values);
+    const int64_t value = std::upper_bound(up_to, up_to + values - 1, wanted.rank) - up_to;
+    wanted = {(wanted.prefix << digit_.bits) | value, wanted.rank - (value > 0 ? up_to[value - 1] : 0)};
+  }
+  workers_[0].counters.clear();
+  prefixes_.clear();
+  for (const Wanted& wanted : wanted_) prefixes_.push_back(wanted.prefix);
+  std::ranges::sort(prefixes_);
+  prefixes_.erase(std::unique(prefixes_.begin(), prefixes_.end()), prefixes_.end());
+  done_ = digit_.is_last() || wanted_.empty();
+  digit_ = digit_.next(bits_);
+}
+
+uint64_t Selection::result(size_t k, DType rounded) const {
+  if (wanted_.empty()) return format_of(rounded).nan();
+  const double fraction = position_of(q_[k], numbers_).fraction;
+  return rounded_bits({wanted_[2 * k].prefix, wanted_[(2 * k) + 1].prefix, fraction, true}, type_, rounded);
+}
+
+void quantiles(const Lines& lines, const QuantileOutputs& outputs, int threads) {
+  const bool nested = lines.count < 4 * threads && lines.length >= 16 * kTaskElements;
+  const int64_t batch = std::max<int64_t>(kTaskElements / (lines.length + 16), 1);
+  parallel_for(divide_up(lines.count, batch), nested ? 1 : threads, [&](int /*worker*/, int64_t task) {
+    LineSelector selector(lines, outputs);
+    for (int64_t k = task * batch; k < std::min((task + 1) * batch, lines.count); ++k) {
+      if (lines.length <= kCopiedLine) {
+        selector.select_in_copy(lines.line(k));
+      } else {
+        selector.select_by_digits(lines.line(k), nested ? threads : 1,
+                                  kCounterBytes / (nested ? 1 : threads));
+      }
+    }
+  });
+}
+
+}  // namespace onefold::cpu

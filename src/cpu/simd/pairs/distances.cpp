@@ -1,0 +1,117 @@
+// Stores the distances of a block, one register tile at a time.
+#include "cpu/pairs/stored.hpp"
+#include "cpu/simd/pairs/register_tile.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+template <template <class> class Formula, class R>
+class DistanceTiles {
+  using L = SimdLanes<R>;
+  using F = Formula<L>;
+  using Real = Vector<R>;
+  static constexpr int kRows = F::kHeavy ? 1 : 4;
+  static constexpr int kMostVectors = kThisIsa == Isa::avx512 ? (1 << kLogPackWidth) / kLanes<R> : 2;
+  static constexpr int kVectors = sizeof(typename F::State) > sizeof(Real) ? 1 : kMostVectors;
+  static constexpr int kColumns = kVectors * kLanes<R>;
+
+ public:
+  DistanceTiles(const MetricParameters<R>& parameters, const Packed& a, const Packed& b,
+                const PairBlock& block, bool narrow, void* out)
+      : parameters_(parameters), a_(a), b_(b), block_(block), narrow_(narrow), out_(out) {}
+
+  void fill() const {
+    for (int64_t i = block_.row_first; i < block_.row_end; i += kRows) fill_band(i);
+  }
+
+ private:
+  // Short points wait for the square-root unit. Taking half the roots elsewhere made a Xeon 1.6 times as
+  // fast.
+  using Other = std::conditional_t<std::is_same_v<F, Euclidean<L>>, Euclidean<NewtonLanes<R>>, F>;
+  using Tile = RegisterTile<F, kRows, kVectors, Other>;
+
+  void fill_band(int64_t first_row) const {
+    // A short last band repeats its last row, which stores the same values twice.
+    int64_t row[kRows];
+    int64_t offset[kRows];
+    const R* points[kRows];
+    for (int r = 0; r < kRows; ++r) {
+      row[r] = lesser(first_row + r, block_.row_end - 1);
+      offset[r] = block_.offset(row[r]);
+      points[r] = a_.at<R>(row[r]);
+    }
+    const int64_t whole_from = block_.first_column(row[kRows - 1]);
+    const int64_t end = block_.column_end;
+    const int dimensions = b_.dimensions;
+    const Packed b{b_.data, b_.count, dimensions, kLogPackWidth};
+    void* const out = out_;
+    const bool narrow = narrow_;
+    for (int64_t j = block_.first_column(first_row) / kColumns * kColumns; j < end; j += kColumns) {
+      const Tile tile(parameters_, points, b.at<R>(j), dimensions);
+      if (j < whole_from || j + kColumns > end || tile.needs_care()) {
+        store_with_care(tile, row, j);
+        continue;
+      }
+#pragma GCC unroll 16
+      for (int n = 0; n < kRows * kVectors; ++n) {
+        const Real values = tile.values[n / kVectors][n % kVectors];
+        const int64_t at = offset[n / kVectors] + j + ((n % kVectors) * kLanes<R>);
+        if (sizeof(R) == 8 && narrow) {
+          store(static_cast<float*>(out) + at, __builtin_convertvector(values, Vector<float, kLanes<R>>));
+        } else {
+          store(static_cast<R*>(out) + at, values);
+        }
+      }
+    }
+  }
+
+  // Asks for the lines ahead too: a store that misses the cache holds up all the later ones.
+  template <class Values>
+  ONEFOLD_INLINE static void store(void* to, Values values) {
+    prefetch_ahead<1>(to, 512);
+    __builtin_memcpy(to, &values, sizeof values);
+  }
+
+  // For the edges of the block, and for pairs that the formula left to its careful path.
+  __attribute__((noinline)) void store_with_care(Tile tile, const int64_t (&row)[kRows],
+                                                 int64_t first) const {
+    for (int r = 0; r < kRows; ++r) {
+      const int64_t offset = block_.offset(row[r]);
+      for (int v = 0; v < kVectors; ++v) {
+        tile.values[r][v] = with_care<F>(parameters_, tile.values[r][v], a_.at<R>(row[r]),
+                                         b_.at<R>(first) + (v * kLanes<R>), b_.dimensions);
+      }
+      const auto* values = reinterpret_cast<const R*>(tile.values[r]);
+      const int64_t end = lesser(first + kColumns, block_.column_end);
+      for (int64_t j = greater(first, block_.first_column(row[r])); j < end; ++j) {
+        const R value = values[j - first];
+        if (narrow_) {
+          static_cast<float*>(out_)[offset + j] =
+              is_nan(value) ? quiet_nan<float>() : static_cast<float>(value);
+        } else {
+          static_cast<R*>(out_)[offset + j] = value;
+        }
+      }
+    }
+  }
+
+  const MetricParameters<R>& parameters_;
+  const Packed& a_;
+  const Packed& b_;
+  const PairBlock& block_;
+  bool narrow_;
+  void* out_;
+};
+
+}  // namespace
+
+template <>
+void fill_distances<kThisIsa>(const MetricPlan& metric, const Packed& a, const Packed& b,
+                              const PairBlock& block, bool narrow, void* out) {
+  visit(metric.formula, [&]<template <class> class Formula>() {
+    if (metric.single) return DistanceTiles<Formula, float>(metric.in_float, a, b, block, false, out).fill();
+    DistanceTiles<Formula, double>(metric.in_double, a, b, block, narrow, out).fill();
+  });
+}
+
+}  // namespace onefold::cpu

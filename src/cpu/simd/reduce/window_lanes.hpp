@@ -1,0 +1,69 @@
+// The pieces of window.hpp, with a window sum in each lane of a vector.
+#pragma once
+
+#include "cpu/simd/vector.hpp"
+#include "onefold/exact/window.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+struct VectorLanes {
+  using Doubles = Vector<double>;
+
+  ONEFOLD_INLINE static Doubles product_error(Doubles a, Doubles b, Doubles product) {
+    return lane_fma(a, b, -product);
+  }
+
+  ONEFOLD_INLINE static Vector<int64_t> bits_above(Doubles sum, int64_t bias) {
+    return bit_cast<Vector<int64_t>>(sum) - bias;
+  }
+};
+
+// Adds the same part of each chain together, so that the lanes are summed only once.
+struct ChainParts {
+  Vector<int64_t> units[4] = {};
+  int exponents[4] = {};
+  int count = 0;
+
+  ONEFOLD_INLINE auto next_chain() {
+    count = 0;
+    return [this](Vector<int64_t> part, int exponent) {
+      units[count] += part;
+      exponents[count++] = exponent;
+    };
+  }
+
+  template <class Sum>
+  ONEFOLD_INLINE void add_to(Sum& sum) const {
+    for (int k = 0; k < count; ++k) sum.add(sum_of_lanes<int64_t>(units[k]), exponents[k]);
+  }
+};
+
+// MagnitudeRange in 32-bit lanes. Of a double's two, only the upper means anything.
+template <class T>
+struct LaneRanges {
+  using Words = Vector<uint32_t>;
+  using Bits = Vector<BitsOf<T>>;
+  static constexpr int kLowBits = (8 * sizeof(T)) - 32;
+
+  Words largest = {};
+  Words smallest = ~Words{};
+
+  // Every lower word lies within these.
+  ONEFOLD_INLINE static LaneRanges all(MagnitudeRange range) {
+    return {bit_cast<Words>(Bits{} + (((BitsOf<T>{range.largest} + 1) << kLowBits) - 1)),
+            bit_cast<Words>(Bits{} + (BitsOf<T>{range.smallest} << kLowBits))};
+  }
+
+  ONEFOLD_INLINE void include(Bits bits) {
+    largest = lane_max(largest, bit_cast<Words>(bits + bits));
+    smallest = lane_min(smallest, bit_cast<Words>(bits + bits - 1));
+  }
+
+  ONEFOLD_INLINE auto passes(const LaneRanges& limits) const {
+    return (largest > limits.largest) | (smallest < limits.smallest);
+  }
+};
+
+}  // namespace
+}  // namespace onefold::cpu

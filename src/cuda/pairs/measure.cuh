@@ -1,0 +1,76 @@
+// A lane's float64 distances, of any metric, from its row to a few columns.
+#pragma once
+
+#include "cuda/pairs/tasks.cuh"
+
+namespace onefold::cuda {
+namespace {
+
+constexpr int kColumns = 8;
+
+struct Distances {
+  double to[kColumns];
+};
+
+template <template <class> class Formula>
+__device__ Distances measure_by(const MetricParameters<double>& parameters, const double* row,
+                                const double* columns, int dimensions) {
+  using F = Formula<ScalarLanes<double>>;
+  constexpr int kTogether = F::kHeavy ? 2 : kColumns;
+  Distances found;
+#pragma unroll 1
+  for (int first = 0; first < kColumns; first += kTogether) {
+    typename F::State states[kTogether] = {};
+#pragma unroll
+    for (int pass = 0; pass < F::kPasses; ++pass) {
+#pragma unroll 1
+      for (int k = 0; k < dimensions; ++k) {
+        const double a = __ldg(row + (k * kLeaf));
+#pragma unroll
+        for (int c = 0; c < kTogether; c += 2) {
+          const double2 b = __ldg(reinterpret_cast<const double2*>(columns + (k * kLeaf) + first + c));
+          F::step(parameters, states[c], pass, k, a, b.x);
+          F::step(parameters, states[c + 1], pass, k, a, b.y);
+        }
+      }
+    }
+#pragma unroll
+    for (int c = 0; c < kTogether; ++c) found.to[first + c] = F::finish(parameters, states[c]);
+  }
+  return found;
+}
+
+struct Measure {
+  const PairTasks& walk;
+  const double* row;
+  const double* columns;
+
+  template <template <class> class Formula>
+  __device__ Distances operator()() const {
+    return measure_by<Formula>(walk.metric.in_double, row, columns, walk.rows.points.dimensions);
+  }
+};
+
+struct MeasureWithCare {
+  const PairTasks& walk;
+  int64_t row;
+  int64_t column;
+
+  template <template <class> class Formula>
+  __device__ double operator()() const {
+    return Formula<ScalarLanes<double>>::careful(walk.metric.in_double, walk.rows.points.point<double>(row),
+                                                 walk.columns.points.point<double>(column));
+  }
+};
+
+// Out of line, so that the formulas are compiled once and not for each sink.
+__device__ __noinline__ Distances measure(const PairTasks& walk, const double* row, const double* columns) {
+  return visit(walk.metric.formula, Measure{walk, row, columns});
+}
+
+__device__ __noinline__ double measure_with_care(const PairTasks& walk, int64_t row, int64_t column) {
+  return visit(walk.metric.formula, MeasureWithCare{walk, row, column});
+}
+
+}  // namespace
+}  // namespace onefold::cuda

@@ -1,0 +1,37 @@
+// The launchers of the pair summaries' kernels, on the legacy stream.
+#pragma once
+
+#include "pairs/backend.hpp"
+
+namespace onefold::cuda {
+
+// Rows that a lane holds in the float32 kernels: a column read from shared memory serves this many pairs.
+inline constexpr int kRowsInLane = 4;
+
+// Warps take tasks by adding to `taken`, which starts at zero.
+struct TaskQueue {
+  detail::TaskRange range;
+  unsigned long long* taken;
+};
+
+// These wait.
+detail::Survey survey_points(const detail::SurveyJob& job);
+bool filter_nearest(const detail::PairTasks& walk, const detail::NearestSink& sink, double magnitude,
+                    const detail::Share& report);
+
+void arrange_tree(const detail::ChosenRows& selection, const detail::Space& space,
+                  const detail::PointTree& tree);
+
+void launch_tasks(const detail::PairTasks& walk, const detail::HistogramSink& sink, TaskQueue queue);
+void launch_tasks(const detail::PairTasks& walk, const detail::HitSink& sink, TaskQueue queue);
+void launch_tasks(const detail::PairTasks& walk, const detail::NearestSink& sink, TaskQueue queue);
+void launch_tasks(const detail::PairTasks& walk, const detail::BinFilter& filter, TaskQueue queue);
+void launch_tasks(const detail::PairTasks& walk, const detail::DistanceSums& sums, TaskQueue queue);
+
+void launch_finish_nearest(const detail::PointTree& rows, const detail::NearestSink& sink,
+                           const detail::NearestOutput& out);
+
+// The most that a block of the BinFilter kernel can count in.
+int most_filter_cells();
+
+}  // namespace onefold::cuda

@@ -1,0 +1,118 @@
+// How kernels read a line: a few elements a thread at once, so that their loads are in flight together.
+#pragma once
+
+#include "cuda/reduce/readers.cuh"
+
+namespace onefold::cuda {
+
+__device__ __noinline__ inline Offsets offsets_at(const LoopNest& walk, int64_t step, Offsets start) {
+  return walk.at(step, start);
+}
+
+__device__ inline Line line_of(const Lines& lines, int64_t number) {
+  if (lines.kept.depth > 1) return {offsets_at(lines.kept, number, lines.origin), 0, lines.length};
+  const Offsets& stride = lines.kept.loops[0].stride;
+  const Offsets& origin = lines.origin;
+  return {{origin.input + (number * stride.input), origin.companion + (number * stride.companion),
+           origin.result + (number * stride.result)},
+          0,
+          lines.length};
+}
+
+// Steps first, first + step, ... of a line, or of its companion. An absent element has the bits 0.
+template <class T, int kCount = kBatch<T>, bool kOfCompanion = false>
+class Batch {
+ public:
+  __device__ Batch(const Lines& lines, const Line& line, int64_t first, int step)
+      : step_(step),
+        left_(static_cast<int>(greater<int64_t>(lesser<int64_t>(line.end - first, INT32_MAX), 0))) {
+    const auto pick = [](const Offsets& at) { return kOfCompanion ? at.companion : at.input; };
+    const void* data = kOfCompanion ? lines.companion : lines.data;
+    const int64_t stride = pick(lines.reduced.loops[0].stride);
+    const int64_t start = pick(line.start) + (first * stride);
+    if constexpr (std::is_void_v<T>) {
+      int64_t offsets[kCount];
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) {
+        offsets[k] = start + (k * step * stride);
+        if (lines.is_regular() || k * step >= left_) continue;
+        const Offsets at = offsets_at(lines.reduced, first + (k * step), line.start);
+        offsets[k] = pick(at);
+        masked_ |= lines.admits(at) ? 0 : 1U << k;
+      }
+      load_any(kOfCompanion ? lines.companion_type : lines.type, data, offsets);
+    } else {
+      const StoredFor<T>* from = static_cast<const StoredFor<T>*>(data) + start;
+      const int64_t apart = step * stride;
+#pragma unroll
+      for (int k = 0; k < kCount; ++k, from += apart) bits_[k] = has(k) ? __ldg(from) : 0;
+#pragma unroll
+      for (auto& bits : bits_) bits = widened<T>(lines.type, static_cast<StoredFor<T>>(bits));
+    }
+  }
+
+  __device__ bool has(int k) const { return k * step_ < left_ && ((masked_ >> k) & 1) == 0; }
+  __device__ bool is_full() const { return (kCount - 1) * step_ < left_ && masked_ == 0; }
+  __device__ BitsFor<T> operator[](int k) const { return bits_[k]; }
+
+  // Calls `use(k)` for each element that is there.
+  template <class Use>
+  __device__ void for_each(Use use) const {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      if (has(k)) use(k);
+    }
+  }
+
+ private:
+  __device__ void load_any(DType type, const void* data, const int64_t (&offsets)[kCount]) {
+    const auto load = [&]<class Word>(Word) {
+#pragma unroll
+      for (int k = 0; k < kCount; ++k)
+        bits_[k] = has(k) ? __ldg(static_cast<const Word*>(data) + offsets[k]) : 0;
+    };
+    switch (size_of(type)) {
+      case 4: return load(uint32_t{});
+      case 8: return load(uint64_t{});
+      case 2: return load(uint16_t{});
+      default: load(uint8_t{});
+    }
+#pragma unroll
+    for (auto& bits : bits_) bits = type == DType::boolean && bits != 0 ? 1 : bits;
+  }
+
+  BitsFor<T> bits_[kCount];
+  int step_;
+  int left_;
+  unsigned masked_ = 0;
+};
+
+// Shares a line among `parts` blocks. Calls `use(first)` for each of this thread's batches of `size`
+// elements, which are blockDim.x steps apart.
+template <class Use>
+__device__ void for_each_batch(const Line& line, int size, int64_t part, int64_t parts, Use use) {
+  const int64_t span = int64_t{blockDim.x} * size;
+#pragma unroll 1
+  for (int64_t first = line.first + (part * span) + threadIdx.x; first < line.end; first += parts * span)
+    use(first);
+}
+
+__device__ inline int64_t thread_in_grid() { return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; }
+__device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
+__device__ inline int64_t warp_in_grid() { return thread_in_grid() / kWarp; }
+__device__ inline int64_t warps_in_grid() { return threads_in_grid() / kWarp; }
+
+// Calls `use()` in each lane that is `chosen`, one after another, with `shared` zeroed for it. Called by a
+// whole warp, for rare work that needs a long accumulator.
+template <class Shared, class Use>
+__device__ void take_turns(bool chosen, Shared& shared, Use use) {
+  for (unsigned lanes = __ballot_sync(kAllLanes, chosen); lanes != 0; lanes &= lanes - 1) {
+    for (unsigned k = lane_id(); k < sizeof(Shared) / 8; k += kWarp)
+      reinterpret_cast<int64_t*>(&shared)[k] = 0;
+    __syncwarp();
+    if (lane_id() == __ffs(static_cast<int>(lanes)) - 1) use();
+    __syncwarp();
+  }
+}
+
+}  // namespace onefold::cuda

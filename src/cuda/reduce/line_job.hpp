@@ -1,0 +1,42 @@
+// What the kernels that reduce lines share. A first pass gives each line a small state; the few results that
+// it leaves in doubt are marked, and a last kernel redoes them with long accumulators.
+#pragma once
+
+#include "cuda/runtime/scratch.hpp"
+#include "reduce/plain_sum.hpp"
+#include "reduce/plan_lines.hpp"
+
+namespace onefold::cuda {
+
+// A line in doubt that all blocks redo together.
+struct LongDoubt {
+  detail::Line line;
+  std::int64_t steps_done;
+  detail::Totals totals;
+};
+
+struct Doubts {
+  // Lines longer than this share of all the elements are long, so there are fewer than this many.
+  static constexpr int kMostLong = 1024;
+
+  unsigned* counts;  // of the long lines, then whether any other is marked
+  unsigned* marks;   // a bit for each line
+  LongDoubt* long_ones;
+  std::int64_t long_length;
+};
+
+struct LineJob {
+  detail::Lines lines;
+  detail::Outputs outputs;
+  detail::PlainOutput plain;
+  Doubts doubts;
+};
+
+inline constexpr int kLineWarps = 8;
+
+// Each queues kernels on the current device.
+void launch_axes(const LineJob& job, cudaStream_t stream);
+void launch_segments(const LineJob& job, cudaStream_t stream);
+void launch_redo(const LineJob& job, cudaStream_t stream);
+
+}  // namespace onefold::cuda

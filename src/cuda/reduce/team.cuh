@@ -1,0 +1,134 @@
+// A team is the lanes of a warp that share one line. Every lane of the warp calls these functions; one with
+// nothing to do has an empty line. A team's result is in its lane of rank 0.
+#pragma once
+
+#include "cuda/reduce/batch.cuh"
+#include "cuda/reduce/line_job.hpp"
+#include "reduce/line_state.hpp"
+
+namespace onefold::cuda {
+
+struct Team {
+  int size = 1;
+  int rank = 0;
+  int spacing = 1;  // in lanes
+
+  __device__ static Team warp() { return {kWarp, lane_id()}; }
+};
+
+template <class State>
+__device__ State merge_team(State state, Team team) {
+#pragma unroll 1
+  for (int step = 1; step < team.size; step *= 2) {
+    const State other = from_lane_above(state, step * team.spacing);
+    if (team.rank + step < team.size) state.merge(other);
+  }
+  return state;
+}
+
+template <class State, class T>
+inline constexpr bool kIsFloatSum = std::is_same_v<State, SumState> && kReadsFloat32<T>;
+
+// Fewer elements at once where each needs more registers.
+template <class State, class T>
+inline constexpr int kStateBatch = kIsFloatSum<State, T> ? kBatch<T> : lesser(kBatch<T>, 8);
+
+// Adds a batch with no test of each element. False, having added nothing, where they need one.
+template <int kCount, class T>
+__device__ bool add_at_once(Estimate& sum, DType type, const Batch<T, kCount>& batch) {
+  if constexpr (kReadsFloat32<T>) {
+    PlainSum plain;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) plain.add(batch[k]);
+    if (plain.is_exact(kCount)) sum.add(plain.sum);
+    return plain.is_exact(kCount);
+  } else if constexpr (std::is_same_v<T, double>) {
+    Estimate tried = sum;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) tried.add(bit_cast<double>(batch[k]));
+    if (is_finite(tried.lost)) sum = tried;
+    return is_finite(tried.lost);
+  } else {
+    Halves total{0};
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      const Halves value = value_of(type, batch[k]);
+      total = {total.high + value.high, total.low + value.low};
+    }
+    sum.add(total.high);
+    sum.add(total.low);
+    return true;
+  }
+}
+
+// The state of every `pieces`-th span of the line, from span `piece` on. A span is a batch for each lane.
+template <class State, class T>
+__device__ __forceinline__ State reduce_piece(const Lines& lines, Line line, Team team, int piece = 0,
+                                              int pieces = 1) {
+  constexpr int kCount = kStateBatch<State, T>;
+  const int span = team.size * kCount;
+  const DType type = read_type<T>(lines);
+  State state;
+#pragma unroll 1
+  for (int64_t first = line.first + (int64_t{piece} * span) + team.rank; first < line.end;
+       first += int64_t{pieces} * span) {
+    const Batch<T, kCount> batch(lines, line, first, team.size);
+    if constexpr (std::is_same_v<State, SumState> && !std::is_void_v<T>) {
+      if (add_at_once<kCount>(state.values, type, batch)) {
+        state.tally.count +=
+            batch.is_full() ? kCount : divide_up(static_cast<int>(line.end - first), team.size);
+        continue;
+      }
+      // Read again from the cache: unrolled, this path made the fast one spill its registers.
+      const auto* from =
+          static_cast<const StoredFor<T>*>(lines.data) + line.start.input + (first * lines.stride());
+#pragma unroll 2
+      for (int k = 0; k < kCount && batch.has(k); ++k, from += team.size * lines.stride())
+        state.add(type, widened<T>(lines.type, __ldg(from)), 0);
+    } else {
+      batch.for_each([&](int k) { state.add(type, batch[k], first + (k * team.size)); });
+    }
+  }
+  return merge_team(state, team);
+}
+
+__device__ inline void mark_doubt(const Doubts& doubts, int64_t number, Line line) {
+  if (line.length() > doubts.long_length) {
+    LongDoubt& slot = doubts.long_ones[atomicAdd(doubts.counts, 1)];
+    slot.line = line;
+    slot.steps_done = 0;
+#pragma unroll 1
+    for (unsigned k = 0; k < sizeof(Totals) / 8; ++k) reinterpret_cast<int64_t*>(&slot.totals)[k] = 0;
+  } else {
+    atomicOr(doubts.marks + (number / 32), 1U << (number % 32));
+    doubts.counts[1] = 1;
+  }
+}
+
+// One lane writes the results of line `number`.
+template <class State>
+__device__ __noinline__ void put_line(const LineJob& job, State state, int64_t number, Line line) {
+  if (!put_if_certain(state, job.lines, line, job.outputs)) mark_doubt(job.doubts, number, line);
+}
+
+// For kernels that need it in several places, or seldom.
+template <class State, class T>
+__device__ __noinline__ State reduce_out_of_line(const Lines& lines, Line line, Team team) {
+  return reduce_piece<State, T>(lines, line, team);
+}
+
+// Calls `function.operator()<State, T>()` for a job that needs more than a SumState.
+template <class Function>
+void visit_other_states(const LineJob& job, Function function) {
+  const Pass pass = pass_for(job.outputs.query);
+  visit_reader(job.lines, [&]<class T>() {
+    if (pass == Pass::everything) return function.template operator()<FullState, T>();
+    function.template operator()<ExtremeState, T>();
+  });
+}
+
+// Blocks that share a multiprocessor, which sets the registers that a thread may have.
+template <class State>
+inline constexpr int kLineBlocks = std::is_same_v<State, FullState> ? 2 : 4;
+
+}  // namespace onefold::cuda

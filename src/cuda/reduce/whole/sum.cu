@@ -1,0 +1,18 @@
+#include "cuda/reduce/whole/bin_accumulator.cuh"
+#include "cuda/reduce/whole/integer_accumulator.cuh"
+
+namespace onefold::cuda {
+
+ReduceKernel sum_kernel(DType type) {
+  return visit(type, []<class T>() {
+    if constexpr (std::is_same_v<T, double>) {
+      return kernel_of<T, BinAccumulator<T>, Pass::sum, Tuning<16, 1, 4>>();
+    } else if constexpr (Floating<T>) {
+      return kernel_of<T, BinAccumulator<T>, Pass::sum, Tuning<16, 2, sizeof(T)>>();
+    } else {
+      return kernel_of<T, IntegerAccumulator<T, false>, Pass::sum, Tuning<16, 2, 4>>();
+    }
+  });
+}
+
+}  // namespace onefold::cuda

@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "cuda/backend.hpp"
+#include "cuda/runtime/handover.hpp"
+#include "cuda/runtime/scratch.hpp"
+
+namespace onefold::cuda {
+
+using namespace detail;
+
+namespace {
+
+// Stays in the H100's second-level cache between the two kernels.
+constexpr int64_t kPieceBytes = 32 << 20;
+
+struct ScatterJob {
+  const char* result;
+  FieldCopy fields[kStatisticCount];
+};
+
+__global__ void scatter_kernel(const __grid_constant__ ScatterJob job) {
+  if (threadIdx.x >= kStatisticCount) return;
+  const FieldCopy& field = job.fields[threadIdx.x];
+  for (int k = 0; k < field.bytes; ++k) static_cast<char*>(field.to)[k] = job.result[field.offset + k];
+}
+
+struct PackJob {
+  Lines lines;
+  Line piece;
+  void* to;
+};
+
+__global__ void pack_line_kernel(const __grid_constant__ PackJob job) {
+  const Lines& lines = job.lines;
+  const int64_t k = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  if (k >= job.piece.length()) return;
+  const int64_t offset = lines.reduced.at(job.piece.first + k, job.piece.start).input;
+  store_bits(size_of(lines.type), job.to, k, load_bits(lines.type, lines.data, offset));
+}
+
+}  // namespace
+
+void wait_for(const char* operation, Stream stream) {
+  refuse_capture(operation, stream);
+  check(cudaStreamSynchronize(stream), operation);
+}
+
+void order_streams(Stream producer, Stream consumer) {
+  const Event event = make_event(cudaEventDisableTiming);
+  check(cudaEventRecord(event.get(), producer), "ordering two streams");
+  check(cudaStreamWaitEvent(consumer, event.get()), "ordering two streams");
+}
+
+void queue_upload(const char* operation, void* to, const void* from, std::size_t bytes, Stream stream) {
+  upload(operation, to, from, bytes, stream);
+}
+
+void scatter_fields(const void* result, std::span<const FieldCopy> fields, Stream stream) {
+  ScatterJob job{static_cast<const char*>(result), {}};
+  std::ranges::copy(fields, job.fields);
+  Kernel<ScatterJob>(scatter_kernel, 1).launch(1, job, stream);
+}
+
+Totals totals_of_line(const char* operation, const Lines& lines, Stream stream) {
+  refuse_capture(operation, stream);
+  const int size = size_of(lines.type);
+  const int64_t step = lesser(kPieceBytes / size, lines.length);
+  const Scratch<char> packed(step * size, stream);
+  const Kernel<PackJob> pack(pack_line_kernel, 8);
+  Totals totals = Totals::none();
+  for (int64_t number = 0; number * step < lines.length; ++number) {
+    const Line piece = lines.line(0).piece(number, step);
+    pack.launch_warps(divide_up<int64_t>(piece.length(), 32), {lines, piece, packed.data()}, stream);
+    totals.merge(totals_of(operation, {packed.data(), piece.length(), lines.type, true}, stream),
+                 piece.first);
+  }
+  return totals;
+}
+
+}  // namespace onefold::cuda

@@ -1,0 +1,12 @@
+#include "onefold/device.hpp"
+
+#include "cpu/isa.hpp"
+#include "cpu/threads.hpp"
+
+namespace onefold {
+
+CpuInfo cpu_info() { return {cpu::thread_count(0), std::string(cpu::name_of(cpu::current_isa()))}; }
+
+bool has_gpu() { return why_no_gpu().empty(); }
+
+}  // namespace onefold

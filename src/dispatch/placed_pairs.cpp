@@ -1,0 +1,77 @@
+#include "dispatch/placed_pairs.hpp"
+
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cpu/stop.hpp"
+#include "cuda/backend.hpp"
+#include "cuda/pairs.hpp"
+#include "pairs/checks.hpp"
+
+namespace onefold::detail {
+
+Rows copy_across(const Rows& rows, bool to_device, Stream stream, std::shared_ptr<void>& memory) {
+  const Extent extent = extent_of(rows);
+  if (extent.bytes == 0) return rows;
+  cuda::before_waiting(stream);
+  if (to_device) {
+    memory = {allocate_on_device(extent.bytes, 1), FreeOnDevice{}};
+    copy_to_device(memory.get(), extent.first, extent.bytes, stream);
+  } else {
+    memory = allocate_on_host(static_cast<double>(extent.bytes), "pairs: a copy of the input");
+    copy_to_host(memory.get(), extent.first, extent.bytes, stream);
+  }
+  Rows copy = rows;
+  copy.data = static_cast<const char*>(memory.get()) + (static_cast<const char*>(rows.data) - extent.first);
+  return copy;
+}
+
+PlacedPlan::PlacedPlan(const PairPlan& plan, bool on_device, Stream stream) : plan_(plan) {
+  if (plan.on_device == on_device) return;
+  plan_.on_device = on_device;
+  plan_.a = copy_across(plan.a, on_device, stream, copies_[0]);
+  plan_.b = plan.one_input ? plan_.a : copy_across(plan.b, on_device, stream, copies_[1]);
+}
+
+Device choose_device(const PairJob& job, const PairPlan& plan, const Elements& output, Stream stream) {
+  std::optional<Device> gpu = job.device && job.device->is_gpu() ? job.device : std::nullopt;
+  const auto visit_extent = [&](Extent extent, std::string_view role) {
+    const Device holder = cuda::device_of_extent(extent, stream, role);
+    if (gpu && holder != *gpu && extent.bytes > 0) {
+      throw ArgumentError(join("pairs: ", role, " is on ", holder.name(), ", and the job on ", gpu->name()));
+    }
+    if (extent.bytes > 0) gpu = holder;
+  };
+  if (plan.on_device) {
+    visit_extent(extent_of(plan.a), "the input");
+    if (!plan.one_input) visit_extent(extent_of(plan.b), "the second input");
+  }
+  if (output.on_device) {
+    visit_extent({static_cast<const char*>(output.data), output.count * size_of(output.type)}, "the output");
+  }
+  const Device device = job.device.value_or(gpu.value_or(Device::cpu()));
+  if (device.is_gpu() && plan.functor != nullptr && !plan.functor->on_device) {
+    throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
+  }
+  return device;
+}
+
+void check_data_anywhere(const PairPlan& plan, Stream stream) {
+  if (!needs_data_checks(plan)) return;
+  // Two reductions nearly always settle it. The full check of 50,000 values takes as long as all their pairs.
+  if (plan.on_device && may_overflow(plan) && plan.size() > 0 && plan.a.row_stride == 1 &&
+      plan.b.row_stride == 1) {
+    const auto extremes_of = [&](const Rows& rows) {
+      return cuda::totals_of("pairs", {rows.data, rows.count, rows.type, true}, stream).extremes;
+    };
+    const Extremes of_a = extremes_of(plan.a);
+    if (!may_overflow(plan, of_a, plan.one_input ? of_a : extremes_of(plan.b))) return;
+  }
+  check_data(PlacedPlan(plan, false, stream).plan(), cpu::poll_stop);
+}
+
+void run_on(Device device, const std::function<void()>& work) {
+  if (device.is_gpu()) return cuda::with_device(device, work);
+  work();
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,37 @@
+// Brings an all-pairs job's inputs to where they are needed.
+#pragma once
+
+#include <memory>
+
+#include "pairs/plan.hpp"
+
+namespace onefold::detail {
+
+// A plan whose inputs are on the host, or on the current GPU; it owns the copies that this took.
+class PlacedPlan {
+ public:
+  // Waits for `stream` if it copies.
+  PlacedPlan(const PairPlan& plan, bool on_device, Stream stream = nullptr);
+
+  const PairPlan& plan() const { return plan_; }
+
+ private:
+  PairPlan plan_;
+  std::shared_ptr<void> copies_[2];
+};
+
+// A copy on the other side of the bus, with the same strides, held by `memory`.
+Rows copy_across(const Rows& rows, bool to_device, Stream stream, std::shared_ptr<void>& memory);
+
+// Where a job runs: as it says, or else on the GPU that holds its inputs or `output`, or else on the CPU.
+// Throws unless all that claims to be on a GPU is on that one.
+Device choose_device(const PairJob& job, const PairPlan& plan, const Elements& output = {},
+                     Stream stream = nullptr);
+
+// Runs the checks that read data, if there are any, on a host copy.
+void check_data_anywhere(const PairPlan& plan, Stream stream = nullptr);
+
+// Runs `work`, with `device` current if it is a GPU.
+void run_on(Device device, const std::function<void()>& work);
+
+}  // namespace onefold::detail

@@ -1,0 +1,198 @@
+// The outputs of an all-pairs job into .npy files.
+#include "files/save_pairs.hpp"
+
+#include <cstring>
+
+#include "dispatch/placed_pairs.hpp"
+#include "files/npy_header.hpp"
+#include "files/resumable_file.hpp"
+#include "files/resumed_radius.hpp"
+#include "files/save_records.hpp"
+#include "pairs/outputs/chunks.hpp"
+#include "pairs/outputs/hits.hpp"
+#include "pairs/outputs/shares.hpp"
+
+namespace onefold {
+
+using namespace detail;
+
+namespace {
+
+// Part of the resume record's format.
+enum SavedOutput : uint8_t { kWithin = 1, kNearest = 2, kRowSums = 3, kRowMeans = 4 };
+
+constexpr int64_t kRecordsInChunk = 1 << 18;
+
+// Calls `put(record, bytes)` for each record of [first, end), and hands them on in chunks.
+template <class Put>
+void stream_packed(int64_t first, int64_t end, int size, const ChunkSink& sink, Put put) {
+  std::vector<char> bytes(lesser(end - first, kRecordsInChunk) * size);
+  for (; first < end; first += kRecordsInChunk) {
+    const int64_t count = lesser(end - first, kRecordsInChunk);
+    for (int64_t k = 0; k < count; ++k) put(first + k, &bytes[k * size]);
+    sink(first, bytes.data(), count);
+  }
+}
+
+// Results of a fixed length for each row, computed a shard at a time: memory holds one shard, and a resumed
+// run skips those that are saved.
+class RowShards {
+ public:
+  // `compute(part)` replaces the shard that the caller holds.
+  RowShards(const PairJob& job, int64_t length, int64_t rows_in_shard,
+            std::function<void(const PairJob&)> compute)
+      : job_(job),
+        plan_(plan_pairs(job)),
+        length_(length),
+        rows_in_shard_(rows_in_shard),
+        compute_(std::move(compute)) {
+    // Before any file is made; even no rows find the points' faults. Ranks compute together but write apart,
+    // so they take one shard.
+    hold(0, rows() <= rows_in_shard || pair_ranks().count > 1 ? rows() : 0, true);
+  }
+
+  int64_t rows() const { return plan_.row_end - plan_.row_first; }
+
+  // Calls `put(k, bytes)` for record k of the shard held.
+  template <class Put>
+  io::Records records(std::string header, int size, Put put) {
+    return {std::move(header), size, rows() * length_,
+            [=, this](int64_t first, int64_t end, bool report, const ChunkSink& sink) {
+              while (first < end) {
+                if (const int64_t row = first / length_; row < from_ || row >= to_)
+                  hold(row, lesser(row + rows_in_shard_, divide_up(end, length_)), report);
+                const int64_t stop = lesser(to_ * length_, end);
+                stream_packed(first, stop, size, sink,
+                              [&](int64_t record, char* bytes) { put(record - (from_ * length_), bytes); });
+                first = stop;
+              }
+            }};
+  }
+
+ private:
+  // Rows count from the job's first.
+  void hold(int64_t from, int64_t to, bool report) {
+    PairJob part = job_;
+    part.rows = Pair{plan_.row_first + from, plan_.row_first + to};
+    part.progress = nullptr;
+    if (report && job_.progress && from < to) {
+      part.progress = [&](int64_t done, int64_t total) {
+        const int128 whole = int128{rows()} * plan_.b.count;
+        const int128 shard = int128{to - from} * plan_.b.count;
+        job_.progress(static_cast<int64_t>((int128{from} * plan_.b.count) +
+                                           (shard * done / greater<int64_t>(total, 1))),
+                      static_cast<int64_t>(whole));
+      };
+    }
+    compute_(part);
+    from_ = from;
+    to_ = to;
+  }
+
+  const PairJob& job_;
+  PairPlan plan_;
+  int64_t length_;
+  int64_t rows_in_shard_;
+  std::function<void(const PairJob&)> compute_;
+  int64_t from_ = 0;
+  int64_t to_ = 0;
+};
+
+// Each shard copies the columns again, which is as nothing beside measuring all of them for so many rows.
+int64_t rows_in_full_shard(const PairPlan& plan) {
+  return greater<int64_t>(1 << 15, (int64_t{1} << 28) / greater<int64_t>(plan.b.count, 1));
+}
+
+}  // namespace
+
+void detail::save_pairs(const PairJob& job, const std::string& given_path, SaveOptions options) {
+  const PairPlan plan = plan_pairs(job);
+  const Device device = choose_device(job, plan);
+  const std::string header = io::npy_header(plan.result, plan.shape());
+  const std::string path = io::resolve_output(given_path);
+  check_data_anywhere(plan);
+  const auto stream = [&](int64_t first, int64_t end, bool report, const ChunkSink& sink) {
+    PairJob part = job;
+    if (!report) part.progress = nullptr;
+    if (part.progress) part.progress(first, plan.size());
+    stream_pairs(
+        part, plan, device, plan.first() + first, plan.first() + end,
+        [&](int64_t at, const void* values, int64_t count) { sink(at - plan.first(), values, count); });
+  };
+  run_on(device, [&] {
+    io::save_records(path, {header, size_of(plan.result), plan.size(), stream},
+                     io::fingerprint_anywhere(job, {}), options, pair_ranks());
+  });
+}
+
+void detail::save_within(const PairJob& job, Radius given, const std::string& given_path,
+                         SaveOptions options) {
+  const std::string path = io::resolve_output(given_path);
+  if (!options.resume) io::refuse_existing(path, options);
+  const double radius = io::farthest_in_file(job, given, path, options, kWithin);
+  const int size = 16 + size_of(job.result);
+  with_hits(job, radius, [&](const HitList& hits) {
+    const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
+      hits.list(first, end, [&](int64_t at, std::span<const Hit<double>> some) {
+        stream_packed(at, at + std::ssize(some), size, sink, [&](int64_t record, char* bytes) {
+          const Hit<double>& hit = some[record - at];
+          const auto single = static_cast<float>(hit.distance);
+          std::memcpy(bytes, &hit, size);
+          if (job.result == DType::float32) std::memcpy(bytes + 16, &single, sizeof single);
+        });
+      });
+    };
+    const std::string header =
+        io::npy_header({{"i", DType::int64}, {"j", DType::int64}, {"distance", job.result}}, {hits.count});
+    io::save_records(path, {header, size, hits.count, stream},
+                     io::fingerprint_anywhere(job, {kWithin, bit_cast<uint64_t>(radius)}), options,
+                     pair_ranks());
+  });
+}
+
+void io::save_nearest(const PairJob& job, int64_t k, const std::string& given_path, SaveOptions options) {
+  const std::string path = resolve_output(given_path);
+  if (!options.resume) refuse_existing(path, options);
+  nearest_size(job, k, false);
+  const PairPlan plan = plan_pairs(job);
+  // A neighbour takes 32 bytes. Each shard sorts the columns again, so it finds at least 16 for each of them.
+  int64_t rows = (greater(job.memory / 32, 16 * plan.b.count) / k) + 1;
+  if (plan.a.dimensions > 3) rows = lesser(rows, rows_in_full_shard(plan));
+  const int size = size_of(job.result);
+  std::vector<char> distances;
+  std::vector<int64_t> indices;
+  RowShards shards(job, k, rows, [&](const PairJob& part) {
+    const int64_t count = nearest_size(part, k, true);
+    distances.resize(count * size);
+    indices.resize(count);
+    nearest_into(part, k, {distances.data(), count, job.result}, elements_of(indices));
+  });
+  const auto put = [&](int64_t record, char* bytes) {
+    std::memcpy(bytes, &indices[record], 8);
+    std::memcpy(bytes + 8, &distances[record * size], size);
+  };
+  const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {shards.rows(), k});
+  save_records(path, shards.records(header, 8 + size, put),
+               fingerprint_anywhere(job, {kNearest, static_cast<uint64_t>(k)}), options, pair_ranks());
+}
+
+void io::save_row_statistics(const PairJob& job, const Query& query, DType result,
+                             const std::string& given_path, SaveOptions options) {
+  const std::string path = resolve_output(given_path);
+  if (!options.resume) refuse_existing(path, options);
+  // Integers take one shard, so that an overflow is found before anything is written.
+  const int64_t rows = is_float(job.result) ? rows_in_full_shard(plan_pairs(job)) : pairs_row_count(job);
+  std::vector<uint64_t> results;
+  RowShards shards(job, 1, rows, [&](const PairJob& part) {
+    results.resize(pairs_row_count(part));
+    row_statistics(part, query, {results.data(), std::ssize(results), result});
+  });
+  const int size = size_of(result);
+  const auto put = [&](int64_t record, char* bytes) {
+    std::memcpy(bytes, reinterpret_cast<const char*>(results.data()) + (record * size), size);
+  };
+  save_records(path, shards.records(npy_header(result, {shards.rows()}), size, put),
+               fingerprint_anywhere(job, {query.wants(kSum) ? kRowSums : kRowMeans}), options, pair_ranks());
+}
+
+}  // namespace onefold

@@ -1,0 +1,11 @@
+#include "cuda/pair_backend.hpp"
+
+#include "no_cuda/refuse.hpp"
+
+namespace onefold::cuda {
+
+std::unique_ptr<detail::PairBackend> pair_backend() { refuse_gpu(); }
+detail::Totals total_of_pairs(const detail::PairPlan&, std::int64_t, const detail::Share&) { refuse_gpu(); }
+void sum_rows(const detail::RowSums&, std::int64_t, const detail::Share&) { refuse_gpu(); }
+
+}  // namespace onefold::cuda

@@ -1,0 +1,95 @@
+#include "pairs/frame_plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::detail {
+namespace {
+
+std::vector<BoxRun> one_box(const PairJob& job, int64_t frames) {
+  const auto* metric = std::get_if<Metric>(&job.function);
+  if (metric == nullptr || metric->box.dimensions() == 0) return {};
+  return {{&metric->box, 0, frames}};
+}
+
+// Three frames' lengths look just like three lattice vectors, and would give a plausible, wrong result.
+void refuse_lengths_as_vectors(const Box& box, int64_t frames) {
+  if (!box.is_tilted() || box.dimensions() != frames) return;
+  for (const std::vector<double>& row : box.vectors()) {
+    if (std::ranges::min(row) <= 0) return;
+  }
+  throw ArgumentError(join("pairs: the box has ", frames, " rows and no zeros, and there are ", frames,
+                           " frames, so its rows could be lattice vectors or each frame's lengths; give "
+                           "boxes instead, with the lengths or the lattice vectors of each frame"));
+}
+
+std::vector<BoxRun> runs_of(const PairJob& job, const FramePlan& framed) {
+  const std::vector<Box>& boxes = *job.boxes;
+  const auto* metric = std::get_if<Metric>(&job.function);
+  if (metric == nullptr || metric->kind != MetricKind::euclidean)
+    throw ArgumentError("pairs: boxes need the euclidean metric");
+  if (metric->box.dimensions() > 0) throw ArgumentError("pairs: give either a box or boxes, not both");
+  if (std::ssize(boxes) != framed.frames)
+    throw ArgumentError(join("pairs: there are ", framed.frames, " frames and ", boxes.size(), " boxes"));
+  const int dimensions = framed.plan.a.dimensions;
+  std::vector<BoxRun> runs;
+  for (int64_t frame = 0; frame < framed.frames; ++frame) {
+    const Box& box = boxes[frame];
+    if (frame > 0 && box.vectors() == boxes[frame - 1].vectors()) {
+      ++runs.back().frames;
+      continue;
+    }
+    if (box.dimensions() != dimensions) {
+      throw ArgumentError(join("pairs: the box of frame ", frame, " has ", box.dimensions(),
+                               " dimensions and the points have ", dimensions));
+    }
+    plan_metric(metric::periodic(box), dimensions, framed.plan.metric.single);  // refuses it before any work
+    runs.push_back({&box, frame, 1});
+  }
+  return runs;
+}
+
+}  // namespace
+
+FramePlan plan_one_frame(const PairJob& job) { return {.plan = plan_pairs(job), .boxes = one_box(job, 1)}; }
+
+FramePlan plan_frames(const PairJob& job) {
+  const auto has_frames = [](const ArrayView& view) {
+    return view.shape.size() == 3 && view.strides.size() == 3;
+  };
+  const ArrayView& b = job.b ? *job.b : job.a;
+  if (!has_frames(job.a) && !has_frames(b)) return plan_one_frame(job);
+  if (!has_frames(job.a) || !has_frames(b) || job.a.shape[0] != b.shape[0] || b.shape[0] < 0) {
+    throw ArgumentError(join("pairs: the inputs have shapes ", shape_text(job.a.shape), " and ",
+                             shape_text(b.shape), "; they need the same number of frames"));
+  }
+  // With no frames there may be no data to point to either.
+  const auto first_frame = [](ArrayView view) {
+    static constexpr double kNoData = 0;
+    if (view.shape[0] == 0) view.data = &kNoData;
+    view.shape.erase(view.shape.begin());
+    view.strides.erase(view.strides.begin());
+    return view;
+  };
+  PairJob one = job;
+  one.a = first_frame(job.a);
+  if (job.b) one.b = first_frame(b);
+  one.boxes.reset();
+  FramePlan framed{plan_pairs(one), b.shape[0], {job.a.strides[0], b.strides[0]}};
+  if (int128{framed.frames} * framed.plan.size() > INT64_MAX)
+    throw ArgumentError("pairs: there are more than 2^63 pairs");
+  framed.boxes = job.boxes ? runs_of(job, framed) : one_box(job, framed.frames);
+  if (!job.boxes && !framed.boxes.empty()) refuse_lengths_as_vectors(*framed.boxes[0].box, framed.frames);
+  return framed;
+}
+
+double least_width(const FramePlan& framed) {
+  double least = INFINITY;
+  for (const BoxRun& run : framed.boxes) least = std::min(least, run.box->least_width());
+  return least;
+}
+
+}  // namespace onefold::detail

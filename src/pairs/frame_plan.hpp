@@ -1,0 +1,34 @@
+// A job whose inputs may have a third, first axis of frames.
+#pragma once
+
+#include <vector>
+
+#include "pairs/plan.hpp"
+
+namespace onefold::detail {
+
+// Consecutive frames in one periodic box, which the job holds.
+struct BoxRun {
+  const Box* box;
+  int64_t first;
+  int64_t frames;
+};
+
+struct FramePlan {
+  PairPlan plan;  // of the first frame
+  int64_t frames = 1;
+  int64_t strides[2] = {};         // between the frames of each input
+  std::vector<BoxRun> boxes = {};  // none in open space
+
+  int64_t size() const { return frames * plan.size(); }
+};
+
+FramePlan plan_frames(const PairJob& job);
+
+// For an output that takes no frames.
+FramePlan plan_one_frame(const PairJob& job);
+
+// The narrowest of all the frames' widths; infinite in open space.
+double least_width(const FramePlan& framed);
+
+}  // namespace onefold::detail

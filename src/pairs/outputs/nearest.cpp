@@ -1,0 +1,151 @@
+// The k nearest of each point, and the closest pair.
+#include <algorithm>
+
+#include "base/float_mode.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cuda/pairs.hpp"
+#include "dispatch/arguments.hpp"
+#include "onefold/core/pair_calls.hpp"
+#include "onefold/error.hpp"
+#include "pairs/outputs/search.hpp"
+#include "pairs/outputs/shares.hpp"
+
+namespace onefold::detail {
+namespace {
+
+// The candidates that one thread merges for a row; about 10 ms on a GPU.
+constexpr int64_t kMostMerged = 1 << 14;
+
+Pairing pairing_of(const PairPlan& plan) {
+  if (plan.one_input) return Pairing::others;
+  return plan.order.upper ? Pairing::later_index : Pairing::all;
+}
+
+FramePlan plan_nearest(const PairJob& job, int64_t k) {
+  FramePlan framed = plan_search(job, "a search for the nearest", false);
+  PairPlan& plan = framed.plan;
+  const int64_t others = plan.b.count - (plan.one_input ? 1 : (plan.order.upper ? plan.row_end : 0));
+  if (k < 1) throw ArgumentError(join("pairs: k is ", k, "; it must be at least 1"));
+  if (k > others && plan.row_end > plan.row_first) {
+    throw ArgumentError(join("pairs: k is ", k, ", and row ", plan.row_end - 1, " has only ",
+                             greater<int64_t>(others, 0), " points to choose from"));
+  }
+  if (plan.one_input) plan.order.upper = false;  // a row looks both ways
+  return framed;
+}
+
+void find_nearest(PairSearch& search, Pairing pairing, int k, const NearestOutput& out) {
+  const bool sorted = search.searchable();
+  const auto [rows, columns] = search.trees(sorted);
+  PairTasks walk = search.walk(rows.tree, columns.tree, {pairing, sorted, sorted});
+  if (sorted) walk.part_level = columns.tree.height;  // near leaves must come before far ones
+  const PairBackend::Traits traits = search.pair_backend().traits();
+  const int64_t copies = std::min({walk.parts(), divide_up(traits.least_tasks, walk.tasks_in_round()),
+                                   divide_up<int64_t>(lesser(kMostMerged, columns.tree.count / 8) + 1, k)});
+  const int64_t positions = rows.tree.positions();
+  const auto heaps = search.filled<Candidate>(static_cast<double>(positions) * copies * k, 0xff,
+                                              "pairs: the search for the nearest");
+  NearestSink sink{heaps.get(), k, traits.log_heap_width, positions, 1};
+  const Share report = search.progress().next(1);
+  if (sorted || !search.pair_backend().filter_nearest(walk, sink, search.magnitude(), report)) {
+    sink.copies = copies;
+    search.run(walk, sink, report, copies * walk.tasks_in_round());
+  }
+  search.pair_backend().finish_nearest(rows.tree, sink, out);
+}
+
+// Where the work cannot write to the caller's arrays, it writes to its own.
+void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& distances,
+                  const Elements& indices) {
+  const Elements outputs[2] = {distances, indices};
+  std::shared_ptr<void> own[2];
+  void* targets[2];
+  for (int n = 0; n < 2; ++n) {
+    const auto bytes = static_cast<double>(outputs[n].count * size_of(outputs[n].type));
+    if (outputs[n].on_device != search.on_gpu())
+      own[n] = search.pair_backend().allocate(bytes, "pairs: the nearest");
+    targets[n] = own[n] ? own[n].get() : const_cast<void*>(outputs[n].data);
+  }
+  find_nearest(search, pairing, k,
+               {search.plan().row_first, targets[0], distances.type == DType::float32,
+                static_cast<int64_t*>(targets[1])});
+  for (int n = 0; n < 2; ++n) {
+    if (!own[n]) continue;
+    const auto copy = outputs[n].on_device ? copy_to_device : copy_to_host;
+    copy(const_cast<void*>(outputs[n].data), targets[n], outputs[n].count * size_of(outputs[n].type),
+         nullptr);
+  }
+}
+
+// Each rank finds some of the rows, and gets them all.
+void share_nearest(const PairJob& job, FramePlan framed, Pairing pairing, int k, const Elements& distances,
+                   const Elements& indices) {
+  const Ranks& ranks = pair_ranks();
+  if (ranks.count > 1 && pairing == Pairing::others) framed.plan.order.upper = false;
+  const FramePlan own = own_rows(framed, ranks);
+  const auto bytes = [](const Elements& out) {
+    return std::span(static_cast<std::byte*>(const_cast<void*>(out.data)), out.count * size_of(out.type));
+  };
+  const auto own_part = [&](Elements out) {
+    if (ranks.count == 1) return out;
+    std::ranges::fill(bytes(out), std::byte{});
+    out.data = bytes(out).data() + ((own.plan.row_first - framed.plan.row_first) * k * size_of(out.type));
+    out.count = (own.plan.row_end - own.plan.row_first) * k;
+    return out;
+  };
+  const Elements parts[] = {own_part(distances), own_part(indices)};
+  PairSearch::run(job, own, distances.on_device ? distances : indices,
+                  [&](PairSearch& search) { fill_nearest(search, pairing, k, parts[0], parts[1]); });
+  ranks.overlay(bytes(distances));
+  ranks.overlay(bytes(indices));
+}
+
+}  // namespace
+
+int64_t nearest_size(const PairJob& job, int64_t k, bool on_host) {
+  const PairPlan plan = plan_nearest(job, k).plan;
+  const int64_t size = (plan.row_end - plan.row_first) * k;
+  if (on_host)
+    require_host_memory(static_cast<double>(size) * (8 + size_of(plan.result)), "pairs: the nearest");
+  return size;
+}
+
+void nearest_into(const PairJob& job, int64_t k, const Elements& distances, const Elements& indices) {
+  const FramePlan framed = plan_nearest(job, k);
+  const int64_t size = nearest_size(job, k, false);
+  for (const auto& [out, type] : {std::pair{distances, job.result}, {indices, DType::int64}}) {
+    check_elements("pairs", out);
+    if (out.count != size || out.type != type) {
+      throw ArgumentError(join("pairs: an output has ", out.count, " of ", name_of(out.type),
+                               ", and its result ", size, " of ", name_of(type)));
+    }
+    if (out.on_device)
+      cuda::device_of_extent({static_cast<const char*>(out.data), size * size_of(type)}, nullptr,
+                             "an output");
+  }
+  const auto start = [](const Elements& out) { return reinterpret_cast<uintptr_t>(out.data); };
+  if (start(distances) < start(indices) + (8 * size) &&
+      start(indices) < start(distances) + (size * size_of(job.result))) {
+    throw ArgumentError("pairs: the two outputs overlap");
+  }
+  share_nearest(job, framed, pairing_of(framed.plan), static_cast<int>(k), distances, indices);
+}
+
+// The first row that has the least distance has it with a later row, or that one would be the first.
+Hit<double> closest_pair(const PairJob& job) {
+  FramePlan framed = plan_search(job, "a search for the closest pair", false);
+  PairPlan& plan = framed.plan;
+  if (plan.size() == 0) throw ArgumentError("pairs: there is no pair, so none is the closest");
+  const Pairing pairing = plan.one_input && job.rows ? Pairing::later_index : pairing_of(plan);
+  if (pairing == Pairing::later_index) plan.row_end = lesser(plan.row_end, plan.b.count - 1);
+  const int64_t size = plan.row_end - plan.row_first;
+  std::vector<double> distances(size);
+  std::vector<int64_t> indices(size);
+  share_nearest(job, framed, pairing, 1, elements_of(distances), elements_of(indices));
+  const DefaultFloatMode mode;
+  const int64_t row = std::ranges::min_element(distances) - distances.begin();
+  return {plan.row_first + row, indices[row], rounded_to(job.result, distances[row])};
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,72 @@
+#include "pairs/outputs/per_point.hpp"
+
+#include <cmath>
+
+#include "base/text.hpp"
+#include "cpu/stop_pacer.hpp"
+#include "dispatch/placed_pairs.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold::detail {
+namespace {
+
+// `check(value)` returns what is wrong with it, or nothing.
+template <class Check>
+BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::string_view name, Check check) {
+  BothSides<double> sides;
+  if (!given.first && !given.second) return sides;
+  if (!given.first || given.second.has_value() == plan.one_input) {
+    throw ArgumentError(
+        join("pairs: ", plan.one_input ? "one input takes one array" : "two inputs take two arrays", " of ",
+             name, "s"));
+  }
+  for (int side = 0; side < (plan.one_input ? 1 : 2); ++side) {
+    const ArrayView& array = side == 0 ? *given.first : *given.second;
+    const int64_t count = side == 0 ? plan.a.count : plan.b.count;
+    const char* input = plan.one_input ? "the input" : (side == 0 ? "the first input" : "the second input");
+    if (array.shape != Shape{count} && array.shape != Shape{count, 1}) {
+      throw ArgumentError(join("pairs: ", input, " has ", count, " points, and its ", name, "s have shape ",
+                               shape_text(array.shape)));
+    }
+    std::shared_ptr<void> copy;
+    Rows rows = rows_of(array, join("the array of ", name, "s"));
+    if (array.on_device) rows = copy_across(rows, false, nullptr, copy);
+    cpu::StopPacer pacer;
+    for (int64_t row = 0; row < count; ++row) {
+      pacer.after();
+      const double value = sides[side].emplace_back(element_as<double>(rows, row, 0));
+      if (const std::string_view fault = check(value); !fault.empty()) {
+        throw ArgumentError(join("pairs: the ", name, " of row ", row, " of ", input, " is ",
+                                 number_text(value), "; ", fault));
+      }
+    }
+  }
+  if (plan.one_input) sides[1] = sides[0];
+  return sides;
+}
+
+}  // namespace
+
+BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name) {
+  return values_of(given, plan, name,
+                   [](double value) { return is_finite(value) ? "" : "it must be finite"; });
+}
+
+BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan) {
+  const BothSides<double> labels = values_of(given, plan, "label", [](double value) {
+    return value >= 0 && value < kMostLabels && std::trunc(value) == value
+               ? ""
+               : "it must be a whole number from 0 to 255";
+  });
+  BothSides<std::vector<uint32_t>> lists;
+  for (int side = 0; side < 2; ++side) {
+    for (uint32_t row = 0; row < labels[side].size(); ++row) {
+      const auto label = static_cast<std::size_t>(labels[side][row]);
+      lists[side].resize(greater(lists[side].size(), label + 1));
+      lists[side][label].push_back(row);
+    }
+  }
+  return lists;
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,23 @@
+// Weights, values and labels, checked and on the host.
+#pragma once
+
+#include <array>
+
+#include "onefold/pair_results.hpp"
+#include "pairs/plan.hpp"
+
+namespace onefold::detail {
+
+// For the rows and for the columns; of one input, the same twice. Both are empty where none were given.
+template <class T>
+using BothSides = std::array<std::vector<T>, 2>;
+
+inline constexpr int kMostLabels = 256;
+
+// `name` is singular: "weight".
+BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name);
+
+// For each label up to the greatest of its input, the indices that have it.
+BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan);
+
+}  // namespace onefold::detail

@@ -1,0 +1,193 @@
+// Exact sums and means over all pairs, or for each row.
+#include "cpu/pairs/sums.hpp"
+
+#include <cstring>
+
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cpu/threads.hpp"
+#include "cuda/pair_backend.hpp"
+#include "cuda/pairs.hpp"
+#include "dispatch/arguments.hpp"
+#include "dispatch/placed_pairs.hpp"
+#include "onefold/core/pair_calls.hpp"
+#include "onefold/error.hpp"
+#include "pairs/outputs/search.hpp"
+#include "pairs/outputs/shares.hpp"
+
+namespace onefold::detail {
+namespace {
+
+// Enough that threads seldom add to one at the same time.
+constexpr int64_t kSumsOfTotal = 4096;
+
+// Sums through the GPU's own kernel for float32 points, on the host.
+class FusedSums {
+ public:
+  static bool applies(const PairSearch& search) {
+    const PairPlan& plan = search.plan();
+    return search.on_gpu() && plan.metric.single && plan.metric.formula == FormulaId::euclidean &&
+           plan.a.dimensions <= kAxes && search.magnitude() <= DistanceSums::kMostMagnitude;
+  }
+
+  FusedSums(PairSearch& search, Pairing pairing, int64_t count) {
+    const auto table =
+        search.filled<uint32_t>(static_cast<double>(count * sum_.words()), 0, "pairs: the sums");
+    const auto [rows, columns] = search.trees(false);
+    const Route route{.pairing = pairing, .tile_leaves = search.pair_backend().traits().filter_leaves};
+    search.run(search.walk(rows.tree, columns.tree, route),
+               DistanceSums{{table.get()}, sum_, search.plan().row_first, count}, search.progress().next(1));
+    words_ = search.get(table.get(), count * sum_.words());
+  }
+
+  void add_to(Totals& totals, int64_t number) const {
+    sum_.add_to(totals.sums.values, &words_[number * sum_.words()]);
+  }
+
+ private:
+  // The kernel adds up to 2^31 distances before it deposits them.
+  FixedPoint sum_ = FixedPoint::covering(0x1p-149, 4 * DistanceSums::kMostMagnitude * 0x1p31, false);
+  std::vector<uint32_t> words_;
+};
+
+// A job reports, and can be stopped, only between chunks, so costly pairs come in small ones.
+int64_t gpu_chunk_bytes(const PairJob& job, const PairPlan& plan) {
+  return lesser(job.memory, cuda::pairs_in_a_step(plan) * size_of(plan.result));
+}
+
+struct SumWork {
+  std::function<void(PairSearch&)> fused;
+  std::function<void(const PairPlan& placed, const Share& report)> stored;
+};
+
+// The caller has checked an operation's data.
+void run_sums(const PairJob& job, const PairPlan& plan, const SumWork& work) {
+  if (std::holds_alternative<Metric>(job.function)) {
+    FramePlan framed = plan_search(job, "a sum of distances", false);
+    framed.plan = plan;
+    return PairSearch::run(job, framed, {}, [&](PairSearch& search) {
+      if (FusedSums::applies(search)) return work.fused(search);
+      work.stored(search.plan(), search.progress().next(1));
+    });
+  }
+  const Device device = choose_device(job, plan);
+  run_on(device, [&] {
+    ProgressMeter progress(job.progress, plan.size());
+    if (plan.size() > 0) work.stored(PlacedPlan(plan, device.is_gpu()).plan(), progress.next(1));
+    progress.finish();
+  });
+}
+
+void check_operation(const PairJob& job, const PairPlan& plan) {
+  choose_device(job, plan);
+  if (plan.op) check_data_anywhere(plan);
+}
+
+// Of one input, a row has all the others.
+RowSums plan_row_sums(const PairJob& job, const Query& query) {
+  RowSums sums{plan_pairs(job), !job.b, query, nullptr};
+  PairPlan checked = sums.plan;
+  if (sums.skip_diagonal) {
+    if (sums.plan.a.count > INT32_MAX)
+      throw ArgumentError("pairs: sums for each row take fewer than 2^31 rows");
+    sums.plan.order.upper = false;
+    // Only subtract differs below the diagonal, and on it that gives 0.
+    checked = sums.plan;
+    if (checked.op != Op::subtract) {
+      checked.order.upper = true;
+      checked.row_first = 0;
+    }
+  }
+  check_operation(job, checked);
+  return sums;
+}
+
+void fused_row_sums(PairSearch& search, const RowSums& job, int threads) {
+  const PairPlan& plan = job.plan;
+  const int64_t rows = plan.row_end - plan.row_first;
+  const FusedSums sums(
+      search, job.skip_diagonal ? Pairing::others : (plan.order.upper ? Pairing::later_index : Pairing::all),
+      rows);
+  constexpr int64_t kBatch = 1024;
+  cpu::parallel_for(divide_up(rows, kBatch), cpu::thread_count(threads), [&](int /*worker*/, int64_t task) {
+    for (int64_t row = task * kBatch; row < lesser((task + 1) * kBatch, rows); ++row) {
+      Totals totals = Totals::none();
+      sums.add_to(totals, row);
+      totals.count = greater<int64_t>(
+          plan.b.count - plan.order.first_column(plan.row_first + row) - (job.skip_diagonal ? 1 : 0), 0);
+      write_statistics(totals, plan.result, job.query, job.results + row);
+    }
+  });
+}
+
+void deliver_rows(const RowSums& job, const Elements& out) {
+  const int size = size_of(out.type);
+  std::vector<char> packed(out.count * size);
+  for (int64_t row = 0; row < out.count; ++row) {
+    const Int128 sum = job.results[row];
+    if (job.query.integer_sum && !(out.type == DType::int64 ? sum.fits<int64_t>() : sum.fits<uint64_t>())) {
+      throw OverflowError(join("pairs: the sum of row ", job.plan.row_first + row, " is ", sum,
+                               ", which overflows ", name_of(out.type)));
+    }
+    std::memcpy(&packed[row * size], &sum, size);
+  }
+  if (out.on_device)
+    return copy_to_device(const_cast<void*>(out.data), packed.data(), packed.size(), nullptr);
+  std::ranges::copy(packed, static_cast<char*>(const_cast<void*>(out.data)));
+}
+
+}  // namespace
+
+void pairs_statistic(const PairJob& job, const Query& query, void* result) {
+  const PairPlan whole = plan_pairs(job);
+  check_operation(job, whole);
+  const PairPlan plan = own_rows(whole, pair_ranks());
+  Totals totals = Totals::none();
+  run_sums(job, plan,
+           {[&](PairSearch& search) {
+              const Pairing pairing = search.is_whole() ? Pairing::later_position : Pairing::later_index;
+              const FusedSums sums(search, plan.order.upper ? pairing : Pairing::all, kSumsOfTotal);
+              for (int64_t number = 0; number < kSumsOfTotal; ++number) sums.add_to(totals, number);
+              totals.count = plan.size();
+            },
+            [&](const PairPlan& placed, const Share& report) {
+              totals = placed.on_device ? cuda::total_of_pairs(placed, gpu_chunk_bytes(job, placed), report)
+                                        : cpu::total_of_pairs(placed, job.threads, report);
+            }});
+  pair_ranks().merge({&totals, 1});
+  write_statistics(totals, plan.result, query, result);
+}
+
+int64_t pairs_row_count(const PairJob& job) {
+  const PairPlan plan = plan_pairs(job);
+  require_host_memory(static_cast<double>(plan.row_end - plan.row_first) * 32, "pairs: a sum for each row");
+  return plan.row_end - plan.row_first;
+}
+
+void row_statistics(const PairJob& job, const Query& query, const Elements& out) {
+  check_elements("pairs", out);
+  if (const int64_t rows = pairs_row_count(job); out.count != rows) {
+    throw ArgumentError(
+        join("pairs: the output has ", out.count, " elements, and there are ", rows, " rows"));
+  }
+  RowSums sums = plan_row_sums(job, query);
+  Totals none = Totals::none();
+  Int128 of_nothing = 0;
+  write_statistics(none, job.result, query, &of_nothing);
+  std::vector<Int128> results(out.count, 0);
+  const PairPlan whole = sums.plan;
+  sums.plan = own_rows(whole, pair_ranks());
+  sums.results = results.data() + (sums.plan.row_first - whole.row_first);
+  std::fill_n(sums.results, sums.plan.row_end - sums.plan.row_first, of_nothing);
+  run_sums(job, sums.plan,
+           {[&](PairSearch& search) { fused_row_sums(search, sums, job.threads); },
+            [&](const PairPlan& placed, const Share& report) {
+              sums.plan = placed;
+              if (placed.on_device) return cuda::sum_rows(sums, gpu_chunk_bytes(job, placed), report);
+              cpu::sum_rows(sums, job.threads, report);
+            }});
+  pair_ranks().overlay(std::as_writable_bytes(std::span(results)));
+  deliver_rows({whole, sums.skip_diagonal, query, results.data()}, out);
+}
+
+}  // namespace onefold::detail

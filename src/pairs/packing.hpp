@@ -1,0 +1,115 @@
+// Inputs are converted once, in O(N D), so that pair kernels exist only for a few types and one layout.
+#pragma once
+
+#include "onefold/detail/pair_block.hpp"
+#include "onefold/exact/lanes.hpp"
+
+namespace onefold::detail {
+
+// Groups of `width` points, each laid out [coordinate][point]. The last group is filled up with zeros.
+struct Packed {
+  void* data = nullptr;
+  int64_t count = 0;
+  int dimensions = 0;
+  int log_width = 0;
+
+  ONEFOLD_INLINE int width() const { return 1 << log_width; }
+  ONEFOLD_INLINE int64_t padded_count() const { return divide_up<int64_t>(count, width()) << log_width; }
+
+  // The first coordinate of a point; the others follow width() apart.
+  template <class R>
+  ONEFOLD_INLINE R* at(int64_t index) const {
+    return static_cast<R*>(data) + (((index >> log_width) * dimensions) << log_width) +
+           (index & (width() - 1));
+  }
+
+  template <class R>
+  ONEFOLD_INLINE Point<R> point(int64_t index) const {
+    return {at<R>(index), width(), dimensions};
+  }
+};
+
+enum class Preparation : uint8_t { none, booleans, unit_length, centred_unit_length };
+
+template <class R>
+ONEFOLD_HD R element_as(const Rows& rows, int64_t row, int coordinate) {
+  const auto read = [&](auto element) {
+    using T = decltype(element);
+    return static_cast<R>(static_cast<Widened<T>>(rows.point<T>(row)[coordinate]));
+  };
+  switch (rows.type) {
+    case DType::boolean: return read(BoolByte{});
+    case DType::int8: return read(int8_t{});
+    case DType::int16: return read(int16_t{});
+    case DType::int32: return read(int32_t{});
+    case DType::int64: return read(int64_t{});
+    case DType::uint8: return read(uint8_t{});
+    case DType::uint16: return read(uint16_t{});
+    case DType::uint32: return read(uint32_t{});
+    case DType::uint64: return read(uint64_t{});
+    case DType::float16: return read(Float16{});
+    case DType::bfloat16: return read(BFloat16{});
+    case DType::float32: return read(float{});
+    default: return read(double{});
+  }
+}
+
+// A packed point, while it is being prepared.
+template <class R>
+struct PointInPlace {
+  R* first;
+  int64_t stride;
+  int size;
+
+  ONEFOLD_HD R& operator[](int k) const { return first[k * stride]; }
+
+  ONEFOLD_HD R largest() const {
+    R most = 0;
+    for (int k = 0; k < size; ++k) most = greater(most, ScalarLanes<R>::abs((*this)[k]));
+    return most;
+  }
+
+  // Taking off the first coordinate before the mean makes a constant point exactly zero. The power of two
+  // keeps the sum clear of overflow and the mean of underflow.
+  ONEFOLD_HD void centre() const {
+    const R most = largest();
+    const R scale =
+        power_of_two<R>(most > power_of_two<R>(60) ? -60 : (most < power_of_two<R>(-60) ? 80 : 0));
+    const R origin = first[0] * scale;
+    R sum = 0;
+    for (int k = 0; k < size; ++k) sum += (*this)[k] = ((*this)[k] * scale) - origin;
+    const R mean = sum / static_cast<R>(size);
+    for (int k = 0; k < size; ++k) (*this)[k] -= mean;
+  }
+
+  // A zero point becomes NaN.
+  ONEFOLD_HD void normalise() const {
+    const R most = largest();
+    R squares = 0;
+    for (int k = 0; k < size; ++k) {
+      const R scaled = (*this)[k] /= most;
+      squares = ScalarLanes<R>::fma(scaled, scaled, squares);
+    }
+    const R norm = ScalarLanes<R>::sqrt(squares);
+    for (int k = 0; k < size; ++k) (*this)[k] /= norm;
+  }
+};
+
+// Writes row `row` as point `index`. A row past the end is padding.
+template <class R>
+ONEFOLD_HD void pack_point(const Rows& rows, int64_t row, Preparation preparation, const Packed& packed,
+                           int64_t index) {
+  const PointInPlace<R> point{packed.at<R>(index), packed.width(), packed.dimensions};
+  const bool padding = row >= rows.count;
+  for (int k = 0; k < point.size; ++k) {
+    const R value = padding ? 0 : element_as<R>(rows, row, k);
+    point[k] = preparation == Preparation::booleans ? (value != 0 ? 1 : 0) : value;
+  }
+  if constexpr (Floating<R>) {
+    if (padding || preparation < Preparation::unit_length) return;
+    if (preparation == Preparation::centred_unit_length) point.centre();
+    point.normalise();
+  }
+}
+
+}  // namespace onefold::detail

@@ -1,0 +1,55 @@
+#include "pairs/radius.hpp"
+
+#include <cmath>
+
+#include "base/float_mode.hpp"
+#include "base/text.hpp"
+#include "onefold/error.hpp"
+
+namespace onefold {
+
+Images parse_images(std::string_view name) {
+  constexpr std::string_view kNames[] = {"nearest", "all"};
+  if (detail::choose_by_name(name, kNames, "choice of images") != 0)
+    throw ArgumentError("images 'all' is not available; there is only 'nearest', one image of each pair");
+  return Images::nearest;
+}
+
+namespace detail {
+
+double farthest_within(Radius radius, DType result) {
+  const DefaultFloatMode mode;
+  const auto single = static_cast<float>(radius.value);
+  // A float32 distance is still one after it has passed through a double, as in Python's `float(d)`.
+  const bool is_float32 = radius.is_float32 || (result == DType::float32 && single == radius.value);
+  if (!is_float32 || std::isinf(single)) return radius.value;
+  const double next = lesser<double>(std::nextafter(single, INFINITY), 0x1p128);
+  const double tie = (single + next) / 2;
+  return static_cast<float>(tie) == single ? tie : std::nextafter(tie, 0.0);
+}
+
+void check_radius(const PairJob& job, const FramePlan& framed, Radius radius) {
+  const DefaultFloatMode mode;
+  const auto stated = [&] { return join("pairs: the radius is ", number_text(radius.value)); };
+  if (!(radius.value >= 0)) throw ArgumentError(stated() + "; it must be 0 or more");
+  if (job.images) return;
+  if (const auto past = past_half_box(framed, radius.value)) {
+    throw ArgumentError(join(stated(), ", ", *past,
+                             ", so it may reach several images of a point; to count only the nearest, set "
+                             "images to 'nearest'"));
+  }
+}
+
+std::optional<std::string> past_half_box(const FramePlan& framed, double distance) {
+  for (const BoxRun& run : framed.boxes) {
+    const double half = run.box->least_width() / 2;
+    // A tilted box's width is rounded, and may have been worked out another way.
+    if (distance <= half * (run.box->is_tilted() ? 1 + 0x1p-48 : 1)) continue;
+    return join("past half the box's least width, ", number_text(half),
+                framed.boxes.size() > 1 ? join(" in frame ", run.first) : "");
+  }
+  return std::nullopt;
+}
+
+}  // namespace detail
+}  // namespace onefold

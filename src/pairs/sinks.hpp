@@ -1,0 +1,232 @@
+// What becomes of a pair's float64 distance. A walk keeps a Row for each of its rows:
+//
+//   open(task, position, index)   the Row
+//   radius(row)                   no pair that is farther matters
+//   take(row, index, distance)    a column within that radius
+//   close(row)
+#pragma once
+
+#include "pairs/tasks.hpp"
+#include "pairs/word_table.hpp"
+
+namespace onefold::detail {
+
+struct BinFinder {
+  const double* edges;
+  int bins;
+  double low;
+  double high;
+  double inverse_step;  // 0 unless the edges are about even
+  double unevenness;    // no less than |steps_to(edges[k]) - k|
+
+  // Never decreases as the value grows. So a value that it puts well inside a bin is in that bin.
+  ONEFOLD_INLINE double steps_to(double value) const { return (value - low) * inverse_step; }
+
+  // -1 outside the range.
+  ONEFOLD_INLINE int operator()(double value) const {
+    if (!(value >= low && value <= high)) return -1;
+    int bin = 0;
+    if (inverse_step > 0) {
+      const double steps = steps_to(value);
+      bin = static_cast<int>(steps);
+      if (__builtin_fabs(steps - bin - 0.5) < 0.5 - unevenness) return bin;
+      bin = lesser(bin, bins - 1);
+      while (value < edges[bin]) --bin;
+      while (bin + 1 < bins && value >= edges[bin + 1]) ++bin;
+    } else {
+      for (int left = bins; left > 1; left -= left / 2)
+        bin += edges[bin + (left / 2)] <= value ? left / 2 : 0;
+    }
+    return bin;
+  }
+};
+
+// What a pair adds to its bin's sum, from a value for each of its points.
+enum class Term : uint8_t { none, product, squared_difference };
+
+// Each bin has a count, and then its sum.
+struct HistogramSink {
+  static constexpr bool kNearFirst = false;
+
+  BinFinder find;
+  WordTable tally;
+  Term term = Term::none;
+  FixedPoint sum = {};
+  const double* row_values = nullptr;
+  const double* column_values = nullptr;
+
+  using Row = double;
+
+  ONEFOLD_INLINE int bin_words() const { return kCountWords + sum.words(); }
+  ONEFOLD_INLINE int64_t words() const { return int64_t{find.bins} * bin_words(); }
+
+  ONEFOLD_INLINE double column_value(uint32_t index) const {
+    return term == Term::none ? 0 : column_values[index];
+  }
+
+  ONEFOLD_INLINE Row open(const Task&, int64_t, uint32_t index) const {
+    return term == Term::none ? 0 : row_values[index];
+  }
+  ONEFOLD_INLINE double radius(const Row&) const { return find.high; }
+
+  ONEFOLD_INLINE void take(Row& value, uint32_t index, double distance) const {
+    if (const int bin = find(distance); bin >= 0) add(tally, bin, value, column_value(index));
+  }
+
+  ONEFOLD_INLINE void add(const WordTable& table, int bin, double value, double other) const {
+    const int64_t first = int64_t{bin} * bin_words();
+    table.add_one(first);
+    if (term == Term::none) return;
+    sum.add(table, first + kCountWords,
+            term == Term::product ? value * other : (value - other) * (value - other));
+  }
+
+  ONEFOLD_INLINE void close(const Row&) const {}
+};
+
+// A column, and its distance as bits, which sort as the distances do. Bytes of 0xff make the last of all.
+struct alignas(16) Candidate {
+  uint64_t bits;
+  uint32_t index;
+
+  ONEFOLD_INLINE static Candidate of(uint32_t index, double distance) {
+    return {bit_cast<uint64_t>(distance), index};
+  }
+  ONEFOLD_INLINE double distance() const {
+    return bit_cast<double>(lesser(bits, bit_cast<uint64_t>(infinity<double>())));
+  }
+  ONEFOLD_INLINE bool before(const Candidate& other) const {
+    return bits < other.bits || (bits == other.bits && index < other.index);
+  }
+};
+
+// Counts each row's pairs within a radius. With `hits`, it also lists them from the row's start, in any
+// order.
+struct HitSink {
+  static constexpr bool kNearFirst = false;
+
+  double within;
+  int64_t first_index;
+  uint32_t* counts;
+  const int64_t* starts = nullptr;
+  Candidate* hits = nullptr;
+
+  struct Row {
+    uint32_t number;
+    uint32_t count;
+  };
+
+  ONEFOLD_INLINE Row open(const Task&, int64_t, uint32_t index) const {
+    return {static_cast<uint32_t>(index - first_index), 0};
+  }
+  ONEFOLD_INLINE double radius(const Row&) const { return within; }
+
+  ONEFOLD_INLINE void take(Row& row, uint32_t index, double distance) const {
+    if (hits == nullptr) {
+      ++row.count;
+    } else {
+      hits[starts[row.number] + fetch_add(counts + row.number, 1)] = Candidate::of(index, distance);
+    }
+  }
+
+  ONEFOLD_INLINE void close(const Row& row) const {
+    if (row.count > 0) fetch_add(counts + row.number, row.count);
+  }
+};
+
+// Rows of k, in the order of the input's rows from `first_index`.
+struct NearestOutput {
+  int64_t first_index;
+  void* distances;
+  bool single;  // they are float32
+  int64_t* indices;
+};
+
+// Each row has a heap of its k nearest so far, the farthest on top. A row whose columns are shared out among
+// threads has a heap for each of `copies` rounds in a row.
+struct NearestSink {
+  static constexpr bool kNearFirst = true;
+
+  static constexpr int kStepsOfHeap = 32;
+
+  struct NoPacer {
+    ONEFOLD_INLINE void after(int64_t) const {}
+  };
+
+  Candidate* heaps;
+  int k;
+  int log_width;  // so many rows' heaps are interleaved
+  int64_t positions;
+  int64_t copies;
+
+  struct Row {
+    Candidate* heap;
+    Candidate farthest;
+  };
+
+  ONEFOLD_INLINE Row open(const Task& task, int64_t position, uint32_t = 0) const {
+    position += task.round % copies * positions;
+    Candidate* heap =
+        heaps + (((position >> log_width) * k) << log_width) + (position & ((1 << log_width) - 1));
+    return {heap, *heap};
+  }
+
+  ONEFOLD_INLINE double radius(const Row& row) const { return row.farthest.distance(); }
+
+  // Once a row has k copies of itself only lower indices matter, which keeps heaps of duplicates cheap.
+  ONEFOLD_INLINE uint32_t index_limit(const Row& row) const {
+    return row.farthest.bits == 0 ? row.farthest.index : kNoIndex;
+  }
+
+  ONEFOLD_INLINE void take(Row& row, uint32_t index, double distance) const {
+    if (const Candidate offered = Candidate::of(index, distance); offered.before(row.farthest)) {
+      replace_top(row, offered, k);
+    }
+  }
+
+  ONEFOLD_INLINE void close(const Row&) const {}
+
+  // Merges the row's heaps, and empties the result into the output. Tells `pacer` of each step.
+  template <class Pacer = NoPacer>
+  ONEFOLD_INLINE void finish(int64_t position, uint32_t index, const NearestOutput& out,
+                             Pacer pacer = {}) const {
+    Row row = open({}, position);
+    for (int64_t copy = 1; copy < copies; ++copy) {
+      const Row other = open({0, 0, 0, copy}, position);
+      for (int slot = 0; slot < k; ++slot) take(row, at(other, slot).index, at(other, slot).distance());
+    }
+    for (int slot = k - 1; slot >= 0; --slot) {
+      const int64_t to = ((index - out.first_index) * k) + slot;
+      out.indices[to] = row.farthest.index;
+      if (out.single) {
+        static_cast<float*>(out.distances)[to] = static_cast<float>(row.farthest.distance());
+      } else {
+        static_cast<double*>(out.distances)[to] = row.farthest.distance();
+      }
+      replace_top(row, at(row, slot), slot);
+      pacer.after(kStepsOfHeap);
+    }
+  }
+
+ private:
+  ONEFOLD_INLINE Candidate& at(const Row& row, int64_t slot) const { return row.heap[slot << log_width]; }
+
+  ONEFOLD_INLINE void replace_top(Row& row, Candidate sinking, int size) const {
+    row.farthest = sinking;
+    int64_t slot = 0;
+    for (int64_t child = 1; child < size; child = (2 * slot) + 1) {
+      Candidate rising = at(row, child);
+      if (const Candidate second = at(row, lesser<int64_t>(child + 1, size - 1)); rising.before(second)) {
+        rising = second;
+        ++child;
+      }
+      if (!sinking.before(rising)) break;
+      if (slot == 0) row.farthest = rising;
+      at(row, slot) = rising;
+      slot = child;
+    }
+    at(row, slot) = sinking;
+  }
+};
+
+}  // namespace onefold::detail
