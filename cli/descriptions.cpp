@@ -50,7 +50,7 @@ class Recorder {
     // It has room for the Description of any element type.
     Description<std::int64_t> found{};
     detail::Query query = detail::description_query<std::int64_t, void>();
-    query.integer_sum = !is_float(type);
+    query.integer_sum = query.wide_sum = !is_float(type);
     detail::SummaryState{.type = type, .totals = totals}.result(query, report_.options, &found);
     found.missing += absent;
     return record(name, type, place, [&](Statistic statistic) {

@@ -31,7 +31,7 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
   const detail::PairJob& job = loaded.job;
   detail::Query query;
   query.want(given.sum ? detail::kSum : detail::kMean);
-  query.integer_sum = given.sum && !is_float(job.result);
+  query.integer_sum = query.wide_sum = given.sum && !is_float(job.result);
   if (!given.per_row) {
     Int128 result = 0;
     detail::pairs_statistic(job, query, &result);

@@ -19,6 +19,10 @@ function(onefold_set_flags target)
   elseif(ONEFOLD_HAS_CUDA)
     set_target_properties(${target} PROPERTIES CUDA_STANDARD 20)
   endif()
+  if(ONEFOLD_HAS_CUDA AND CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
+    # It takes a variable for unused if only a member template, or a braced argument, uses it.
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-diag-suppress=177,550>")
+  endif()
   if(ONEFOLD_WERROR)
     target_compile_options(${target} PRIVATE
       "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")

@@ -20,7 +20,7 @@ void seal(std::span<std::byte> bytes) {
 void describe(DType type, const detail::Totals& totals) {
   Description<std::int64_t> found{};
   detail::Query query = detail::description_query<std::int64_t, void>();
-  query.integer_sum = !is_float(type);
+  query.integer_sum = query.wide_sum = !is_float(type);
   detail::SummaryState{.type = type, .totals = totals}.result(query, {.skip_nan = true, .ddof = 1}, &found);
 }
 

@@ -4,13 +4,14 @@ include(GoogleTest)
 # Static, so that the test programs can be copied to a GPU machine.
 find_library(MPFR_LIBRARY libmpfr.a REQUIRED)
 find_library(GMP_LIBRARY libgmp.a REQUIRED)
+find_library(GMPXX_LIBRARY libgmpxx.a REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 onefold_set_flags(test_support)
 target_compile_options(test_support PRIVATE -O1)
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_support PUBLIC onefold GTest::gtest GTest::gtest_main ${MPFR_LIBRARY} ${GMP_LIBRARY})
+target_link_libraries(test_support PUBLIC onefold GTest::gtest GTest::gtest_main ${MPFR_LIBRARY} ${GMPXX_LIBRARY} ${GMP_LIBRARY})
 
 # Tests run from the project's root, where they find samples/ and tests/data/.
 function(onefold_add_tests name label)

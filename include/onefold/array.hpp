@@ -26,6 +26,10 @@ OwnedArray allocate_array(const char* operation, const ArrayView& beside, DType 
 // One result of at most kResultBytes for a DeviceScalar, on the GPU that holds `beside`.
 std::shared_ptr<void> allocate_scalar(const char* operation, const ArrayView& beside, Stream stream);
 
+// Copies a result from the host to the caller's memory on that GPU. Waits.
+void copy_into(const char* operation, const ArrayView& beside, void* target, const void* value, size_t bytes,
+               Stream stream);
+
 [[noreturn]] void refuse_host_access();
 
 template <class T>

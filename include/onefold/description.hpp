@@ -40,7 +40,7 @@ template <class Result>
 void set_rounding(Query& query) {
   static_assert(OneOf<Result, float, double, Int128>, "a result is rounded to float or to double");
   if constexpr (std::is_same_v<Result, Int128>) {
-    query.integer_sum = true;
+    query.integer_sum = query.wide_sum = true;
   } else {
     query.rounded_type = dtype_of<Result>;
   }

@@ -42,13 +42,18 @@ struct GpuInfo {
 
 CpuInfo cpu_info();
 
-/// Empty where there is no GPU, no driver or no CUDA in this build.
+/// Those that this build has code for. Empty where there is no GPU, no driver or no CUDA in this build.
 std::vector<GpuInfo> gpus();
 
 bool has_gpu();
 
 /// Why `has_gpu()` is false; empty when it is true.
 std::string why_no_gpu();
+
+/// A captured call cannot throw for a bad offset, label or weight, or for an overflow. It records the fault,
+/// and its float results are NaN or its sums wrap. This waits for the GPUs that have run such calls, and
+/// throws for the first fault since it was last called.
+void check_faults();
 
 /// The first argument of a call that queues its work on a stream and does not wait.
 struct On {

@@ -16,6 +16,12 @@ class ArgumentError : public Error {
   using Error::Error;
 };
 
+/// The wrong thing is an element type.
+class DTypeError : public ArgumentError {
+ public:
+  using ArgumentError::ArgumentError;
+};
+
 /// An exact integer result does not fit the type that was asked for.
 class OverflowError : public Error {
  public:

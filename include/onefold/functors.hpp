@@ -50,8 +50,8 @@ OfElement<ElementOf<Range>, Function, OnDevice<Range>> terms_of(const Range& val
 }
 
 template <class Range>
-FunctorCall call_on(const char* name, const Range& values, Delivery delivery) {
-  return {name, static_cast<int64_t>(std::size(values)), data_of(values), sizeof(ElementOf<Range>), delivery};
+FunctorCall call_on(const char* name, const Range& values, Context context) {
+  return {name, static_cast<int64_t>(std::size(values)), data_of(values), sizeof(ElementOf<Range>), context};
 }
 
 template <bool kOnDevice, class Value, class Term, class Result>
@@ -62,7 +62,7 @@ void sum_terms(const FunctorCall& call, const Term& term, const Options& options
   if constexpr (kOnDevice) {
 #ifdef __CUDACC__
     sum_on_gpu(call, query, options, result, [&](unsigned blocks, Sums* sums) {
-      sum_terms_kernel<Value><<<blocks, kFunctorThreads, 0, call.delivery.stream>>>(term, call.count, sums);
+      sum_terms_kernel<Value><<<blocks, kFunctorThreads, 0, call.context.stream>>>(term, call.count, sums);
       check_launch();
     });
 #else
@@ -85,7 +85,7 @@ void fold_terms(const FunctorCall& call, const Term& term, const Value& initial,
         "on a GPU the value must be trivially copyable, and at most 128 bytes");
     fold_on_gpu(call, sizeof(Value), result, [&](unsigned blocks, void* partials, void* to) {
       launch_fold(term, call.count, initial, combine, blocks, static_cast<Value*>(partials),
-                  static_cast<Value*>(to), call.delivery.stream);
+                  static_cast<Value*>(to), call.context.stream);
     });
 #else
     static_assert(!kOnDevice, "a functor that runs on a GPU needs nvcc");
@@ -112,7 +112,7 @@ auto transform_sum(const Range& values, const Function& function, const Options&
   using Value = detail::Returned<Function, const ElementOf<Range>&>;
   SumOf<Value, Rounded> result{};
   detail::sum_terms<OnDevice<Range>, Value>(
-      detail::call_on("transform_sum", values, detail::Delivery::on_host()),
+      detail::call_on("transform_sum", values, detail::Context::on_host()),
       detail::terms_of(values, function), options, &result);
   return result;
 }
@@ -120,7 +120,7 @@ auto transform_sum(const Range& values, const Function& function, const Options&
 template <class Rounded = void, OnDevice Range, class Function>
 auto transform_sum(On where, const Range& values, const Function& function, const Options& options = {}) {
   using Value = detail::Returned<Function, const ElementOf<Range>&>;
-  const auto call = detail::call_on("transform_sum", values, detail::Delivery::queued(where));
+  const auto call = detail::call_on("transform_sum", values, detail::Context::queued(where));
   DeviceScalar<SumOf<Value, Rounded>> result(detail::allocate_scalar(call), where.stream);
   detail::sum_terms<true, Value>(call, detail::terms_of(values, function), options, result.data());
   return result;
@@ -139,7 +139,7 @@ auto index_sum(std::int64_t count, const Function& function, const Options& opti
 template <class Rounded = void, class Function>
 auto index_sum(On where, std::int64_t count, const Function& function, const Options& options = {}) {
   using Value = detail::Returned<Function, std::int64_t>;
-  const detail::FunctorCall call{"index_sum", count, nullptr, 0, detail::Delivery::queued(where)};
+  const detail::FunctorCall call{"index_sum", count, nullptr, 0, detail::Context::queued(where)};
   DeviceScalar<SumOf<Value, Rounded>> result(detail::allocate_scalar(call), where.stream);
   detail::sum_terms<true, Value>(call, function, options, result.data());
   return result;
@@ -151,7 +151,7 @@ template <Input Range, class Value, class Operator, class Function>
 Value transform_fold(const Range& values, Value initial, const Operator& combine, const Function& function,
                      const Options& options = {}) {
   Value result = initial;
-  detail::fold_terms<OnDevice<Range>>(detail::call_on("fold", values, detail::Delivery::on_host()),
+  detail::fold_terms<OnDevice<Range>>(detail::call_on("fold", values, detail::Context::on_host()),
                                       detail::terms_of(values, function), initial, combine, options, &result);
   return result;
 }
@@ -159,7 +159,7 @@ Value transform_fold(const Range& values, Value initial, const Operator& combine
 template <OnDevice Range, class Value, class Operator, class Function>
 DeviceScalar<Value> transform_fold(On where, const Range& values, Value initial, const Operator& combine,
                                    const Function& function) {
-  const auto call = detail::call_on("fold", values, detail::Delivery::queued(where));
+  const auto call = detail::call_on("fold", values, detail::Context::queued(where));
   DeviceScalar<Value> result(detail::allocate_scalar(call), where.stream);
   detail::fold_terms<true>(call, detail::terms_of(values, function), initial, combine, {}, result.data());
   return result;

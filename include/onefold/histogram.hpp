@@ -5,7 +5,7 @@
 
 #include "onefold/array.hpp"
 #include "onefold/bins.hpp"
-#include "onefold/core/delivery.hpp"
+#include "onefold/core/context.hpp"
 #include "onefold/options.hpp"
 
 namespace onefold {
@@ -35,9 +35,9 @@ std::vector<double> edges_for(const ArrayView& values, const BinRule& rule, cons
 
 // Both take edges from edges_for().
 void count_bins(const ArrayView& values, const std::vector<double>& edges, const Options& options,
-                int64_t* counts, Delivery delivery);
+                int64_t* counts, Context context);
 void weigh_bins(const ArrayView& values, const ArrayView& weights, const std::vector<double>& edges,
-                const Options& options, double* sums, Delivery delivery);
+                const Options& options, double* sums, Context context);
 
 }  // namespace detail
 
@@ -47,7 +47,7 @@ Histogram histogram(const Values& values, const BinRule& bins, const Options& op
   const ArrayView input = detail::untyped(values);
   Histogram result{{}, detail::edges_for(input, bins, options, nullptr)};
   result.counts.resize(result.edges.size() - 1);
-  detail::count_bins(input, result.edges, options, result.counts.data(), detail::Delivery::on_host());
+  detail::count_bins(input, result.edges, options, result.counts.data(), detail::Context::on_host());
   return result;
 }
 
@@ -57,7 +57,7 @@ std::vector<double> histogram(On where, const Values& values, const BinRule& bin
                               const Options& options = {}) {
   const ArrayView input = detail::untyped(values);
   std::vector<double> edges = detail::edges_for(input, bins, options, where.stream);
-  detail::count_bins(input, edges, options, counts.pointer, detail::Delivery::queued(where));
+  detail::count_bins(input, edges, options, counts.pointer, detail::Context::queued(where));
   return edges;
 }
 
@@ -69,7 +69,7 @@ WeightedHistogram weighted_histogram(const Values& values, const Weights& weight
   WeightedHistogram result{{}, detail::edges_for(input, bins, options, nullptr)};
   result.sums.resize(result.edges.size() - 1);
   detail::weigh_bins(input, detail::untyped(weights), result.edges, options, result.sums.data(),
-                     detail::Delivery::on_host());
+                     detail::Context::on_host());
   return result;
 }
 
@@ -80,7 +80,7 @@ std::vector<double> weighted_histogram(On where, const Values& values, const Wei
   const ArrayView input = detail::untyped(values);
   std::vector<double> edges = detail::edges_for(input, bins, options, where.stream);
   detail::weigh_bins(input, detail::untyped(weights), edges, options, sums.pointer,
-                     detail::Delivery::queued(where));
+                     detail::Context::queued(where));
   return edges;
 }
 

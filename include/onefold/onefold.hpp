@@ -3,7 +3,6 @@
 
 #include "onefold/device.hpp"
 #include "onefold/device_array.hpp"
-#include "onefold/dot.hpp"
 #include "onefold/dtype.hpp"
 #include "onefold/error.hpp"
 #include "onefold/functors.hpp"
@@ -13,6 +12,5 @@
 #include "onefold/pairs.hpp"
 #include "onefold/quantile.hpp"
 #include "onefold/reduce.hpp"
-#include "onefold/reduce_over.hpp"
 #include "onefold/summary.hpp"
 #include "onefold/view.hpp"

@@ -178,12 +178,12 @@ class Pairs {
   /// What onefold::sum and onefold::mean would give for the stored values.
   template <class Rounded = void>
   SumOf<R, Rounded> sum() const {
-    return statistic<detail::kSum, Rounded>();
+    return statistic<detail::Sum, Rounded>();
   }
 
   template <class Rounded = void>
   RoundedOf<R, Rounded> mean() const {
-    return statistic<detail::kMean, Rounded>();
+    return statistic<detail::Mean, Rounded>();
   }
 
   /// The same for each row; of one input, over all the other points. Integer sums have 64 bits.
@@ -191,13 +191,13 @@ class Pairs {
   auto row_sums() const {
     using Whole =
         std::conditional_t<std::is_unsigned_v<R> && !std::is_same_v<R, bool>, std::uint64_t, std::int64_t>;
-    return of_rows<detail::kSum, Rounded,
+    return of_rows<detail::Sum, Rounded,
                    std::conditional_t<std::is_same_v<SumOf<R, Rounded>, Int128>, Whole, SumOf<R, Rounded>>>();
   }
 
   template <class Rounded = void>
   auto row_means() const {
-    return of_rows<detail::kMean, Rounded, RoundedOf<R, Rounded>>();
+    return of_rows<detail::Mean, Rounded, RoundedOf<R, Rounded>>();
   }
 
  private:
@@ -217,18 +217,23 @@ class Pairs {
     });
   }
 
-  template <detail::Statistic kStatistic, class Rounded>
+  template <class Op, class Rounded>
+  static detail::Query query_of() {
+    using Types = detail::Results<Op, Rounded, R>;
+    return Types::template query<typename Types::One>("pairs");
+  }
+
+  template <class Op, class Rounded>
   auto statistic() const {
-    typename detail::Single<kStatistic>::template Result<R, Rounded> result{};
-    detail::pairs_statistic(job_, detail::Single<kStatistic>::template query<R, Rounded>(), &result);
+    typename detail::Results<Op, Rounded, R>::One result{};
+    detail::pairs_statistic(job_, query_of<Op, Rounded>(), &result);
     return result;
   }
 
-  template <detail::Statistic kStatistic, class Rounded, class Result>
+  template <class Op, class Rounded, class Result>
   std::vector<Result> of_rows() const {
     std::vector<Result> results(detail::pairs_row_count(job_));
-    detail::row_statistics(job_, detail::Single<kStatistic>::template query<R, Rounded>(),
-                           detail::elements_of(results));
+    detail::row_statistics(job_, query_of<Op, Rounded>(), detail::elements_of(results));
     return results;
   }
 

@@ -23,7 +23,8 @@ struct SummaryState {
 
   void add(const Elements& chunk, std::optional<int64_t> position, int threads, Stream stream);
   void merge(const SummaryState& other);
-  void result(Query query, const Options& options, void* result) const;
+  void result(Query query, const Options& options, void* result) const;  // to the fields of a struct
+  void put(const Query& query, const Targets& targets) const;
 
   std::vector<std::byte> to_bytes() const;
   static SummaryState from_bytes(std::span<const std::byte> bytes, DType expected);

@@ -8,6 +8,7 @@
 
 #include <memory>
 
+#include "onefold/error.hpp"
 #include "onefold/view.hpp"
 
 namespace onefold::python {
@@ -40,12 +41,6 @@ struct BufferLoan {
 using MaybeArray = std::optional<const Array*>;
 using MaybeNumber = std::optional<nb::handle>;
 using MaybeText = std::optional<std::string_view>;
-
-// A wrong element type. Python sees both a TypeError and a ValueError.
-class DTypeError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 Array from_dlpack(const nb::capsule& capsule);
 

@@ -6,7 +6,6 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/stop.hpp"
 #include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/runtime/handover.hpp"
@@ -82,18 +81,26 @@ const ArrayView& Call::read(const Array& array, const char* role) const {
   return array.view;
 }
 
-void Call::run(const std::function<void()>& work) const {
+void Call::without_gil(const std::function<void(const detail::Context&)>& work) const {
   using Clock = std::chrono::steady_clock;
-  const cpu::StopScope scope([due = Clock::time_point()]() mutable {
+  const std::function<void()> stop = [due = Clock::time_point()]() mutable {
     if (due == Clock::time_point()) due = Clock::now() + kBetweenSignalChecks;
     if (Clock::now() < due) return;
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     due = Clock::now() + kBetweenSignalChecks;
-  });
-  const nb::gil_scoped_release without_gil;
-  if (device_.is_gpu()) return cuda::with_device(device_, work);
-  work();
+  };
+  const nb::gil_scoped_release released;
+  work({.stream = stream_,
+        .waits = !results_on_gpu_,
+        .to_host = !results_on_gpu_,
+        .threads = threads_,
+        .device = device_,
+        .stop = &stop});
+}
+
+void Call::run(const std::function<void()>& work) const {
+  without_gil([&](const detail::Context& context) { detail::run_in(context, work); });
 }
 
 ArrayView Call::beside_work(const ArrayView& array) {

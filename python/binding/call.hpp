@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "array.hpp"
-#include "cuda/arrays.hpp"
+#include "onefold/core/context.hpp"
 
 namespace onefold::python {
 
@@ -24,12 +24,14 @@ class Call {
   bool has_out() const { return out_.has_value(); }
   bool results_on_gpu() const { return results_on_gpu_; }
   bool crosses_bus() const { return device_ != input_device_; }
-  detail::Delivery delivery() const { return {stream_, !results_on_gpu_, !results_on_gpu_}; }
 
   // Throws unless the array is where the input is, and apart from `out`.
   const ArrayView& read(const Array& array, const char* role) const;
 
-  // Runs `work` without the GIL, on device(). Python's signal handlers run meanwhile, and may end it.
+  // Runs `work` without the GIL. In its context, Python's signal handlers run now and then, and may end it.
+  void without_gil(const std::function<void(const detail::Context&)>& work) const;
+
+  // The same for work that takes no context, and so is run in it.
   void run(const std::function<void()>& work) const;
 
   // These two are for the work. The first copies a host array if the work is on a GPU.

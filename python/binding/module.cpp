@@ -34,11 +34,11 @@ void bind_errors(nb::module_& module) {
     module.attr(name) = nb::handle(type);
     return type;
   };
+  translate<ArgumentError>(PyExc_ValueError);  // the last to be registered is tried first
   translate<DTypeError>(define("DTypeError", "An element type that the call cannot take.",
                                nb::make_tuple(nb::handle(PyExc_TypeError), nb::handle(PyExc_ValueError))));
   translate<DeviceError>(define("DeviceError", "There is no usable GPU, or a CUDA call failed.",
                                 nb::make_tuple(nb::handle(PyExc_RuntimeError))));
-  translate<ArgumentError>(PyExc_ValueError);
   translate<OverflowError>(PyExc_OverflowError);
   translate<FileError>(PyExc_OSError);
   translate<OutOfMemory>(PyExc_MemoryError);
@@ -46,6 +46,7 @@ void bind_errors(nb::module_& module) {
 
 void bind_devices(nb::module_& module) {
   module.def("why_no_gpu", why_no_gpu);
+  module.def("check_faults", check_faults, nb::call_guard<nb::gil_scoped_release>());
   module.def("cpu_info", [] {
     const CpuInfo cpu = cpu_info();
     return nb::make_tuple(cpu.threads, cpu.simd);

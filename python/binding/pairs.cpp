@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
 #include "onefold/core/pair_calls.hpp"
+#include "onefold/int128.hpp"
 #include "pairs/frame_plan.hpp"
 #include "pairs/outputs/chunks.hpp"
 #include "pairs/outputs/range.hpp"
@@ -243,14 +244,18 @@ int64_t count_hits(const Job& job, Radius radius) {
 }
 
 nb::list total(const Job& job, std::string_view statistic, MaybeText dtype, bool of_rows) {
-  const Wanted wanted(job.call.name(), statistic, job.pairs.result, dtype);
+  Query query = query_from(job.call.name(), statistic, job.pairs.result, std::nullopt, dtype);
+  const DType type = query.type_of(query.wants(kSum) ? kSum : kMean, job.pairs.result);
+  const bool is_int = std::exchange(query.wide_sum, true) && query.integer_sum;
   if (of_rows) {
-    const Elements out = job.result({pairs_row_count(job.pairs)}, wanted.type_of(wanted.statistics.front()));
-    job.run([&] { row_statistics(job.pairs, wanted.query, out); });
+    const Elements out = job.result({pairs_row_count(job.pairs)}, type);
+    job.run([&] { row_statistics(job.pairs, query, out); });
   } else {
-    Fields fields;
-    job.run([&] { pairs_statistic(job.pairs, wanted.query, fields.bytes); });
-    wanted.add_results(job.call, fields);
+    Int128 found = 0;
+    job.run([&] { pairs_statistic(job.pairs, query, &found); });
+    if (query.integer_sum && !is_int)
+      type == DType::int64 ? void(found.to<int64_t>()) : void(found.to<uint64_t>());  // or throws
+    is_int ? job.call.add_result(integer_of(&found)) : job.call.copy_result({}, type, &found);
   }
   return job.call.finish();
 }

@@ -2,14 +2,12 @@
 #include <nanobind/stl/pair.h>
 
 #include <bit>
+#include <cstring>
 
-#include "base/text.hpp"
-#include "cuda/runtime/handover.hpp"
-#include "dispatch/view_summary.hpp"
+#include "base/float_mode.hpp"
 #include "dispatch/views.hpp"
-#include "onefold/dot.hpp"
 #include "onefold/histogram.hpp"
-#include "onefold/reduce_over.hpp"
+#include "onefold/reduce.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {
@@ -18,12 +16,6 @@ using namespace detail;
 
 namespace {
 
-// What a reduction is asked, beside its arrays.
-struct Request {
-  Wanted wanted;
-  Options options;
-};
-
 Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, MaybeArray mask) {
   Over over = list ? axes(std::move(*list)) : all_axes();
   over.keeps_dims = keepdims;
@@ -31,89 +23,60 @@ Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, Maybe
   return over;
 }
 
-ArrayReduction plan(Call& call, const ArrayView& input, Over over, const Options& options,
-                    Delivery delivery) {
-  if (over.mask) over.mask = call.beside_work(*over.mask);
-  if (over.kind == Over::Kind::segments || over.kind == Over::Kind::groups)
-    over.keys = call.beside_work(over.keys);
-  return {call.name(), call.beside_work(input), std::move(over), options, delivery};
+Operands operands_of(const Call& call, const Array& x, MaybeArray second, const char* role) {
+  Operands operands{call.read(x, "the input")};
+  if (second) operands.second = call.read(**second, role);
+  return operands;
 }
 
-nb::list reduce_to_arrays(Call& call, const ArrayView& input, const Over& over, const Request& request) {
-  call.run([&] {
-    const ArrayReduction reduction = plan(call, input, over, request.options, call.delivery());
-    Targets targets{};
-    for (const Statistic each : request.wanted.statistics)
-      targets.of[each] = call.result(reduction.shape(), request.wanted.type_of(each));
-    reduction.run(request.wanted.query, targets);
+// One integer sum is an int, unless the caller has named a place or a shape for it.
+nb::list plan_and_run(Call& call, Operands operands, Over over, Query query, const Options& options) {
+  query.wide_sum &= over.kind == Over::Kind::all_axes && !over.keeps_dims && !call.has_out();
+  const DType type = operands.input.type;
+  const ReducePlan plan(call.name(), std::move(operands), std::move(over), query, options);
+  Results results(call, query, type, plan.shape(), false);
+  call.without_gil([&](Context context) {
+    context.waits = context.to_host = results.are_on_host();
+    plan.run(results.targets(), context);
   });
-  return call.finish();
+  return results.finish();
 }
 
-Reduction whole(const Call& call, const ArrayView& input, const Wanted& wanted) {
-  const Elements elements{input.data, count_of(call.name(), input.shape), input.type, input.on_device};
-  return {call.name(), elements, wanted.query, wanted.result_bytes};
+nb::list reduce(Call& call, const Array& x, MaybeArray weights, MaybeArray mask,
+                std::optional<Shape> axis_list, bool keepdims, std::string_view name, MaybeText dtype,
+                bool skip_nan, nb::handle ddof, MaybeNumber initial) {
+  return plan_and_run(call, operands_of(call, x, weights, "the weights"),
+                      over_axes(call, std::move(axis_list), keepdims, mask),
+                      query_from(call.name(), name, x.view.type, weights, dtype),
+                      options_from(skip_nan, ddof, initial));
 }
 
-nb::list reduce_through_host(Call& call, const ArrayView& input, const Over& over, const Request& request) {
-  const auto& [wanted, options] = request;
-  Fields fields;
-  call.run([&] {
-    const Query& query = request.wanted.query;
-    if (call.crosses_bus() && count_of(call.name(), input.shape) > 0) {
-      const SummaryState state =
-          summarize_view({call.name(), input, over.mask, call.device(),
-                          query.wants(kArgmin) || query.wants(kArgmax), call.threads()});
-      if (state.totals.count == 0 && needs_an_element(input.type, query, request.options))
-        refuse_all_masked(call.name(), input.type);
-      state.result(query, request.options, fields.bytes);
-    } else if (!over.mask && is_c_contiguous(input)) {
-      reduce_to_host(whole(call, input, request.wanted), request.options, fields.bytes, call.stream());
-    } else {
-      Targets targets{};
-      for (const Statistic each : request.wanted.statistics)
-        targets.of[each] = fields.bytes + query.offsets[each];
-      plan(call, input, over, request.options, {call.stream(), true, true}).run(query, targets, true);
-    }
-  });
-  wanted.add_results(call, fields);
-  return call.finish();
+nb::list reduce_by_keys(Call& call, const Array& x, MaybeArray weights, MaybeArray mask, const Array& keys,
+                        bool are_labels, MaybeNumber groups, std::string_view name, MaybeText dtype,
+                        bool skip_nan, nb::handle ddof, MaybeNumber initial) {
+  Over over = over_axes(call, std::nullopt, false, mask);
+  over.kind = are_labels ? Over::Kind::groups : Over::Kind::segments;
+  over.keys = call.read(keys, are_labels ? "the labels" : "the offsets");
+  if (groups) over.group_count = integer_from(*groups, "groups");
+  if (are_labels && !groups)
+    call.without_gil([&](const Context& context) { over = with_group_count(call.name(), over, context); });
+  return plan_and_run(call, operands_of(call, x, weights, "the weights"), std::move(over),
+                      query_from(call.name(), name, x.view.type, weights, dtype),
+                      options_from(skip_nan, ddof, initial));
 }
 
-// One launch. Several statistics come out of it side by side, and their arrays are made while it runs.
-nb::list reduce_on_gpu(Call& call, const ArrayView& input, const Shape& shape, const Request& request) {
-  const Wanted& wanted = request.wanted;
-  const Reduction reduction = whole(call, input, wanted);
-  if (wanted.statistics.size() == 1) {
-    void* result = call.result(shape, wanted.type_of(wanted.statistics.front()));
-    call.run([&] { reduce_into(reduction, request.options, result, call.stream()); });
-    return call.finish();
-  }
-  std::shared_ptr<void> slot;
-  call.run([&] { slot = reduce_to_scalar(reduction, request.options, call.stream()); });
-  std::vector<cuda::FieldCopy> copies;
-  for (const Statistic each : wanted.statistics) {
-    const DType type = wanted.type_of(each);
-    copies.push_back({call.result(shape, type), wanted.query.offsets[each], size_of(type)});
-  }
-  call.run([&] { cuda::scatter_fields(slot.get(), copies, call.stream()); });
-  return call.finish();
-}
-
-nb::list reduce(Call& call, const Array& x, MaybeArray mask, std::optional<Shape> axis_list, bool keepdims,
-                std::string_view statistic, MaybeText dtype, bool skip_nan, nb::handle ddof,
-                MaybeNumber initial) {
-  const ArrayView& input = call.read(x, "the input");
-  const Over over = over_axes(call, std::move(axis_list), keepdims, mask);
-  const Request request{{call.name(), statistic, input.type, dtype},
-                        options_from(call, skip_nan, ddof, initial)};
-  if (over.kind == Over::Kind::all_axes) {
-    if (call.results_on_gpu() && !request.wanted.query.integer_sum && !over.mask && is_c_contiguous(input))
-      return reduce_on_gpu(call, input, Shape(keepdims ? input.shape.size() : 0, 1), request);
-    if (!keepdims && !call.has_out() && (!call.results_on_gpu() || request.wanted.has_int128()))
-      return reduce_through_host(call, input, over, request);
-  }
-  return reduce_to_arrays(call, input, over, request);
+// Of two vectors, or with an axis along that.
+nb::list dot_product(Call& call, const Array& x, const Array& y, MaybeArray mask, std::optional<int64_t> axis,
+                     MaybeText dtype, bool skip_nan) {
+  const Operands given = operands_of(call, x, &y, "the second input");
+  const auto line_up = [&](const ArrayView& first, const ArrayView& second) {
+    return axis ? along_last_axis(call.name(), first, second, *axis) : two_vectors(first, second);
+  };
+  Operands operands = line_up(given.input, *given.second);
+  Over over = axis ? axes(-1) : all_axes();
+  if (mask) over.mask = line_up(call.read(**mask, "the mask"), *given.second).input;
+  return plan_and_run(call, std::move(operands), std::move(over),
+                      query_from(call.name(), "dot", x.view.type, &y, dtype), {.skip_nan = skip_nan});
 }
 
 // A small, contiguous NumPy array with no options, or else None. The general way costs more than such a sum.
@@ -125,12 +88,24 @@ nb::object reduce_small(nb::handle x, const char* statistic, const nb::dict& sca
       reinterpret_cast<uintptr_t>(buffer.buf) % buffer.itemsize != 0) {
     return nb::none();
   }
-  const Wanted wanted(statistic, statistic, *loan.type, std::nullopt);
-  Fields fields;
-  reduce_to_host(
-      {statistic, {buffer.buf, buffer.len / buffer.itemsize, *loan.type}, wanted.query, wanted.result_bytes},
-      {}, fields.bytes);
-  return wanted.scalar(fields, scalar_types);
+  const Query query = query_for(statistic, statistic, *loan.type);
+  if (query.wants(kFormula)) return nb::none();
+  alignas(Int128) char bytes[sizeof(Int128)] = {};
+  reduce_whole({statistic, {buffer.buf, buffer.len / buffer.itemsize, *loan.type}, query, sizeof bytes}, {},
+               bytes, {});
+  if (query.integer_sum) return integer_of(bytes);
+  const DType type = query.type_of(static_cast<Statistic>(std::countr_zero(query.wanted)), *loan.type);
+  const DefaultFloatMode keeps_subnormals;
+  const nb::object number = visit(type, [&]<class T>() {
+    T value;
+    std::memcpy(&value, bytes, sizeof value);
+    if constexpr (Floating<T>) {
+      return nb::cast(static_cast<double>(static_cast<Widened<T>>(value)));
+    } else {
+      return nb::cast(+value);
+    }
+  });
+  return scalar_types[text_of(type)](number);
 }
 
 // The same for a GPU's array, and a statistic of its own type. False if it is not contiguous, empty, or
@@ -141,51 +116,22 @@ bool reduce_capsule(const char* statistic, const nb::capsule& capsule, int64_t s
   if (!is_c_contiguous(x.view) || !x.lies_in_storage(storage_offset, storage_bytes)) return false;
   const Elements input{x.view.data, count_of(statistic, x.view.shape), x.view.type, true};
   if (input.count == 0) return false;
-  const Wanted wanted(statistic, statistic, input.type, std::nullopt);
+  const Outputs outputs =
+      outputs_at(query_for(statistic, statistic, input.type), input.type, std::bit_cast<void*>(result));
   const nb::gil_scoped_release without_gil;
-  cuda::reduce_unchecked(input, wanted.query, std::bit_cast<void*>(result), x.device,
-                         std::bit_cast<Stream>(stream));
+  run_in({.device = x.device}, [&] { cuda::reduce_whole(input, outputs, std::bit_cast<Stream>(stream)); });
   return true;
-}
-
-nb::list reduce_by_keys(Call& call, const Array& x, const Array& keys, bool are_labels, MaybeNumber groups,
-                        std::string_view statistic, MaybeText dtype, bool skip_nan, nb::handle ddof,
-                        MaybeNumber initial) {
-  Over over{.kind = are_labels ? Over::Kind::groups : Over::Kind::segments,
-            .keys = call.read(keys, are_labels ? "the labels" : "the offsets")};
-  if (groups) over.group_count = integer_from(*groups, "groups");
-  return reduce_to_arrays(
-      call, call.read(x, "the input"), over,
-      {{call.name(), statistic, x.view.type, dtype}, options_from(call, skip_nan, ddof, initial)});
 }
 
 nb::list quantiles(Call& call, const Array& x, MaybeArray mask, std::optional<Shape> axis_list, bool keepdims,
                    const std::vector<double>& q, Shape shape, MaybeText dtype, bool skip_nan) {
-  const ArrayView& input = call.read(x, "the input");
-  const Over over = over_axes(call, std::move(axis_list), keepdims, mask);
-  const DType type = Wanted(call.name(), "mean", input.type, dtype).query.rounded_type;
-  call.run([&] {
-    const ArrayReduction reduction =
-        plan(call, input, over, {.skip_nan = skip_nan, .threads = call.threads()}, call.delivery());
-    shape.insert(shape.end(), reduction.shape().begin(), reduction.shape().end());
-    reduction.select(q, type, call.result(shape, type));
-  });
-  return call.finish();
-}
-
-nb::list dot_product(Call& call, const Array& x, const Array& y, MaybeText dtype, bool skip_nan) {
-  call.read(x, "the input");
-  call.read(y, "the second input");
-  const Wanted wanted(call.name(), "sum", x.view.type, dtype);
-  const bool through_host = wanted.query.integer_sum;
-  Fields fields;
-  call.run([&] {
-    detail::dot(call.beside_work(x.view), call.beside_work(y.view), wanted.query,
-                {.skip_nan = skip_nan, .threads = call.threads()},
-                through_host ? fields.bytes : call.result({}, wanted.type_of(kSum)),
-                through_host ? Delivery{call.stream(), true, true} : call.delivery());
-  });
-  if (through_host) wanted.add_results(call, fields);
+  const DType type = query_from(call.name(), "mean", x.view.type, std::nullopt, dtype).rounded_type;
+  const ReducePlan plan(call.name(), {call.read(x, "the input")},
+                        over_axes(call, std::move(axis_list), keepdims, mask), {.rounded_type = type},
+                        {.skip_nan = skip_nan});
+  shape.insert(shape.end(), plan.shape().begin(), plan.shape().end());
+  void* result = call.result(shape, type);
+  call.without_gil([&](const Context& context) { plan.select(q, result, context); });
   return call.finish();
 }
 
@@ -196,14 +142,15 @@ nb::list count_in_bins(Call& call, const Array& x, MaybeArray weights, nb::handl
   rule.range = range;
   if (weights) call.read(**weights, "the weights");
   const Options options{.skip_nan = skip_nan, .threads = call.threads()};
+  const Context context{call.stream(), !call.results_on_gpu(), !call.results_on_gpu()};
   call.run([&] {
     const ArrayView input = call.beside_work(x.view);
     const std::vector<double> edges = edges_for(input, rule, options, call.stream());
     void* counts = call.result({std::ssize(edges) - 1}, weights ? DType::float64 : DType::int64);
     call.copy_result({std::ssize(edges)}, DType::float64, edges.data());
-    if (!weights) return count_bins(input, edges, options, static_cast<int64_t*>(counts), call.delivery());
+    if (!weights) return count_bins(input, edges, options, static_cast<int64_t*>(counts), context);
     weigh_bins(input, call.beside_work((*weights)->view), edges, options, static_cast<double*>(counts),
-               call.delivery());
+               context);
   });
   return call.finish();
 }

@@ -1,38 +1,35 @@
-// Which statistics a call wants, by name, and their way back to Python.
+// The statistics of a query, on their way back to Python.
 #pragma once
 
-#include <span>
-
 #include "call.hpp"
+#include "onefold/core/query.hpp"
 #include "onefold/options.hpp"
 
 namespace onefold::python {
 
-// One value of each statistic, where the query's offsets say.
-struct Fields {
-  alignas(16) char bytes[detail::kResultBytes] = {};
+detail::Query query_from(const char* operation, std::string_view name, DType input, MaybeArray second,
+                         MaybeText dtype);
+Options options_from(bool skip_nan, nb::handle ddof, MaybeNumber initial);
+
+// Python's int of an Int128.
+nb::object integer_of(const void* bytes);
+
+// Adds an array of that shape to the call's results for each statistic, in the order of onefold.Description.
+// A wide sum becomes an int in finish().
+class Results {
+ public:
+  Results(Call& call, const detail::Query& query, DType input, const Shape& shape, bool from_host);
+
+  const detail::Targets& targets() const { return targets_; }
+  bool are_on_host() const { return are_on_host_; }
+  nb::list finish();
+
+ private:
+  Call& call_;
+  bool are_on_host_;
+  detail::Targets targets_{};
+  alignas(16) char wide_sum_[16] = {};
+  int wide_place_ = -1;
 };
-
-struct Wanted {
-  // `statistic` is a name such as "mean", or "describe".
-  Wanted(const char* operation, std::string_view statistic, DType input_type, MaybeText dtype);
-
-  // In an array. One sum of integers is an Int128 instead, unless the caller named its type.
-  DType type_of(detail::Statistic statistic) const;
-  bool has_int128() const { return query.integer_sum && !narrows; }
-
-  // For one statistic: NumPy's scalar, made by `scalar_types[name of the type]`, or an int.
-  nb::object scalar(const Fields& fields, const nb::dict& scalar_types) const;
-
-  void add_results(Call& call, const Fields& fields) const;
-
-  DType input;
-  std::span<const detail::Statistic> statistics;
-  detail::Query query;
-  size_t result_bytes = 0;
-  bool narrows = false;
-};
-
-Options options_from(const Call& call, bool skip_nan, nb::handle ddof, MaybeNumber initial);
 
 }  // namespace onefold::python

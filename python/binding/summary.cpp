@@ -1,4 +1,6 @@
 // The state behind onefold.Summary. It changes only under the GIL, so threads may share one.
+#include "base/text.hpp"
+#include "dispatch/arguments.hpp"
 #include "dispatch/view_summary.hpp"
 #include "statistics.hpp"
 
@@ -30,14 +32,16 @@ SummaryState summarize(const Call& call, const Array& chunk, MaybeArray mask) {
 
 nb::list result(const SummaryState& state, Call& call, std::string_view statistic, MaybeText dtype,
                 bool skip_nan, nb::handle ddof, MaybeNumber initial, bool is_whole_array) {
-  const Wanted wanted(call.name(), statistic, state.type, dtype);
-  const Options options = options_from(call, skip_nan, ddof, initial);
-  if (is_whole_array && state.totals.count == 0 && needs_an_element(state.type, wanted.query, options))
+  const Query query =
+      with_options(call.name(), query_from(call.name(), statistic, state.type, std::nullopt, dtype),
+                   state.type, options_from(skip_nan, ddof, initial));
+  if (query.pass() == Pass::terms)
+    throw ArgumentError(join(statistic, ": a Summary does not hold what it needs"));
+  if (is_whole_array && state.totals.count == 0 && needs_an_unmasked_element(state.type, query))
     refuse_all_masked(call.name(), state.type);
-  Fields fields;
-  state.result(wanted.query, options, fields.bytes);
-  wanted.add_results(call, fields);
-  return call.finish();
+  Results results(call, query, state.type, {}, true);
+  state.put(query, results.targets());
+  return results.finish();
 }
 
 nb::bytes to_bytes(const SummaryState& state) {

@@ -41,7 +41,7 @@ def reduce(
             dtype = "float64"
     call = start(name, library, array, device, threads, target)
     results = _core.reduce(
-        call, array, mask, axes, bool(keepdims), name, dtype, bool(skip_nan), ddof, initial
+        call, array, None, mask, axes, bool(keepdims), name, dtype, bool(skip_nan), ddof, initial
     )
     if out is not None:
         owner.finish_out(out)

@@ -60,7 +60,7 @@ def segment_reduce(
         keys = _host.borrow(np.searchsorted(kept, offsets))
     call = start("segment_reduce", library, array, device, threads)
     results = _core.reduce_by_keys(
-        call, array, keys, False, None, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
+        call, array, None, None, keys, False, None, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
     )
     if valid is not None and op == "describe":
         results[1] += masked
@@ -100,7 +100,7 @@ def group_reduce(
         kept = np.flatnonzero(both)
     call = start("group_reduce", library, array, device, threads)
     results = _core.reduce_by_keys(
-        call, array, keys, True, groups, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
+        call, array, None, None, keys, True, groups, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
     )
     if masked is not None and op == "describe":
         results[1] += masked

@@ -304,4 +304,4 @@ def dot(
     if len(first.shape) == 1 and can_drop(first, second, valid, also_valid):
         first, second, _ = without_masked(first, second, valid, also_valid)
     call = start("dot", library, first, device, threads)
-    return _core.dot(call, first, second, type_name(dtype), bool(skip_nan))[0]
+    return _core.dot(call, first, second, None, None, type_name(dtype), bool(skip_nan))[0]

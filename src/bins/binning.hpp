@@ -63,7 +63,7 @@ struct Binning {
   }
 };
 
-// How an element finds its group: the companion array holds its label, or a value to be binned.
+// How an element finds its group: its key is its label, or a value to be binned.
 struct Grouping {
   int64_t count = 0;
   Binning<double> binning;  // no bins for labels

@@ -9,6 +9,7 @@
 #include "cpu/bins/histogram.hpp"
 #include "cpu/threads.hpp"
 #include "datasets/line_statistics.hpp"
+#include "reduce/extremes.hpp"
 
 namespace onefold::io {
 
@@ -33,7 +34,7 @@ class BinCounts {
     const std::scoped_lock turn(turns_[table]);
     if (!run.on_device) return counter_.add(table, run);
     std::vector<int64_t> counts(result_.counts.size());
-    count_bins(reshape(run, {run.count}), result_.edges, {}, counts.data(), Delivery::on_host());
+    count_bins(reshape(run, {run.count}), result_.edges, {}, counts.data(), Context::on_host());
     for (size_t bin = 0; bin < counts.size(); ++bin) result_.counts[bin] += counts[bin];
   }
 

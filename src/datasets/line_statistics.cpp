@@ -11,7 +11,7 @@
 #include "cuda/backend.hpp"
 #include "dispatch/arguments.hpp"
 #include "dispatch/views.hpp"
-#include "onefold/reduce_over.hpp"
+#include "onefold/reduce.hpp"
 
 namespace onefold::io {
 
@@ -129,9 +129,8 @@ State state_of(const FileLines& lines) {
 
 LineDescriptions::LineDescriptions(const FileLines& lines, const Options& options)
     : outputs_{.query = with_options("stats", description_query<double, void>(), lines.type(), options),
-               .type = lines.type(),
-               .wide_sum = true} {
-  outputs_.query.integer_sum = !is_float(lines.type());
+               .type = lines.type()} {
+  outputs_.query.integer_sum = outputs_.query.wide_sum = !is_float(lines.type());
   const auto count = static_cast<double>(lines.count());
   require_host_memory(count * sizeof(Description<int64_t>), "the result");
   for (int k = 0; k < kStatisticCount; ++k) {
@@ -148,19 +147,15 @@ LineDescriptions::LineDescriptions(const FileLines& lines, const Options& option
       }
     };
     for_each_array([](std::span<std::byte> array) { std::memset(array.data(), 0, array.size()); });
-    Options alone = options;
-    alone.threads = 1;
     lines.scan_blocks([&](const ArrayView& block, int64_t first) {
-      ArrayReduction("stats", block, axes(1), alone, Delivery::on_host())
-          .run(outputs_.query, targets_from(first), true);
+      ReducePlan("stats", {block}, axes(1), outputs_.query, options)
+          .run(targets_from(first), Context::on_host(1));
     });
     for_each_array([&](std::span<std::byte> array) { lines.ranks().overlay(array); });
     return;
   }
-  for_each_totals(lines, Pass::everything, [&](int64_t line, Totals& totals) {
-    outputs_.put_extremes(line, totals.extremes);
-    put_exact_moments(outputs_, line, totals);
-  });
+  for_each_totals(lines, Pass::everything,
+                  [&](int64_t line, Totals& totals) { put_totals(outputs_, line, totals); });
 }
 
 Targets LineDescriptions::targets_from(int64_t line) const {
@@ -186,8 +181,8 @@ std::vector<double> line_quantiles(const LineSource& lines, const std::vector<do
     arrays->scan_blocks([&](const ArrayView& block, int64_t first) {
       const int64_t count = block.shape[0] * block.shape[2];
       std::vector<double> found(q.size() * count);
-      ArrayReduction("stats", block, axes(1), {.skip_nan = skip_nan, .threads = 1}, Delivery::on_host())
-          .select(q, DType::float64, found.data());
+      ReducePlan("stats", {block}, axes(1), {}, {.skip_nan = skip_nan})
+          .select(q, found.data(), Context::on_host(1));
       for (size_t k = 0; k < q.size(); ++k)
         std::copy_n(&found[k * count], count, &results[(k * lines.count()) + first]);
     });

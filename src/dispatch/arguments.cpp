@@ -70,11 +70,11 @@ void check_quantiles(const char* operation, std::span<const double> q) {
 Query with_options(const char* operation, Query query, DType type, const Options& options) {
   query.skip_nan = options.skip_nan;
   query.ddof = options.ddof;
-  query.has_initial = options.initial.has_value();
   if (options.initial) {
     if (query.wants(kMin) == query.wants(kMax)) {
       throw ArgumentError(join(operation, ": only min and max take an initial value"));
     }
+    query.has_initial = true;
     query.initial = initial_bits(operation, type, *options.initial);
   }
   return query;

@@ -5,6 +5,7 @@
 #include "cpu/stop.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/pairs.hpp"
+#include "onefold/error.hpp"
 #include "pairs/checks.hpp"
 
 namespace onefold::detail {

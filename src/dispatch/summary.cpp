@@ -1,10 +1,11 @@
 #include "onefold/summary.hpp"
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "cpu/reduce/whole.hpp"
 #include "cuda/backend.hpp"
 #include "dispatch/arguments.hpp"
-#include "reduce/statistics.hpp"
+#include "reduce/moments.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -41,8 +42,17 @@ void SummaryState::merge(const SummaryState& other) {
 }
 
 void SummaryState::result(Query query, const Options& options, void* result) const {
+  put(with_options("Summary::result", query, type, options), Targets::in_struct(query, result));
+}
+
+void SummaryState::put(const Query& query, const Targets& targets) const {
+  const DefaultFloatMode mode;
   Totals copy = totals;
-  write_statistics(copy, type, with_options("Summary::result", query, type, options), result);
+  Faults faults;
+  put_totals({query, type, targets, &faults}, 0, copy);
+  if (faults.overflow.found())
+    throw OverflowError(join("Summary::result: the sum does not fit in ", name_of(query.type_of(kSum, type)),
+                             "; ask for a float64 result instead"));
 }
 
 }  // namespace onefold::detail

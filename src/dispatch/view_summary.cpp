@@ -87,8 +87,8 @@ Totals totals_through_gpu(const ViewSummaryJob& job, const Lines& lines, int thr
 Totals totals_of_view(const ViewSummaryJob& job, const ArrayView* mask) {
   const ArrayView& input = job.input;
   const int threads = cpu::thread_count(job.threads);
-  const Lines lines = plan_lines({job.operation, input, std::vector<bool>(input.shape.size(), true),
-                                  job.in_c_order, mask != nullptr ? Companion::mask : Companion::none, mask});
+  const Lines lines = plan_lines(
+      {job.operation, input, std::vector<bool>(input.shape.size(), true), job.in_c_order, nullptr, mask});
   if (!input.on_device && job.device.is_gpu()) return totals_through_gpu(job, lines, threads);
   if (mask == nullptr && is_c_contiguous(input)) {
     const Elements elements{input.data, lines.length, input.type, input.on_device};
@@ -108,10 +108,10 @@ SummaryState summarize_view(const ViewSummaryJob& job) {
       throw ArgumentError(join(job.operation, ": a mask is of bool or bytes, and for an input on the host"));
     mask = broadcast(job.operation, *job.mask, job.input.shape, "the mask");
   }
-  const ArrayView* companion = mask ? &*mask : nullptr;
+  const ArrayView* admitted = mask ? &*mask : nullptr;
   SummaryState state{.type = job.input.type, .end = count_of(job.operation, job.input.shape)};
-  deliver(job.operation, job.input, {companion, "the mask"}, {}, {job.stream, true, true},
-          [&] { state.totals = totals_of_view(job, companion); });
+  deliver(job.operation, job.input, {{admitted, "the mask"}}, {}, {job.stream, true, true},
+          [&] { state.totals = totals_of_view(job, admitted); });
   return state;
 }
 
@@ -140,8 +140,8 @@ void place_block(SummaryState& state, const Shape& block, const Shape& origin, c
   state.positioned = true;
 }
 
-bool needs_an_element(DType type, const Query& query, const Options& options) {
-  return !is_float(type) && pass_for(query) == Pass::extremes && !options.initial;
+bool needs_an_unmasked_element(DType type, const Query& query) {
+  return !is_float(type) && query.pass() == Pass::extremes && !query.has_initial;
 }
 
 void refuse_all_masked(const char* operation, DType type) {

@@ -24,7 +24,7 @@ SummaryState summarize_view(const ViewSummaryJob& job);
 void place_block(SummaryState& state, const Shape& block, const Shape& origin, const Shape& whole);
 
 // Whether the min or max of a whole array has no answer if all is masked: an integer has no NaN.
-bool needs_an_element(DType type, const Query& query, const Options& options);
+bool needs_an_unmasked_element(DType type, const Query& query);
 [[noreturn]] void refuse_all_masked(const char* operation, DType type);
 
 // Merges states of any two element types, into the type that NumPy would promote them to. Throws

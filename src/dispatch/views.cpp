@@ -105,10 +105,11 @@ ArrayView broadcast(const char* operation, const ArrayView& other, const Shape& 
   return result;
 }
 
-void deliver(const char* operation, const ArrayView& input, Beside other, std::span<cuda::Output> outputs,
-             Delivery delivery, const std::function<void()>& work) {
+void deliver(const char* operation, const ArrayView& input, std::initializer_list<Beside> others,
+             std::span<cuda::Output> outputs, const Context& context, const std::function<void()>& work) {
   std::vector<cuda::Extent> inputs{extent_of(operation, input, "the input")};
-  if (other.array != nullptr) {
+  for (const Beside& other : others) {
+    if (other.array == nullptr) continue;
     inputs.push_back(extent_of(operation, *other.array, other.role));
     if (other.array->on_device != input.on_device) {
       throw ArgumentError(join(operation, ": the input is ", place_of(input), " and ", other.role, " ",
@@ -119,8 +120,8 @@ void deliver(const char* operation, const ArrayView& input, Beside other, std::s
     if (output.count > 0 && output.data == nullptr)
       throw ArgumentError(join(operation, ": the target of into() is null"));
   }
-  if (input.on_device) return cuda::deliver(operation, inputs, outputs, delivery, work);
-  if (!delivery.waits)
+  if (input.on_device) return cuda::deliver(operation, inputs, outputs, context, work);
+  if (!context.waits)
     throw ArgumentError(join(operation, ": on(stream) is for data on a GPU, and the input is on the host"));
   const DefaultFloatMode mode;
   work();
@@ -191,9 +192,14 @@ OwnedArray allocate_array(const char* operation, const ArrayView& beside, DType 
 
 std::shared_ptr<void> allocate_scalar(const char* operation, const ArrayView& beside, Stream stream) {
   std::shared_ptr<void> slot;
-  deliver(operation, beside, {}, {}, Delivery::queued({stream}),
+  deliver(operation, beside, {}, {}, Context::queued({stream}),
           [&] { slot = cuda::allocate_scalar(stream); });
   return slot;
+}
+
+void copy_into(const char* operation, const ArrayView& beside, void* target, const void* value, size_t bytes,
+               Stream stream) {
+  cuda::copy_into(operation, extent_of(operation, beside, "the input"), target, value, bytes, stream);
 }
 
 void refuse_host_access() { throw ArgumentError("this Array is on a GPU; to_host() copies its elements"); }

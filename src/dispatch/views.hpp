@@ -20,14 +20,14 @@ bool is_c_contiguous(const ArrayView& array);
 // `other` with strides for `shape`, by NumPy's rules.
 ArrayView broadcast(const char* operation, const ArrayView& other, const Shape& shape, const char* role);
 
-// An array that a call reads beside its input.
+// An array that a call reads beside its input, or null.
 struct Beside {
   const ArrayView* array = nullptr;
   const char* role = "";
 };
 
 // Checks the arrays and the outputs. On a GPU it runs `work` as cuda::deliver() does; else just runs it.
-void deliver(const char* operation, const ArrayView& input, Beside other, std::span<cuda::Output> outputs,
-             Delivery delivery, const std::function<void()>& work);
+void deliver(const char* operation, const ArrayView& input, std::initializer_list<Beside> others,
+             std::span<cuda::Output> outputs, const Context& context, const std::function<void()>& work);
 
 }  // namespace onefold::detail

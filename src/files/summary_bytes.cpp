@@ -3,6 +3,7 @@
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
+#include "onefold/exact/exact.hpp"
 #include "onefold/summary.hpp"
 
 namespace onefold::detail {
@@ -37,10 +38,10 @@ bool take_sum(ByteReader& in, Sum& sum, int limit) {
   int64_t& top = sum.digits[Sum::kDigitCount - 1];
   top = static_cast<int32_t>(top);
   Sum magnitude = sum;
-  const DigitSpan span = magnitude.take_magnitude();
-  const Unrounded value = magnitude.leading(span).unrounded();
+  const Exact exact = Exact::of(magnitude, magnitude.used());
+  const Unrounded value = unrounded(exact);
   require(value.significand == 0 || value.exponent + 127 < limit);
-  return span.negative;
+  return exact.negative;
 }
 
 int64_t flip_of(int search) { return search == kLeast ? -1 : 0; }

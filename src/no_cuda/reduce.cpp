@@ -3,10 +3,9 @@
 
 namespace onefold {
 
-void cuda::reduce_to_host(const detail::Reduction&, void*, Stream) { refuse_gpu(); }
+void cuda::reduce_to_host(const detail::WholeReduction&, void*, Stream) { refuse_gpu(); }
 detail::Totals cuda::totals_of(const char*, const detail::Elements&, Stream) { refuse_gpu(); }
-std::shared_ptr<void> cuda::reduce_to_scalar(const detail::Reduction&, Stream) { refuse_gpu(); }
-void cuda::reduce_into(const detail::Reduction&, void*, Stream) { refuse_gpu(); }
-void detail::copy_into(const Reduction&, void*, const void*, size_t, Stream) { refuse_gpu(); }
+std::shared_ptr<void> cuda::reduce_to_scalar(const detail::WholeReduction&, Stream) { refuse_gpu(); }
+void cuda::reduce_into(const detail::WholeReduction&, void*, Stream) { refuse_gpu(); }
 
 }  // namespace onefold

@@ -6,6 +6,8 @@ namespace onefold {
 std::vector<GpuInfo> gpus() { return {}; }
 std::string why_no_gpu() { return "this build of onefold has no CUDA support"; }
 
+void check_faults() {}
+
 StreamTimer::StreamTimer(Stream stream) : stream_(stream) { refuse_gpu(); }
 double StreamTimer::seconds() const { refuse_gpu(); }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pairs/plan.hpp"
-#include "reduce/statistics.hpp"
+#include "reduce/moments.hpp"
 
 namespace onefold::detail {
 

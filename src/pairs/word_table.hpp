@@ -3,7 +3,7 @@
 // draining.
 #pragma once
 
-#include "onefold/exact/digits.hpp"
+#include "onefold/exact/exact.hpp"
 
 namespace onefold::detail {
 
@@ -65,10 +65,10 @@ struct FixedPoint {
   ONEFOLD_INLINE void add(const WordTable& tally, int64_t first, double term) const {
     const Decoded<double> decoded(term);
     if (decoded.magnitude == 0) return;
-    const auto position = static_cast<unsigned>(decoded.exponent - lowest);
-    const unsigned shift = position % 32;
-    tally.add(first + (decoded.negative ? length : 0) + (position / 32), decoded.magnitude << shift,
-              static_cast<uint32_t>((decoded.magnitude >> 32) >> (32 - shift)));
+    const DigitParts split(decoded.magnitude, static_cast<unsigned>(decoded.exponent - lowest));
+    tally.add(first + (decoded.negative ? length : 0) + split.digit,
+              (static_cast<uint64_t>(split.parts[1]) << 32) | split.parts[0],
+              static_cast<uint32_t>(split.parts[2]));
   }
 
   void add_to(ValueSum& sum, const uint32_t* stored) const {

@@ -1,86 +1,32 @@
-// The exact states of many groups, which elements reach in any order. A state is a few words that start at
-// zero: its digits cover only the exponents that the data has. Nothing is ever redone.
+// The exact states of many groups, for the statistics of the tuned kernels; TermLayout is its like for any
+// formula. A state is a few words that start at zero: its digits cover only the exponents that the data has.
+// Nothing is ever redone.
 #pragma once
 
 #include "reduce/line_state.hpp"
+#include "reduce/term_digits.hpp"
 
 namespace onefold::detail {
-
-// A finite element as +-magnitude * 2^exponent.
-struct Scaled {
-  uint64_t magnitude = 0;
-  int exponent = 0;
-  bool negative = false;
-  bool finite = true;
-
-  ONEFOLD_INLINE Scaled(DType type, uint64_t bits) {
-    if (is_float(type)) {
-      const FloatFormat format = format_of(type);
-      const uint64_t size = bits & (format.sign() - 1);
-      const int field = greater(static_cast<int>(size >> format.fraction_bits), 1);
-      magnitude = size - (static_cast<uint64_t>(field - 1) << format.fraction_bits);
-      exponent = field - format.bias() - format.fraction_bits;
-      negative = size != bits;
-      finite = size < format.infinity();
-    } else {
-      const int64_t value = integer_of(type, bits);
-      negative = is_signed_integer(type) && value < 0;
-      magnitude = negative ? -static_cast<uint64_t>(value) : value;
-    }
-  }
-};
-
-// Of the finite elements other than 0. Both fields only grow, from 0.
-struct ExponentRange {
-  static constexpr int kOffset = 2048;
-
-  int above = 0;
-  int below = 0;
-
-  ONEFOLD_INLINE void include(DType type, uint64_t bits) {
-    const Scaled value(type, bits);
-    if (value.finite && value.magnitude != 0) merge({kOffset + value.exponent, kOffset - value.exponent});
-  }
-
-  ONEFOLD_INLINE void merge(ExponentRange other) {
-    above = greater(above, other.above);
-    below = greater(below, other.below);
-  }
-};
-
-// What +-magnitude * 2^position adds to the digits from `digit` on. Below 2^32, the last part is 0.
-struct DigitParts {
-  unsigned digit;
-  int64_t parts[3];
-
-  ONEFOLD_INLINE DigitParts(uint64_t magnitude, unsigned position, bool negative) : digit(position / 32) {
-    const uint64_t shift = position % 32;
-    const int64_t flip = -int64_t{negative};
-    parts[0] = (static_cast<int64_t>((magnitude << shift) & 0xffffffff) ^ flip) - flip;
-    parts[1] = (static_cast<int64_t>((magnitude << shift) >> 32) ^ flip) - flip;
-    parts[2] = (static_cast<int64_t>((magnitude >> 32) >> (32 - shift)) ^ flip) - flip;
-  }
-};
 
 class GroupLayout {
  public:
   // A digit takes less than 2^32 twice from an element, so carry() is due after this many elements.
   static constexpr int64_t kCapacity = int64_t{1} << 29;
 
+  static constexpr int kOperands = 1;
   static constexpr int kElements = 0;
 
   GroupLayout() = default;
 
-  GroupLayout(DType type, const Query& query, ExponentRange range)
-      : lowest_(range.above == 0 ? 0 : ExponentRange::kOffset - range.below) {
-    const Pass pass = pass_for(query);
-    const int span = range.above == 0 ? 0 : range.above + range.below - (2 * ExponentRange::kOffset);
+  GroupLayout(DType type, const Query& query, ExponentSpan exponents) : lowest_(exponents.lowest) {
+    const Pass pass = query.pass();
+    const int span = exponents.highest - exponents.lowest;
     const bool narrow = size_of(type) < 8;
     // The last digit takes only carries.
     if (pass == Pass::sum || pass == Pass::everything) values_ = (span / 32) + (narrow ? 3 : 4);
     if (pass == Pass::everything) squares_ = (span / 16) + (narrow ? 4 : 6);
-    has_places_ = query.wants(kArgmin) || query.wants(kArgmax);
-    has_scores_ = has_places_ || query.wants(kMin) || query.wants(kMax);
+    has_places_ = query.wants_any(kOfPositions);
+    has_scores_ = has_places_ || query.wants_any(kOfExtremes) || query.wants(kFormula);
     counts_ = query.wanted != 1U << kSum;
   }
 
@@ -101,7 +47,7 @@ class GroupLayout {
 
   // A State is a pointer to the words, or acts like one. `update` has add(word, part) and raise(word, value).
   template <class State, class Update>
-  ONEFOLD_INLINE void add(State state, DType type, uint64_t bits, Update update) const {
+  ONEFOLD_INLINE void add(State state, DType type, uint64_t bits, uint64_t /*second*/, Update update) const {
     if (counts_) update.add(state[kElements], 1);
     const Scaled value(type, bits);
     if (is_nan_bits(type, bits)) return update.add(state[kNans], 1);
@@ -144,34 +90,38 @@ class GroupLayout {
 
   template <class State>
   ONEFOLD_INLINE void carry(State state) const {
-    for (int k = kDigits; k < added_words() - 1; ++k) {
-      if (k == kDigits + values_ - 1) continue;
-      state[k + 1] += state[k] >> 32;
-      state[k] &= 0xffffffff;
-    }
+    carry_digits(state + kDigits, values_);
+    carry_digits(state + kDigits + values_, squares_);
   }
 
   // False where put_exactly() must follow.
   template <class State>
   ONEFOLD_INLINE bool put(State state, const Outputs& out, int64_t at) const {
-    if (has_scores_) out.put_extremes(at, extremes_of(state));
+    if (has_scores_) put_extremes(out, at, extremes_of(state));
     if (values_ == 0) return true;
     const Tally tally{state[kElements], state[kNans],
                       (state[kInfinities] != 0 ? 1 : 0) | (state[kInfinities + 1] != 0 ? 2 : 0)};
-    const Estimate values = estimate_of(state + kDigits, values_, lowest_);
-    const Estimate squares = estimate_of(state + kDigits + values_, squares_, 2 * lowest_);
+    const Estimate values = estimate_of_digits(state + kDigits, values_, lowest_);
+    const Estimate squares = estimate_of_digits(state + kDigits + values_, squares_, 2 * lowest_);
     return put_moments<true>(out, at, tally, values, squares, {values, squares});
   }
 
-  // The sums of `totals` are zero.
+  struct Room {
+    static constexpr int kZeroedWords = sizeof(Totals) / 8;  // by the caller, which on a GPU is a whole warp
+
+    Totals totals;
+    MomentRoom<true> finishing;
+  };
+
   template <class State>
-  ONEFOLD_HD void put_exactly(State state, const Outputs& out, int64_t at, Totals& totals) const {
+  ONEFOLD_HD void put_exactly(State state, const Outputs& out, int64_t at, Room& room) const {
+    Totals& totals = room.totals;
     totals.count = state[kElements];
     totals.sums.nans = state[kNans];
     const State digits = state + kDigits;
     for (int k = 0; k < values_; ++k) totals.sums.values.add(digits[k], lowest_ + (32 * k));
     for (int k = 0; k < squares_; ++k) totals.sums.squares.add(digits[values_ + k], (2 * lowest_) + (32 * k));
-    put_exact_moments(out, at, totals);
+    put_exact_moments(out, at, totals, totals.sums.values.used(), room.finishing);
   }
 
  private:
@@ -182,24 +132,8 @@ class GroupLayout {
 
   template <class State, class Update>
   ONEFOLD_INLINE static void add_parts(State digits, const DigitParts& split, bool wide, Update update) {
-    update.add(digits[split.digit], split.parts[0]);
-    update.add(digits[split.digit + 1], split.parts[1]);
-    if (wide) update.add(digits[split.digit + 2], split.parts[2]);
-  }
-
-  template <class State>
-  ONEFOLD_INLINE static Estimate estimate_of(State digits, int count, int lowest) {
-    Estimate sum;
-    for (int k = count - 1; k >= 0; --k) {
-      if (digits[k] == 0) continue;
-      const int exponent = lowest + (32 * k);
-      if (exponent < -1000 || exponent > 900) return {0, 0, 0x1p1023};
-      const auto unit = bit_cast<double>(int64_t{1023 + exponent} << 52);
-      const Halves digit = halves_of(digits[k]);
-      sum.add(digit.high * unit);
-      sum.add(digit.low * unit);
-    }
-    return sum;
+    const auto add = [&](auto& digit, int64_t part) { update.add(digit, part); };
+    wide ? split.add_to<3>(digits, add) : split.add_to<2>(digits, add);
   }
 
   template <class State>
@@ -221,5 +155,23 @@ class GroupLayout {
   bool has_scores_ = false;
   bool has_places_ = false;
 };
+
+// Calls `use(layout)` with the one for the query. `range_of(role)` is from include_finite(), and is asked
+// only where it matters.
+template <class RangeOf, class Use>
+void visit_layout(const Lines& lines, const Query& query, RangeOf range_of, Use use) {
+  const Pass pass = query.pass();
+  const auto span_of = [&](Role role) {
+    const bool has_digits =
+        is_float(lines.type_of(role)) && pass != Pass::extremes && pass != Pass::positions;
+    return has_digits ? exponents_of(lines.type_of(role), range_of(role)) : ExponentSpan{};
+  };
+  const ExponentSpan span = span_of(Role::input);
+  if (pass != Pass::terms) return use(GroupLayout(lines.type, query, span));
+  const ExponentSpan second_span = span_of(Role::second);
+  visit_terms(query, [&]<class Terms>() {
+    use(TermLayout<Terms>(lines.type, span, lines.second_type, second_span, query.skip_nan));
+  });
+}
 
 }  // namespace onefold::detail

@@ -1,131 +1,11 @@
-// The small state of one line. put() is false where it cannot prove a result; the line's sums are then
-// redone exactly. Extremes are never in doubt.
+// The small states of one line, for the statistics of the tuned kernels. put() is false where it cannot prove
+// a result; the line's sums are then redone exactly. Extremes are never in doubt.
 #pragma once
 
-#include "onefold/exact/estimate.hpp"
 #include "reduce/lines.hpp"
-#include "reduce/outputs.hpp"
+#include "reduce/moments.hpp"
 
 namespace onefold::detail {
-
-// Of a double that is a whole number below 2^127.
-ONEFOLD_INLINE int128 whole_of(double value) {
-  if (absolute(value) < 0x1p63) return static_cast<int64_t>(value);
-  const Decoded<double> decoded(value);
-  return int128{decoded.significand()} << decoded.exponent;
-}
-
-// n * (sum of squares) - sum^2, as take_spread().
-template <class L = OneDouble>
-ONEFOLD_INLINE EstimateIn<L> spread_of(EstimateIn<L> sum, EstimateIn<L> squares, typename L::Real count) {
-  constexpr bool kVector = !std::is_same_v<L, OneDouble>;
-  sum = normalized(sum);
-  squares = normalized(squares);
-  EstimateIn<L> spread;
-  add_product<L>(spread, count, squares.high);
-  add_product<L>(spread, -sum.high, sum.high);
-  add_product<L>(spread, count, squares.low);
-  bool has_low = true;
-  if constexpr (!kVector) has_low = sum.low != 0;
-  if (has_low) {
-    add_product<L>(spread, -2 * sum.high, sum.low);
-    add_product<L>(spread, -sum.low, sum.low);
-  }
-  spread.lost += 2 * count * squares.lost;
-  spread.lost += sum.lost == 0 ? sum.lost : (4 * (absolute(sum.high) + sum.lost) * sum.lost) + kSafeLeast;
-  return spread;
-}
-
-struct Tally {
-  int64_t count = 0;  // NaNs included
-  int64_t nans = 0;
-  int64_t infinities = 0;  // bit 0 for a positive one, bit 1 for a negative one
-
-  ONEFOLD_INLINE void add_non_finite(double value) {
-    nans += is_nan(value) ? 1 : 0;
-    infinities |= is_nan(value) ? 0 : (has_sign(value) ? 2 : 1);
-  }
-};
-
-// The sums of the finite elements' distances from any one point, and of their squares.
-struct Deviations {
-  Estimate values;
-  Estimate squares;
-};
-
-// As round_if_certain(), of value * 2^exponent, which is not negative. Rounding twice does no harm unless the
-// first result is a tie for the second.
-ONEFOLD_COLD bool round_scaled_if_certain(DType type, Estimate value, int exponent, uint64_t& bits) {
-  if (!round_if_certain(DType::float64, value, bits)) return false;
-  const Decoded<double> near(bit_cast<double>(bits));
-  if (near.magnitude == 0) return true;
-  const auto beside = [&](int side) {
-    return round_to(format_of(type),
-                    unrounded((4 * near.magnitude) + side, near.exponent + exponent - 2, false));
-  };
-  bits = beside(1);
-  return near.magnitude >> 52 != 0 && bits == beside(-1);
-}
-
-// `values` and `squares` are of the finite elements. For the squares and the deviations, the elements were
-// divided by 2^exponent.
-template <bool kSquares>
-ONEFOLD_INLINE bool put_moments(const Outputs& out, int64_t at, const Tally& tally, const Estimate& values,
-                                const Estimate& squares, const Deviations& deviations, int exponent = 0) {
-  const Query& query = out.query;
-  const int64_t missing = query.skip_nan ? tally.nans : 0;
-  const int64_t count = tally.count - missing;
-  out.put(kCount, at, count);
-  out.put(kMissing, at, missing);
-  const FloatFormat format = format_of(query.rounded_type);
-  if (tally.nans > missing || tally.infinities != 0) {
-    const bool has_nan = tally.nans > missing;
-    const uint64_t infinity = format.infinity() | (tally.infinities == 2 ? format.sign() : 0);
-    for (int statistic = kSum; statistic < kNorm; ++statistic) {
-      const bool undefined = has_nan || tally.infinities == 3 || statistic > kMean;
-      out.put(static_cast<Statistic>(statistic), at, undefined ? format.nan() : infinity);
-    }
-    out.put(kNorm, at, has_nan ? format.nan() : format.infinity());
-    return true;
-  }
-
-  // Past this, a count or the degrees of freedom may not fit a double.
-  constexpr int64_t kMostCount = int64_t{1} << 52;
-  bool certain = count < kMostCount && query.ddof > -kMostCount;
-  const auto put = [&](Statistic statistic, const Estimate& value, int scale = 0) {
-    uint64_t bits = 0;
-    certain &= scale == 0 ? round_if_certain(query.rounded_type, value, bits)
-                          : round_scaled_if_certain(query.rounded_type, value, scale, bits);
-    out.put(statistic, at, bits);
-  };
-  const auto n = static_cast<double>(count);
-  if (query.wants(kSum)) {
-    if (!query.integer_sum) {
-      put(kSum, values);
-    } else if (values.lost == 0) {
-      out.put_integer_sum(at, whole_of(values.high) + whole_of(values.low));
-    } else {
-      certain = false;
-    }
-  }
-  if (query.wants(kMean)) count > 0 ? put(kMean, quotient(values, n)) : out.put(kMean, at, format.nan());
-  if constexpr (kSquares) {
-    if (query.wants(kNorm)) put(kNorm, root(squares), exponent);
-    if (count == 0 || count <= query.ddof) {
-      out.put(kVar, at, format.nan());
-      out.put(kStd, at, format.nan());
-    } else if (query.wants(kVar) || query.wants(kStd)) {
-      const double freedom = n - static_cast<double>(query.ddof);
-      const Estimate spread = spread_of(deviations.values, deviations.squares, n);
-      const bool in_two_steps = n * freedom >= 0x1p53;
-      const Estimate variance =
-          quotient(in_two_steps ? quotient(spread, n) : spread, in_two_steps ? freedom : n * freedom);
-      if (query.wants(kVar)) put(kVar, variance, 2 * exponent);
-      if (query.wants(kStd)) put(kStd, root(variance), exponent);
-    }
-  }
-  return certain;
-}
 
 // Each State has add(type, bits, index), merge(other) and put(outputs, at), and starts as {}.
 struct SumState {
@@ -182,7 +62,7 @@ struct ExtremeState {
   }
 
   ONEFOLD_INLINE bool put(const Outputs& out, int64_t at) const {
-    out.put_extremes(at, extremes);
+    put_extremes(out, at, extremes);
     return true;
   }
 };
@@ -212,42 +92,78 @@ struct FullState {
   }
 };
 
-// A second try for a short line whose spread cancelled or whose squares left the range. Where the elements
-// are close together, their distances from the least are exact. False if a result is still in doubt.
-ONEFOLD_COLD bool put_second_try(FullState state, const Lines& lines, const Line& line, const Outputs& out) {
-  constexpr int64_t kMostLength = 512;
-  if (!state.ends.extremes.best[kLeast].found()) return false;  // a kernel that was not asked for it
-  const DType type = lines.type;
-  const int64_t least = ~state.ends.extremes.best[kLeast].score;
-  const int64_t greatest = state.ends.extremes.best[kGreatest].score;
-  const double low = value_of(type, bits_of_rank(type, least)).high;
-  const double high = value_of(type, bits_of_rank(type, greatest)).high;
-  const int binade = Decoded<double>(greater(absolute(low), absolute(high))).exponent + 52;
-  const int exponent = type != DType::float64 || (binade > -300 && binade < 400) ? 0 : lesser(binade, 1000);
-  const double scale = power_of_two<double>(-exponent);
-  const bool centred =
-      exponent == 0 || (!out.query.wants(kNorm) && high - low < lesser(absolute(low), absolute(high)));
-  const bool constant = centred && least == greatest;
-  if (!constant && line.length() > kMostLength) return false;
-  Deviations deviations;
-  ONEFOLD_ROLLED
-  for (int64_t k = line.first; k < line.end && !constant; ++k) {
-    const Offsets at = lines.reduced.at(k, line.start);
-    const uint64_t bits = load_bits(type, lines.data, at.input);
-    if (!lines.admits(at) || is_nan_bits(type, bits)) continue;
-    const uint64_t steps = static_cast<uint64_t>(rank_of_bits(type, bits)) - static_cast<uint64_t>(least);
-    double distance = is_float(type) ? value_of(type, bits).high * scale : static_cast<double>(steps);
-    if (exponent > 0 && absolute(distance) < kSafeLeast && bits << 1 != 0) {  // it may have underflowed
-      deviations.values.lost += kSafeLeast;
-      deviations.squares.lost += kSafeLeast;
+// How a line whose spread cancelled, or whose squares left the range, is looked at again.
+struct SecondLook {
+  // Squares of float64 elements between these binades stay safe, with their errors and after the finish has
+  // multiplied them by a count. Narrower types never leave them.
+  static constexpr int kLeastBinade = -300;
+  static constexpr int kGreatestBinade = 400;
+
+  // So that 2^-exponent is a normal double.
+  static constexpr int kGreatestExponent = 1000;
+
+  int64_t least;  // the rank of the least element
+  double low;     // its value
+  int exponent;   // the elements are divided by 2^exponent
+  bool centred;   // and are taken less the least of them
+  bool constant;
+
+  ONEFOLD_INLINE SecondLook(DType type, const Extremes& extremes, bool wants_norm)
+      : least(~extremes.best[kLeast].score) {
+    const int64_t greatest = extremes.best[kGreatest].score;
+    low = value_of(type, bits_of_rank(type, least)).high;
+    const double high = value_of(type, bits_of_rank(type, greatest)).high;
+    const int binade = Decoded<double>(greater(absolute(low), absolute(high))).exponent + 52;
+    const bool is_safe = type != DType::float64 || (binade > kLeastBinade && binade < kGreatestBinade);
+    exponent = is_safe ? 0 : lesser(binade, kGreatestExponent);
+    // Scaled squares also serve the norm, which must not be centred. Elements within a factor of two subtract
+    // exactly.
+    const bool are_close = high - low < lesser(absolute(low), absolute(high));
+    centred = is_safe || (!wants_norm && are_close);
+    constant = centred && least == greatest;
+  }
+
+  // False if the element's distance is no double.
+  ONEFOLD_INLINE bool add(DType type, uint64_t bits, Deviations<Estimate>& deviations) const {
+    double distance = 0;
+    if (is_float(type)) {
+      const auto scale = power_of_two<double>(-exponent);
+      distance = value_of(type, bits).high * scale;
+      const bool may_have_underflowed = exponent > 0 && absolute(distance) < kSafeLeast && bits << 1 != 0;
+      if (may_have_underflowed) {
+        deviations.values.lost += kSafeLeast;
+        deviations.squares.lost += kSafeLeast;
+      }
+      const double error = centred ? add_with_error(distance, -low * scale) : 0;
+      if (error != 0) return false;
+    } else {
+      const uint64_t steps = static_cast<uint64_t>(rank_of_bits(type, bits)) - static_cast<uint64_t>(least);
+      if (steps >> 53 != 0) return false;
+      distance = static_cast<double>(steps);
     }
-    if (is_float(type) ? centred && add_with_error(distance, -low * scale) != 0 : steps >> 53 != 0)
-      return false;
     deviations.values.add(distance);
     add_product(deviations.squares, distance, distance);
+    return true;
   }
-  return put_moments<true>(out, line.start.result, state.sum.tally, state.sum.values,
-                           exponent == 0 ? state.squares : deviations.squares, deviations, exponent);
+};
+
+// For a short or a constant line. False if a result is still in doubt.
+ONEFOLD_COLD bool put_second_try(FullState state, const Lines& lines, const Line& line, const Outputs& out) {
+  constexpr int64_t kMostLength = 512;                          // one thread reads it all
+  if (!state.ends.extremes.best[kLeast].found()) return false;  // a kernel that was not asked for it
+  const SecondLook look(lines.type, state.ends.extremes, out.query.wants(kNorm));
+  if (!look.constant && line.length() > kMostLength) return false;
+  Deviations<Estimate> deviations;
+  ONEFOLD_ROLLED
+  for (int64_t k = line.first; k < line.end && !look.constant; ++k) {
+    const Offsets at = lines.reduced.at(k, line.start);
+    const uint64_t bits = load_bits(lines.type, lines.data, at.input);
+    if (lines.admits(at) && !is_nan_bits(lines.type, bits) && !look.add(lines.type, bits, deviations))
+      return false;
+  }
+  const Estimate& squares = look.exponent == 0 ? state.squares : deviations.squares;
+  return put_moments<true>(out, line.start.result, state.sum.tally, state.sum.values, squares, deviations,
+                           look.exponent);
 }
 
 // False where the line must be redone exactly.

@@ -5,11 +5,20 @@
 
 namespace onefold::detail {
 
-// Counted in elements of the input, of its companion and of the result.
+// Counted in elements of each array. Groups are one line with no place of its own for a result, so for them
+// `result` is the place of the key that names it.
 struct Offsets {
   int64_t input = 0;
-  int64_t companion = 0;
+  int64_t second = 0;
+  int64_t mask = 0;
   int64_t result = 0;
+
+  ONEFOLD_INLINE Offsets moved(int64_t steps, const Offsets& stride) const {
+    return {input + (steps * stride.input), second + (steps * stride.second), mask + (steps * stride.mask),
+            result + (steps * stride.result)};
+  }
+
+  friend bool operator==(const Offsets&, const Offsets&) = default;
 };
 
 // Nested loops, the fastest first. There is always at least one.
@@ -26,18 +35,12 @@ struct LoopNest {
 
   // Where step `k` is, when step 0 is at `from`.
   ONEFOLD_INLINE Offsets at(int64_t k, Offsets from) const {
-    const auto advance = [&](int loop, int64_t steps) {
-      from.input += steps * loops[loop].stride.input;
-      from.companion += steps * loops[loop].stride.companion;
-      from.result += steps * loops[loop].stride.result;
-    };
     ONEFOLD_ROLLED
     for (int loop = 0; loop < depth - 1; ++loop) {
-      advance(loop, k % loops[loop].length);
+      from = from.moved(k % loops[loop].length, loops[loop].stride);
       k /= loops[loop].length;
     }
-    advance(depth - 1, k);
-    return from;
+    return from.moved(k, loops[depth - 1].stride);
   }
 };
 
@@ -55,15 +58,23 @@ struct Line {
   }
 };
 
-// What the second array, which is walked in step with the input, is for.
-enum class Companion : uint8_t { none, mask, operand };
+// The arrays that are walked in step.
+enum class Role : uint8_t { input, second, mask, key };
+
+ONEFOLD_INLINE int64_t offset_of(Role role, const Offsets& at) {
+  return role == Role::input
+             ? at.input
+             : (role == Role::second ? at.second : (role == Role::mask ? at.mask : at.result));
+}
 
 struct Lines {
   const void* data = nullptr;
+  const void* second = nullptr;  // weights, or the other factor
+  const uint8_t* mask = nullptr;
+  const void* keys = nullptr;  // labels, or values to be binned
   DType type = DType::float64;
-  Companion role = Companion::none;
-  DType companion_type = DType::boolean;
-  const void* companion = nullptr;
+  DType second_type = DType::boolean;
+  DType key_type = DType::boolean;
   int64_t count = 1;
   int64_t length = 1;  // of each line, or of all segments together
   Offsets origin;
@@ -80,17 +91,25 @@ struct Lines {
     return integer_of(bound_type, load_bits(bound_type, bounds, k * bound_stride));
   }
 
-  ONEFOLD_INLINE Line segment(int64_t k) const { return {{0, 0, k}, bound(k), bound(k + 1)}; }
+  ONEFOLD_INLINE Line segment(int64_t k) const { return {{0, 0, 0, k}, bound(k), bound(k + 1)}; }
   ONEFOLD_INLINE Line line(int64_t k) const {
     return bounds != nullptr ? segment(k) : Line{kept.at(k, origin), 0, length};
   }
 
-  ONEFOLD_INLINE bool admits(Offsets at) const {
-    return role != Companion::mask || static_cast<const uint8_t*>(companion)[at.companion] != 0;
+  ONEFOLD_INLINE const void* data_of(Role role) const {
+    return role == Role::input ? data : (role == Role::second ? second : (role == Role::mask ? mask : keys));
   }
 
+  ONEFOLD_INLINE DType type_of(Role role) const {
+    return role == Role::input
+               ? type
+               : (role == Role::second ? second_type : (role == Role::mask ? DType::uint8 : key_type));
+  }
+
+  ONEFOLD_INLINE bool admits(Offsets at) const { return mask == nullptr || mask[at.mask] != 0; }
+
   // Each line is evenly spaced elements, all of which count.
-  ONEFOLD_INLINE bool is_regular() const { return reduced.depth == 1 && role != Companion::mask; }
+  ONEFOLD_INLINE bool is_regular() const { return reduced.depth == 1 && mask == nullptr; }
   ONEFOLD_INLINE int64_t stride() const { return reduced.loops[0].stride.input; }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
@@ -14,10 +15,8 @@ using Loops = std::vector<LoopNest::Loop>;
 void put_in_memory_order(Loops& loops, Offsets& origin) {
   for (auto& [length, stride] : loops) {
     if (stride.input >= 0) continue;
-    origin.input += (length - 1) * stride.input;
-    origin.companion += (length - 1) * stride.companion;
-    origin.result += (length - 1) * stride.result;
-    stride = {-stride.input, -stride.companion, -stride.result};
+    origin = origin.moved(length - 1, stride);
+    stride = Offsets{}.moved(-1, stride);
   }
   // Less one and unsigned, a broadcast axis comes last.
   std::ranges::stable_sort(
@@ -25,26 +24,24 @@ void put_in_memory_order(Loops& loops, Offsets& origin) {
 }
 
 bool continues(const LoopNest::Loop& inner, const Offsets& stride) {
-  return stride.input == inner.length * inner.stride.input &&
-         stride.companion == inner.length * inner.stride.companion &&
-         stride.result == inner.length * inner.stride.result;
+  return stride == Offsets{}.moved(inner.length, inner.stride);
 }
 
 LoopNest merged(const char* operation, const Loops& loops) {
-  LoopNest walk;
-  if (loops.empty()) return walk;
-  walk.depth = 0;
+  LoopNest nest;
+  if (loops.empty()) return nest;
+  nest.depth = 0;
   for (const LoopNest::Loop& loop : loops) {
-    if (walk.depth > 0 && continues(walk.loops[walk.depth - 1], loop.stride)) {
-      walk.loops[walk.depth - 1].length *= loop.length;
-    } else if (walk.depth < LoopNest::kMostLoops) {
-      walk.loops[walk.depth++] = loop;
+    if (nest.depth > 0 && continues(nest.loops[nest.depth - 1], loop.stride)) {
+      nest.loops[nest.depth - 1].length *= loop.length;
+    } else if (nest.depth < LoopNest::kMostLoops) {
+      nest.loops[nest.depth++] = loop;
     } else {
       throw ArgumentError(
           join(operation, ": more than ", LoopNest::kMostLoops, " axes do not join up in memory"));
     }
   }
-  return walk;
+  return nest;
 }
 
 }  // namespace
@@ -59,19 +56,22 @@ Lines plan_lines(const LinesRequest& request) {
   Lines lines;
   lines.data = input.data;
   lines.type = input.type;
-  if (request.companion != nullptr) {
-    lines.role = request.role;
-    lines.companion_type = request.companion->type;
-    lines.companion = request.companion->data;
-  }
+  if (request.second != nullptr)
+    std::tie(lines.second, lines.second_type) = std::tie(request.second->data, request.second->type);
+  if (request.keys != nullptr)
+    std::tie(lines.keys, lines.key_type) = std::tie(request.keys->data, request.keys->type);
+  if (request.mask != nullptr) lines.mask = static_cast<const uint8_t*>(request.mask->data);
   const bool empty = std::ranges::count(input.shape, 0) > 0;
   Loops kept;
   Loops reduced;
   for (size_t axis = input.shape.size(); axis-- > 0;) {
     const bool is_reduced = request.is_reduced[axis];
-    LoopNest::Loop loop{input.shape[axis], {0, 0, is_reduced ? 0 : lines.count}};
-    if (!empty) loop.stride.input = input.strides[axis];
-    if (!empty && request.companion != nullptr) loop.stride.companion = request.companion->strides[axis];
+    const auto stride = [&](const ArrayView* array) {
+      return array == nullptr || empty ? 0 : array->strides[axis];
+    };
+    const LoopNest::Loop loop{input.shape[axis],
+                              {stride(&input), stride(request.second), stride(request.mask),
+                               is_reduced ? stride(request.keys) : lines.count}};
     (is_reduced ? lines.length : lines.count) *= loop.length;
     if (loop.length > 1) (is_reduced ? reduced : kept).push_back(loop);
   }

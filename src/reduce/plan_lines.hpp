@@ -16,8 +16,11 @@ struct LinesRequest {
   const ArrayView& input;
   std::vector<bool> is_reduced;  // for each axis
   bool in_c_order = false;       // the steps of a line are indices, so they cannot be reordered
-  Companion role = Companion::none;
-  const ArrayView* companion = nullptr;  // of the input's shape
+
+  // Each is null, or has the input's shape. With keys, every axis is reduced.
+  const ArrayView* second = nullptr;
+  const ArrayView* mask = nullptr;
+  const ArrayView* keys = nullptr;
 };
 
 // Drops axes of length 1, turns reversed ones round, sorts by stride and merges what is evenly spaced.

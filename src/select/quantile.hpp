@@ -1,6 +1,7 @@
 // The arithmetic of a quantile: the rank to find, and the interpolation.
 #pragma once
 
+#include "onefold/exact/exact.hpp"
 #include "onefold/exact/spilling_sum.hpp"
 #include "select/sort_key.hpp"
 
@@ -52,7 +53,7 @@ struct Bracket {
   // `sums` is zero, and is used up.
   ONEFOLD_COLD uint64_t round_exactly(DType type, DType rounded, Sums& sums) const {
     for_each_term(type, [&](double x, double y) { deposit_product(sums, x, y, UnsharedAdd{}); });
-    return round_to(format_of(rounded), sums.squares.leading(sums.squares.take_magnitude()).unrounded());
+    return round_to(format_of(rounded), unrounded(Exact::of(sums.squares, sums.squares.used())));
   }
 
  private:

@@ -127,10 +127,8 @@ TEST_P(GpuArrays, AGraphReplays) {
     EXPECT_TRUE(
         contains(refusal([&] { sum(on(stream), work.input, axes(0)); }), "give your own memory with into()"));
     EXPECT_TRUE(
-        contains(refusal([&] { sum(on(stream), work.input, segments(offsets), into(work.reals.data())); }),
+        contains(refusal([&] { sum(on(stream), offsets, groups(offsets), into(work.counts.data())); }),
                  "cannot capture"));
-    EXPECT_TRUE(contains(refusal([&] { sum(on(stream), offsets, axes(0), into(work.counts.data())); }),
-                         "cannot capture"));
     EXPECT_TRUE(contains(refusal([&] { histogram(on(stream), work.input, 2, into(work.counts.data())); }),
                          "cannot capture"));
   });
@@ -144,6 +142,52 @@ TEST_P(GpuArrays, AGraphReplays) {
   }
   check(cudaGraphExecDestroy(replay));
   check(cudaGraphDestroy(graph));
+}
+
+TEST_P(GpuArrays, ACapturedCallLeavesItsFaultsForLater) {
+  const OwnStream stream;
+  const DeviceArray x(vector<double>{1, 2, 4, 1e300});
+  DeviceArray labels(vector<int>{0, 1, 1, 0});
+  DeviceArray weights(vector<int64_t>{1, 1, 0, 0});
+  DeviceArray<double> reals(3);
+  DeviceArray<int64_t> total(1);
+  cudaGraph_t graph = capture(stream, [&] {
+    sum(on(stream), x, groups(labels, 2), into(reals.data()));
+    var(on(stream), weighted(x, weights), into(reals.data() + 2));
+    sum(on(stream), weights, all_axes(), into(total.data()));
+  });
+  cudaGraphExec_t replay = nullptr;
+  check(cudaGraphInstantiate(&replay, graph));
+  const auto replay_with = [&](auto& array, auto values) {
+    check(cudaMemcpyAsync(array.data(), values.data(), values.size() * sizeof values[0], cudaMemcpyDefault,
+                          stream));
+    check(cudaGraphLaunch(replay, stream));
+    return message_of<Error>(check_faults);
+  };
+  EXPECT_TRUE(contains(replay_with(labels, vector<int>{0, 1, 7, 0}), "label at index 2"));
+  EXPECT_TRUE(std::isnan(to_host(reals)[0]));
+  EXPECT_TRUE(contains(replay_with(labels, vector<int>{0, 1, 1, 0}), "nothing was thrown"));
+  EXPECT_EQ(to_host(reals), (vector<double>{1e300, 6, 0.25}));
+  EXPECT_TRUE(contains(replay_with(weights, vector<int64_t>{1, -1, 0, 0}), "is negative"));
+  EXPECT_TRUE(std::isnan(to_host(reals)[2]));
+  EXPECT_TRUE(contains(replay_with(weights, vector<int64_t>{INT64_MAX, 1, 0, 0}), "does not fit"));
+  check(cudaGraphExecDestroy(replay));
+  check(cudaGraphDestroy(graph));
+}
+
+TEST_P(GpuArrays, ScratchMemoryComesFromTheContext) {
+  const DeviceArray x(vector<float>(1 << 20, 1));
+  int given = 0;
+  const detail::ScratchAllocator own = [&](std::size_t bytes, Stream /*stream*/) {
+    ++given;
+    return std::shared_ptr<void>(detail::allocate_on_device(bytes, 1), detail::FreeOnDevice{});
+  };
+  std::int64_t count = 0;
+  detail::ReducePlan("f", {detail::untyped(x)}, all_axes(),
+                     detail::query_for("f", "count_nonzero", DType::float32), {})
+      .run(detail::Targets::only(&count), {.to_host = true, .scratch = &own});
+  EXPECT_EQ(count, 1 << 20);
+  EXPECT_GT(given, 0);
 }
 
 TEST_P(GpuArrays, QueuedCallsDoNotWait) {

@@ -8,7 +8,7 @@
 namespace onefold::testing {
 namespace {
 
-using detail::Delivery, std::int64_t, std::uint64_t, std::vector;
+using detail::Context, std::int64_t, std::uint64_t, std::vector;
 
 ON_EVERY_BACKEND(Dot);
 ON_EVERY_BACKEND(Histograms);
@@ -30,11 +30,13 @@ void check_dot(const Located& data, const ArrayView& x, const ArrayView& y, Ask 
     }
   }
   const int bytes = rounded_bytes(x.type, ask);
-  const detail::Query query{.rounded_type = bytes == 4 ? DType::float32 : DType::float64,
-                            .integer_sum = !is_float(x.type) && ask.rounded_bytes == 0};
+  const auto type =
+      ask.rounded_bytes == 0 ? std::nullopt : std::optional(bytes == 4 ? DType::float32 : DType::float64);
+  const detail::Query query = detail::query_for("dot", "dot", x.type, y.type, type);
   Int128 found = 0;
   const auto run = [&] {
-    detail::dot(x, y, query, {.skip_nan = ask.skip_nan, .threads = 3}, &found, Delivery::on_host());
+    detail::ReducePlan("dot", detail::two_vectors(x, y), all_axes(), query, {.skip_nan = ask.skip_nan})
+        .run(detail::Targets::only(&found), Context::on_host(3));
   };
   const mpz_class whole = total >> (2 * kExactScale);
   if (query.integer_sum && mpz_sizeinbase(whole.get_mpz_t(), 2) > 127) {
@@ -146,10 +148,10 @@ vector<int64_t> check_histogram(const Located& data, const ArrayView& view, cons
     weighed.try_emplace(bin, weight_type).first->second.add(weights.sample().bits(k));
   }
   vector<int64_t> counts(expected.size(), -1);
-  detail::count_bins(view, edges, options, counts.data(), Delivery::on_host());
+  detail::count_bins(view, edges, options, counts.data(), Context::on_host());
   EXPECT_EQ(counts, expected) << name_of(view.type) << " from " << edges.front() << " to " << edges.back();
   vector<double> sums(expected.size(), -1);
-  detail::weigh_bins(view, weights.shaped(view.shape), edges, options, sums.data(), Delivery::on_host());
+  detail::weigh_bins(view, weights.shaped(view.shape), edges, options, sums.data(), Context::on_host());
   for (int64_t bin = 0; bin < std::ssize(sums); ++bin) {
     const std::string exact = weighed.contains(bin) ? weighed.at(bin).answers({true, 0, 8}).sum : "0";
     if (sum_text(sums[bin]) == exact) continue;
@@ -243,8 +245,8 @@ void check_quantiles(const Located& data, const ArrayView& view, const Over& ove
                      const vector<Members>& members, const vector<double>& q, Ask ask) {
   const int bytes = rounded_bytes(view.type, ask);
   Sample found{bytes == 4 ? DType::float32 : DType::float64, vector<char>(q.size() * members.size() * bytes)};
-  detail::ArrayReduction("test", view, over, {.skip_nan = ask.skip_nan, .threads = 3}, Delivery::on_host())
-      .select(q, found.type, found.bytes.data());
+  detail::ReducePlan("test", {view}, over, {.rounded_type = found.type}, {.skip_nan = ask.skip_nan})
+      .select(q, found.bytes.data(), Context::on_host(3));
   for (std::size_t k = 0; k < found.size(); ++k) {
     ASSERT_EQ(found.bits(k),
               expected_quantile(view.type, members[k % members.size()].bits, q[k / members.size()], ask))

@@ -54,15 +54,16 @@ Fields expected_fields(DType type, const Members& members, Ask ask) {
 }
 
 // Runs `query`, and returns a description of the first wrong result.
-std::string first_difference(const detail::ArrayReduction& call, DType type, const detail::Query& query,
+std::string first_difference(const detail::ReducePlan& plan, DType type, int threads,
                              const std::vector<Fields>& expected) {
+  const detail::Query& query = plan.query();
   std::vector<Int128> arrays[detail::kStatisticCount];
   detail::Targets targets{};
   for (int k = 0; k < detail::kStatisticCount; ++k) {
     arrays[k].assign(expected.size(), 0x5555555555555555);
     targets.of[k] = arrays[k].data();
   }
-  call.run(query, targets, true);
+  plan.run(targets, detail::Context::on_host(threads));
   for (int k = 0; k < detail::kStatisticCount; ++k) {
     const bool is_rounded = k >= detail::kSum && k < detail::kMin;
     const int size = k == detail::kMin || k == detail::kMax ? size_of(type)
@@ -130,24 +131,24 @@ uint64_t float_bits(double value, int bytes) {
 
 ::testing::AssertionResult agrees(const ArrayView& input, const Over& over,
                                   const std::vector<Members>& members, Ask ask, int threads) {
-  const detail::ArrayReduction call("test", input, over,
-                                    {.skip_nan = ask.skip_nan, .ddof = ask.ddof, .threads = threads},
-                                    detail::Delivery::on_host());
-  if (count_of(call.shape()) != std::ssize(members))
-    return ::testing::AssertionFailure() << "the shape is wrong";
+  const Over counted = detail::with_group_count("test", over, {});
   std::vector<Fields> expected;
   expected.reserve(members.size());
   for (const Members& each : members) expected.push_back(expected_fields(input.type, each, ask));
 
   const bool has_extremes = count_of(input.shape) > 0 || over.kind >= Over::Kind::segments;
   // The last round asks for all at once.
-  for (int k = detail::kSum; k <= detail::kStatisticCount; ++k) {
-    if (!has_extremes && k >= detail::kMin && k < detail::kStatisticCount) continue;
+  for (int k = detail::kSum; k <= detail::kFormula; ++k) {
+    if (!has_extremes && k >= detail::kMin && k < detail::kFormula) continue;
     detail::Query query;
-    query.wanted = k < detail::kStatisticCount ? 1U << k : (1U << k) - 1;
+    query.wanted = k < detail::kFormula ? 1U << k : (1U << k) - 1;
     query.rounded_type = rounded_bytes(input.type, ask) == 4 ? DType::float32 : DType::float64;
-    query.integer_sum = !is_float(input.type) && ask.rounded_bytes == 0;
-    const std::string difference = first_difference(call, input.type, query, expected);
+    query.integer_sum = query.wide_sum = !is_float(input.type) && ask.rounded_bytes == 0;
+    const detail::ReducePlan plan("test", {input}, counted, query,
+                                  {.skip_nan = ask.skip_nan, .ddof = ask.ddof});
+    if (count_of(plan.shape()) != std::ssize(members))
+      return ::testing::AssertionFailure() << "the shape is wrong";
+    const std::string difference = first_difference(plan, input.type, threads, expected);
     if (difference.empty()) continue;
     return ::testing::AssertionFailure()
            << difference << " in round " << k << ": " << name_of(input.type) << ", shape "

@@ -109,6 +109,10 @@ uint64_t nearest(const mpz_class& value, int scale, bool root, int bytes) {
   return rounded(value, 1, scale, root, bytes);
 }
 
+uint64_t nearest(const mpq_class& value, bool root, int bytes) {
+  return rounded(value.get_num(), value.get_den(), 0, root, bytes);
+}
+
 std::ostream& operator<<(std::ostream& out, const Answers& a) {
   return out << "count " << a.count << " missing " << a.missing << " sum " << a.sum << std::hex << " mean "
              << a.mean << " var " << a.var << " std " << a.std << " min " << a.min << " max " << a.max

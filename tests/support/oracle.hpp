@@ -27,6 +27,7 @@ mpz_class exact_of(DType type, std::uint64_t bits);
 
 // The bits of the float of `bytes` that is nearest to value / 2^scale, or to its root.
 std::uint64_t nearest(const mpz_class& value, int scale, bool root, int bytes);
+std::uint64_t nearest(const mpq_class& value, bool root, int bytes);
 
 struct Ask {
   bool skip_nan = false;

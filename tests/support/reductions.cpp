@@ -8,9 +8,10 @@ namespace {
 // A GPU gives a small float sum or mean its own kernel. Asking for both at once reaches the other.
 template <class Rounded, class Array>
 Answers sum_and_mean(const Array& x, const Options& options, Answers answers) {
-  detail::Call<detail::Everything, Rounded, Array> call("describe", x);
-  call.reduction.query.wanted = (1U << detail::kSum) | (1U << detail::kMean);
-  const auto both = call.to_host(options);
+  detail::WholeReduction call = detail::whole_description<Rounded>(x);
+  call.query.wanted = (1U << detail::kSum) | (1U << detail::kMean);
+  Description<ElementOf<Array>, Rounded> both{};
+  detail::reduce_whole(call, options, &both, detail::Context::on_host(options.threads));
   answers.sum = sum_text(both.sum);
   answers.mean = bits_of(both.mean);
   return answers;

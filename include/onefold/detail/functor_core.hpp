@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "onefold/core/delivery.hpp"
+#include "onefold/core/context.hpp"
 #include "onefold/description.hpp"
 #include "onefold/input.hpp"
 #include "onefold/options.hpp"
@@ -20,7 +20,7 @@ struct FunctorCall {
   int64_t count;
   const void* data = nullptr;
   size_t element_bytes = 0;
-  Delivery delivery = {};
+  Context context = {};
 };
 
 std::shared_ptr<void> allocate_scalar(const FunctorCall& call);

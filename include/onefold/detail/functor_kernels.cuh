@@ -6,6 +6,8 @@
 
 namespace onefold::detail {
 
+static_assert(kFunctorThreads == kBlockSumThreads);
+
 // No flag flushes this conversion, or fuses the functor's last product into the sum.
 template <class Value>
 __device__ double exactly_as_double(Value value) {

@@ -2,6 +2,7 @@
 // folds away; elsewhere one kernel serves every type.
 #pragma once
 
+#include "onefold/exact/magnitudes.hpp"
 #include "onefold/exact/order.hpp"
 
 namespace onefold::detail {
@@ -60,6 +61,53 @@ ONEFOLD_INLINE constexpr bool has_short_products(DType type) {
 
 ONEFOLD_INLINE bool is_nan_bits(DType type, uint64_t bits) {
   return is_float(type) && (bits & (format_of(type).sign() - 1)) > format_of(type).infinity();
+}
+
+// A finite element as +-magnitude * 2^exponent.
+struct Scaled {
+  uint64_t magnitude = 0;
+  int exponent = 0;
+  bool negative = false;
+  bool finite = true;
+
+  ONEFOLD_INLINE Scaled(DType type, uint64_t bits) {
+    if (is_float(type)) {
+      const FloatFormat format = format_of(type);
+      const uint64_t size = bits & (format.sign() - 1);
+      const int field = greater(static_cast<int>(size >> format.fraction_bits), 1);
+      magnitude = size - (static_cast<uint64_t>(field - 1) << format.fraction_bits);
+      exponent = field - format.bias() - format.fraction_bits;
+      negative = size != bits;
+      finite = size < format.infinity();
+    } else {
+      const int64_t value = integer_of(type, bits);
+      negative = is_signed_integer(type) && value < 0;
+      magnitude = negative ? -static_cast<uint64_t>(value) : value;
+    }
+  }
+};
+
+// Leaves out what is not finite, and integers, whose exponent is always 0.
+ONEFOLD_INLINE void include_finite(MagnitudeRange& range, DType type, uint64_t bits) {
+  if (!is_float(type) || !Scaled(type, bits).finite) return;
+  size_of(type) == 8 ? range.include_bits(bits)
+                     : range.include_bits(static_cast<uint32_t>(bits << (32 - (8 * size_of(type)))));
+}
+
+// The exponents that Scaled gives for some elements other than 0.
+struct ExponentSpan {
+  int lowest = 0;
+  int highest = 0;
+};
+
+// `range` is from include_finite(). By default, of any elements.
+ONEFOLD_INLINE constexpr ExponentSpan exponents_of(DType type, MagnitudeRange range = MagnitudeRange::any()) {
+  if (!is_float(type) || range.smallest == UINT32_MAX) return {};
+  const FloatFormat format = format_of(type);
+  const int shift = 32 - format.exponent_bits;
+  const int offset = format.bias() + format.fraction_bits;
+  return {greater(static_cast<int>(range.smallest >> shift), 1) - offset,
+          greater(static_cast<int>(range.largest >> shift), 1) - offset};
 }
 
 // An element is exactly high + low. Only a 64-bit integer has a low part.

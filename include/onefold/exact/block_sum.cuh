@@ -1,9 +1,8 @@
 // A block's exact sum in shared memory, on its way to one in global memory.
 #pragma once
 
-#include "onefold/detail/functor_core.hpp"
-#include "onefold/exact/estimate.hpp"
 #include "onefold/exact/lane_digits.cuh"
+#include "onefold/exact/spilling_sum.hpp"
 #include "onefold/exact/totals.hpp"
 
 namespace onefold::detail {
@@ -30,6 +29,8 @@ __device__ inline void add_block_sums(const Sums& sums, Sums& total) {
   if (threadIdx.x < 2) add_to_global(total.infinities[threadIdx.x], sums.infinities[threadIdx.x]);
 }
 
+inline constexpr int kBlockSumThreads = 256;
+
 // One exact sum of a block's terms, whose last places lie in [kLowest, kHighest]. A thread adds a batch in
 // its registers if all of it fits there, and otherwise to the block's digits. Whole warps add, and the whole
 // block constructs and finishes it.
@@ -44,9 +45,9 @@ class BlockSum {
   // `each(use)` calls `use(term)` for at most kMostTerms doubles.
   template <class Each>
   __device__ void add_terms(Each each) {
-    Estimate held = held_;
+    SpillingProducts held = held_;
     bool fits = true;
-    each([&](double term) { fits &= held.take(term) == 0; });  // what is not finite leaves a NaN
+    each([&](double term) { fits &= held.try_add(term); });
     if (fits) {
       held_ = held;
     } else {
@@ -58,17 +59,11 @@ class BlockSum {
   // The same with `use(a, b)`.
   template <class Each>
   __device__ void add_products(Each each) {
-    Estimate held = held_;
-    Estimate errors = errors_;
+    SpillingProducts held = held_;
     bool fits = true;
-    each([&](double a, double b) {
-      const double product = a * b;
-      fits &= (held.take(product) == 0) & (errors.take(__builtin_fma(a, b, -product)) == 0) &
-              ((absolute(product) > kSafeLeast) | (a == 0) | (b == 0));
-    });
+    each([&](double a, double b) { fits &= held.try_add(a, b); });
     if (fits) {
       held_ = held;
-      errors_ = errors;
     } else {
       each([](double a, double b) {
         if (!is_finite(a) || !is_finite(b)) return count(a * b);
@@ -79,10 +74,7 @@ class BlockSum {
   }
 
   __device__ void finish(Sums& total) const {
-    spill(held_.high);
-    spill(held_.low);
-    spill(errors_.high);
-    spill(errors_.low);
+    held_.drain([](double part) { spill(part); });
     __syncthreads();
     drain(threadIdx.x, blockDim.x);
     add_block_sums(sums(), total);
@@ -95,7 +87,7 @@ class BlockSum {
   // One thread of each warp shares a cell, and a term adds to it at most twice. Where any of its lanes may
   // have used half of their share, a warp drains them all.
   __device__ void make_room(bool spilled) {
-    constexpr int kShare = Digits::kCapacity / (kFunctorThreads / kWarp);
+    constexpr int kShare = Digits::kCapacity / (kBlockSumThreads / kWarp);
     spills_ += __any_sync(kAllLanes, spilled);
     if (spills_ < kShare / 2 / (2 * kMostTerms)) return;
     drain(lane_id(), kWarp);
@@ -119,9 +111,8 @@ class BlockSum {
   __device__ static void count(double non_finite) { SharedAdd{}(sums().counter_of(non_finite), 1); }
   __device__ static void drain(int first, int step) { digits().drain(sums().squares, first, step); }
 
-  Estimate held_;
-  Estimate errors_;  // of rounded products
-  int spills_ = 0;   // batches since this warp drained the digits
+  SpillingProducts held_;
+  int spills_ = 0;  // batches since this warp drained the digits
 };
 
 // For terms that are float32 values or products of two, as doubles, and for sums of 2^27 of them.

@@ -1,13 +1,51 @@
 // The long accumulator: a fixed-point number wide enough that adding to it never rounds.
 #pragma once
 
-#include "onefold/exact/round.hpp"
+#include "onefold/exact/float.hpp"
 
 namespace onefold::detail {
 
 struct UnsharedAdd {
   ONEFOLD_INLINE void operator()(int64_t& digit, int64_t part) const { digit += part; }
 };
+
+// What value * 2^position adds to three digits of radix 2^32, from `digit` on. Each part is less than 2^32 in
+// size. For an unsigned value below 2^32, the last is 0.
+struct DigitParts {
+  unsigned digit;
+  int64_t parts[3];
+
+  template <OneOf<int64_t, uint64_t> Word>
+  ONEFOLD_INLINE DigitParts(Word value, unsigned position) : digit(position / 32) {
+    const uint64_t shift = position % 32;
+    const uint64_t low = static_cast<uint64_t>(value) << shift;
+    parts[0] = static_cast<int64_t>(low & 0xffffffff);
+    parts[1] = static_cast<int64_t>(low >> 32);
+    parts[2] = static_cast<int64_t>((value >> 32) >> (32 - shift));
+  }
+
+  ONEFOLD_INLINE DigitParts(uint64_t magnitude, unsigned position, bool negative)
+      : DigitParts(magnitude, position) {
+    const int64_t flip = -int64_t{negative};
+    for (int64_t& part : parts) part = (part ^ flip) - flip;
+  }
+
+  // `digits` is a pointer, or acts like one.
+  template <int kParts = 3, class Digits, class Add>
+  ONEFOLD_INLINE void add_to(Digits digits, Add add_digit) const {
+    ONEFOLD_UNROLL
+    for (int k = 0; k < kParts; ++k) add_digit((digits + digit)[k], parts[k]);
+  }
+};
+
+// Brings `count` digits into [0, 2^32) but the last, which takes the sign.
+template <class Digits>
+ONEFOLD_INLINE void carry_digits(Digits digits, int count) {
+  for (int k = 0; k < count - 1; ++k) {
+    digits[k + 1] += digits[k] >> 32;
+    digits[k] &= 0xffffffff;
+  }
+}
 
 // The digits [first, end). From take_magnitude(), the last of them is not 0.
 struct DigitSpan {
@@ -29,13 +67,7 @@ struct LongSum {
   // Adds value * 2^exponent.
   template <class Add = UnsharedAdd>
   ONEFOLD_INLINE void add(int64_t value, int exponent, Add add_digit = {}) {
-    const auto position = static_cast<unsigned>(exponent - kLowest);
-    int64_t* digit = digits + (position / 32);
-    const unsigned shift = position % 32;
-    const uint64_t low = static_cast<uint64_t>(value) << shift;
-    add_digit(digit[0], static_cast<int64_t>(low) & kMask);
-    add_digit(digit[1], static_cast<int64_t>(low >> 32));
-    add_digit(digit[2], (value >> 32) >> (32 - shift));
+    DigitParts(value, static_cast<unsigned>(exponent - kLowest)).add_to(+digits, add_digit);
   }
 
   ONEFOLD_HD void merge(const LongSum& other) {
@@ -74,21 +106,6 @@ struct LongSum {
       if (any != 0) span = {lesser(span.first, group), group + kGroup};
     }
     return span;
-  }
-
-  // `span` is from take_magnitude().
-  ONEFOLD_HD LeadingDigits leading(DigitSpan span) const {
-    LeadingDigits result;
-    const int lowest = span.end - LeadingDigits::kCount;
-    for (int k = 0; k < LeadingDigits::kCount; ++k) {
-      const int at = span.end - 1 - k;
-      result.digits[k] = at >= span.first ? static_cast<uint32_t>(digits[at]) : 0;
-    }
-    ONEFOLD_ROLLED
-    for (int k = span.first; k < lowest && !result.sticky; ++k) result.sticky = digits[k] != 0;
-    result.exponent = kLowest + (32 * lowest);
-    result.negative = span.negative;
-    return result;
   }
 
  private:

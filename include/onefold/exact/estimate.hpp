@@ -2,6 +2,7 @@
 // accumulator each: where it cannot prove a rounding, the caller redoes that result exactly.
 #pragma once
 
+#include "onefold/exact/any_element.hpp"
 #include "onefold/exact/lanes.hpp"
 
 namespace onefold::detail {
@@ -51,17 +52,21 @@ struct Estimated {
 
 using Estimate = Estimated<double>;
 
-// With the Lanes of a vector for L, what follows takes several estimates at once.
-using OneDouble = ScalarLanes<double>;
+// The Lanes of V. The SIMD code names those of its vectors, and what follows then takes several estimates at
+// once.
+template <class V>
+struct LanesFor {
+  using Type = ScalarLanes<V>;
+};
 
-template <class L>
-using EstimateIn = Estimated<typename L::Real>;
+template <class V>
+using LanesOf = typename LanesFor<V>::Type;
 
-template <class L = OneDouble>
-ONEFOLD_INLINE void add_product(EstimateIn<L>& sum, typename L::Real a, typename L::Real b) {
-  const auto product = a * b;
+template <class V>
+ONEFOLD_INLINE void add_product(Estimated<V>& sum, V a, V b) {
+  const V product = a * b;
   sum.add(product);
-  sum.lost += absolute(add_with_error(sum.low, L::fma(a, b, -product)));
+  sum.lost += absolute(add_with_error(sum.low, LanesOf<V>::fma(a, b, -product)));
   sum.lost = absolute(product) < kSafeLeast && a != 0 && b != 0 ? sum.lost + kSafeLeast : sum.lost;
 }
 
@@ -72,42 +77,38 @@ ONEFOLD_INLINE Estimated<V> normalized(Estimated<V> value) {
   return value;
 }
 
-// `count` is a whole number in [1, 2^53], so both remainders are exact, and a tie stays a tie.
-template <class L = OneDouble>
-ONEFOLD_INLINE EstimateIn<L> quotient(EstimateIn<L> value, typename L::Real count) {
-  value = normalized(value);
-  const auto high = value.high / count;
-  auto rest = L::fma(-high, count, value.high);
-  auto lost = value.lost + absolute(add_with_error(rest, value.low));
-  const auto low = rest / count;
-  lost += absolute(L::fma(-low, count, rest));
-  return {high, low, lost == 0 ? lost : (lost / count) + 0x1p-1022};
+// Of a double that is a whole number below 2^127.
+ONEFOLD_INLINE int128 whole_of(double value) {
+  if (absolute(value) < 0x1p63) return static_cast<int64_t>(value);
+  const Decoded<double> decoded(value);
+  return int128{decoded.significand()} << decoded.exponent;
 }
 
-// Of a value that is not negative: one Newton step, which is good to 2^-102.
-template <class L = OneDouble>
-ONEFOLD_INLINE EstimateIn<L> root(EstimateIn<L> value) {
-  value = normalized(value);
-  const auto zero = L::all(0);
-  const auto usable = value.high > kSafeLeast && value.high > 8 * value.lost;
-  const auto high = L::sqrt(usable ? value.high : L::all(1));
-  const auto rest = L::fma(-high, high, value.high) + value.low;
-  const auto inverse = 1 / high;
-  const auto lost = (value.lost * inverse) + (rest == 0 ? zero : high * 0x1p-100);
-  const auto unknown = value.high == 0 && value.lost == 0 ? zero : L::all(kSafeGreatest);
-  return {usable ? high : zero, usable ? 0.5 * rest * inverse : zero, usable ? lost : unknown};
+// Of `count` digits of radix 2^32, the first of weight 2^lowest. Unknown where they leave the safe range.
+template <class Digits>
+ONEFOLD_INLINE Estimate estimate_of_digits(Digits digits, int count, int lowest) {
+  Estimate sum;
+  for (int k = count - 1; k >= 0; --k) {
+    if (digits[k] == 0) continue;
+    const int exponent = lowest + (32 * k);
+    if (exponent < -1000 || exponent > 900) return {0, 0, 0x1p1023};
+    const Halves digit = halves_of(digits[k]);
+    sum.add(digit.high * power_of_two<double>(exponent));
+    sum.add(digit.low * power_of_two<double>(exponent));
+  }
+  return sum;
 }
 
 // A double that rounds to `type`, float32 or float64, as high + low does.
-template <class L = OneDouble>
-ONEFOLD_INLINE typename L::Real rounding_alike(DType type, typename L::Real high, typename L::Real low) {
-  using Bits = typename L::Bits;
+template <class V>
+ONEFOLD_INLINE V rounding_alike(DType type, V high, V low) {
+  using Bits = typename LanesOf<V>::Bits;
   const auto error = add_with_error(high, low);
   if (type == DType::float64) return high;
   // Rounded to odd, so that the second rounding is as good as the only one.
   const auto bits = bit_cast<Bits>(high);
   const Bits odd = (bits - ((bits ^ bit_cast<Bits>(error)) >> 63)) | 1;
-  return error != 0 ? bit_cast<typename L::Real>(odd) : high;
+  return error != 0 ? bit_cast<V>(odd) : high;
 }
 
 // The bits of the float32 or float64 nearest to high + low.

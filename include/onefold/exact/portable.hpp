@@ -22,7 +22,8 @@
 #endif
 
 // Always inlined: an out-of-line copy built for one instruction set must never serve another.
-#define ONEFOLD_INLINE ONEFOLD_HD inline __attribute__((always_inline))
+#define ONEFOLD_HOST_INLINE inline __attribute__((always_inline))
+#define ONEFOLD_INLINE ONEFOLD_HD ONEFOLD_HOST_INLINE
 
 namespace onefold::detail {
 

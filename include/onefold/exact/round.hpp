@@ -11,6 +11,7 @@ struct Unrounded {
   int exponent = 0;
   bool sticky = false;  // the something is not 0
   bool negative = false;
+  bool undefined = false;  // a quotient by 0
 };
 
 ONEFOLD_HD inline Unrounded unrounded(uint64_t magnitude, int exponent, bool negative) {
@@ -21,6 +22,7 @@ ONEFOLD_HD inline Unrounded unrounded(uint64_t magnitude, int exponent, bool neg
 
 // The bits of the nearest float, ties to even.
 ONEFOLD_COLD uint64_t round_to(FloatFormat format, const Unrounded& value) {
+  if (value.undefined) return format.nan();
   const uint64_t sign = value.negative ? format.sign() : 0;
   if (value.significand == 0) return sign;
   const int least_binade = 1 - format.bias();
@@ -38,30 +40,30 @@ ONEFOLD_COLD uint64_t round_to(FloatFormat format, const Unrounded& value) {
 }
 
 // 64 bits of the root. Truncating first loses nothing, since floor(sqrt(floor(x))) = floor(sqrt(x)).
-ONEFOLD_HD inline Unrounded square_root(Unrounded value) {
-  if (value.significand == 0) return {};
+ONEFOLD_COLD Unrounded root(Unrounded value) {
+  if (value.significand == 0) return value;
   if (value.exponent % 2 != 0) {
     value.sticky |= (value.significand & 1) != 0;
     value.significand >>= 1;
     ++value.exponent;
   }
   uint128 remainder = value.significand;
-  uint128 root = 0;
+  uint128 found = 0;
   ONEFOLD_ROLLED
   for (uint128 bit = uint128{1} << 126; bit != 0; bit >>= 2) {
-    const uint128 trial = root | bit;
-    root >>= 1;
+    const uint128 trial = found | bit;
+    found >>= 1;
     if (remainder >= trial) {
       remainder -= trial;
-      root |= bit;
+      found |= bit;
     }
   }
-  return {root << 64, (value.exponent / 2) - 64, value.sticky || remainder != 0, false};
+  return {found << 64, (value.exponent / 2) - 64, value.sticky || remainder != 0, false};
 }
 
-// The leading digits of a long number: at least 257 bits, so 129 survive two 64-bit divisions.
+// The leading digits of a long number: at least 193 bits, so 129 survive a 64-bit division.
 struct LeadingDigits {
-  static constexpr int kCount = 9;
+  static constexpr int kCount = 7;
 
   uint32_t digits[kCount] = {};  // most significant first
   int exponent = 0;              // of the last digit

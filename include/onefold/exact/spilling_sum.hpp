@@ -15,6 +15,10 @@ ONEFOLD_COLD void deposit(Sum& sum, double finite, Add add) {
 
 class SpillingSum {
  public:
+  // False if part of the term found no room, or it is not finite. The sum is then spoilt, so this is for a
+  // copy.
+  ONEFOLD_INLINE bool try_add(double term) { return held_.take(term) == 0; }
+
   // `term` is below kSafeGreatest.
   template <class Sum, class Add>
   ONEFOLD_INLINE void add_safe(double term, Sum& sum, Add add) {
@@ -32,10 +36,11 @@ class SpillingSum {
     }
   }
 
-  template <class Sum, class Add>
-  ONEFOLD_INLINE void finish(Sum& sum, Add add) const {
-    deposit(sum, held_.high, add);
-    deposit(sum, held_.low, add);
+  // Calls `spill(part)` for the doubles that it holds.
+  template <class Spill>
+  ONEFOLD_INLINE void drain(Spill spill) const {
+    spill(held_.high);
+    spill(held_.low);
   }
 
  private:
@@ -49,8 +54,17 @@ ONEFOLD_COLD void deposit_product(Sums& sums, double a, double b, Add add) {
   split_product(a, b, [&](int64_t part, int exponent) { sums.squares.add(part, exponent, add); });
 }
 
+// A product is its rounded value and an error, each with a SpillingSum.
 class SpillingProducts {
  public:
+  ONEFOLD_INLINE bool try_add(double term) { return rounded_.try_add(term); }
+
+  ONEFOLD_INLINE bool try_add(double a, double b) {
+    const double product = a * b;
+    const int held = int{rounded_.try_add(product)} & int{errors_.try_add(__builtin_fma(a, b, -product))};
+    return (held & ((absolute(product) > kSafeLeast) | (a == 0) | (b == 0))) != 0;
+  }
+
   template <class Add>
   ONEFOLD_INLINE void add_product(double a, double b, Sums& sums, Add add) {
     const double product = a * b;
@@ -62,10 +76,10 @@ class SpillingProducts {
     }
   }
 
-  template <class Add>
-  ONEFOLD_INLINE void finish(Sums& sums, Add add) const {
-    rounded_.finish(sums.squares, add);
-    errors_.finish(sums.squares, add);
+  template <class Spill>
+  ONEFOLD_INLINE void drain(Spill spill) const {
+    rounded_.drain(spill);
+    errors_.drain(spill);
   }
 
  private:

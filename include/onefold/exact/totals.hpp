@@ -41,12 +41,4 @@ struct Totals {
   }
 };
 
-// What a pass over the data must fill in.
-enum class Pass : uint8_t {
-  sum,         // all of Sums but the squares
-  extremes,    // the scores; a place only says that one was found
-  positions,   // the scores and their indices
-  everything,  // all of Totals
-};
-
 }  // namespace onefold::detail

@@ -39,6 +39,16 @@ __device__ State from_lane_above(const State& mine, int step) {
   return bit_cast<State>(words);
 }
 
+// Lane 0 gets the merger of the first `lanes` lanes' states. The others have nothing.
+template <class State>
+__device__ State merge_lanes(State mine, int lanes = kWarp) {
+#pragma unroll
+  for (int step = 1; step < kWarp; step *= 2) {
+    if (step < lanes) mine.merge(from_lane_above(mine, step));
+  }
+  return mine;
+}
+
 __device__ inline Best warp_best(Best best) {
   for (int step = kWarp / 2; step > 0; step /= 2) {
     best.offer({__shfl_xor_sync(kAllLanes, best.score, step), __shfl_xor_sync(kAllLanes, best.place, step)});

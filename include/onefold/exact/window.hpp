@@ -1,28 +1,9 @@
 // The fast path for floats: values whose exponents lie in a known window add exactly in a few doubles.
 #pragma once
 
-#include "onefold/exact/float.hpp"
+#include "onefold/exact/magnitudes.hpp"
 
 namespace onefold::detail {
-
-// The largest and the smallest non-zero magnitude of some floats, as the top 32 bits without the sign.
-struct MagnitudeRange {
-  uint32_t largest = 0;
-  uint32_t smallest = UINT32_MAX;  // of the magnitude less one, which sends 0 out of the way
-
-  template <class T>
-  ONEFOLD_INLINE void include(T value) {
-    constexpr int kLowBits = (8 * sizeof(T)) - 32;
-    const BitsOf<T> magnitude = bit_cast<BitsOf<T>>(value) << 1;
-    largest = greater(largest, static_cast<uint32_t>(magnitude >> kLowBits));
-    smallest = lesser(smallest, static_cast<uint32_t>((magnitude - 1) >> kLowBits));
-  }
-
-  template <class T>
-  ONEFOLD_INLINE bool is_finite() const {
-    return largest < (FloatLayout<T>::kInfinity << 1) >> (8 * sizeof(T) - 32);
-  }
-};
 
 // Terms that one lane of a BiasedSum takes between drains.
 inline constexpr int kLogWindowTerms = 7;

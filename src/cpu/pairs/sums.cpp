@@ -102,7 +102,7 @@ void sum_rows(const RowSums& job, int threads, const Share& report) {
     Band(engine, plan, plan.row_first + first, plan.row_first + first + std::ssize(sums), sums)
         .add(0, plan.order.columns, job.skip_diagonal);
     for (size_t k = 0; k < sums.size(); ++k)
-      write_statistics(sums[k], plan.result, job.query, job.results + first + k);
+      put_totals(outputs_at(job.query, plan.result, job.results + first + k), 0, sums[k]);
   });
 }
 

@@ -66,11 +66,6 @@ void transpose(const Transposition shape, const char* from, char* to) {
     copy_each(row, std::min(row + kBand, shape.rows), 0);
 }
 
-void* room_for(std::vector<uint64_t>& buffer, int64_t bytes) {
-  if (std::ssize(buffer) * 8 < bytes) buffer.resize(divide_up<int64_t>(bytes, 8));
-  return buffer.data();
-}
-
 }  // namespace
 
 void Transposition::copy(const void* from, void* to) const {
@@ -84,16 +79,22 @@ void Transposition::copy(const void* from, void* to) const {
   }
 }
 
-void Gatherer::copy_steps(const Line& line, int columns, int64_t pitch, bool of_companion, void* to) const {
-  const auto field = of_companion ? &Offsets::companion : &Offsets::input;
-  const auto* data = static_cast<const char*>(of_companion ? lines_.companion : lines_.data);
-  const int size = size_of(of_companion ? lines_.companion_type : lines_.type);
+void* Gatherer::room_for(Role role, int64_t bytes) {
+  std::vector<uint64_t>& buffer = buffers_[static_cast<int>(role)];
+  if (std::ssize(buffer) * 8 < bytes) buffer.resize(divide_up<int64_t>(bytes, 8));
+  return buffer.data();
+}
+
+void Gatherer::copy_steps(Role role, const Line& line, int columns, int64_t pitch, void* to) const {
+  const auto* data = static_cast<const char*>(lines_.data_of(role));
+  const int size = size_of(lines_.type_of(role));
   const LoopNest::Loop& fastest = lines_.reduced.loops[0];
   for (int64_t step = line.first; step < line.end;) {
     const int64_t rows = std::min(line.end - step, fastest.length - (step % fastest.length));
-    const Transposition part{size, rows, fastest.stride.*field, columns, lines_.kept.loops[0].stride.*field,
-                             pitch};
-    part.copy(data + (lines_.reduced.at(step, line.start).*field * size),
+    const Transposition part{
+        size, rows, offset_of(role, fastest.stride), columns, offset_of(role, lines_.kept.loops[0].stride),
+        pitch};
+    part.copy(data + (offset_of(role, lines_.reduced.at(step, line.start)) * size),
               static_cast<char*>(to) + ((step - line.first) * size));
     step += rows;
   }
@@ -102,10 +103,10 @@ void Gatherer::copy_steps(const Line& line, int columns, int64_t pitch, bool of_
 void Gatherer::for_each_run(const Line& line, int columns, const Use& use) {
   const int size = size_of(lines_.type);
   const LoopNest::Loop& fastest = lines_.reduced.loops[0];
-  const bool masked = lines_.role == Companion::mask;
+  const bool masked = lines_.mask != nullptr;
   if (columns == 1 && !masked && fastest.stride.input == 1 &&
       (lines_.is_regular() || fastest.length >= kLeastRun)) {
-    const int64_t most = lines_.role == Companion::none ? kTaskElements : kBufferElements;
+    const int64_t most = lines_.second == nullptr && lines_.keys == nullptr ? kTaskElements : kBufferElements;
     for (int64_t step = line.first; step < line.end;) {
       const int64_t count = std::min({line.end - step, fastest.length - (step % fastest.length), most});
       const char* first =
@@ -117,13 +118,13 @@ void Gatherer::for_each_run(const Line& line, int columns, const Use& use) {
   }
   const int64_t rows = std::min(line.length(), std::max(kLeastRun, kBufferElements / columns));
   const int64_t pitch = pitch_for(rows, 1);
-  auto* buffer = static_cast<char*>(room_for(elements_, columns * pitch_for(rows, size) * size));
-  auto* mask = static_cast<uint8_t*>(masked ? room_for(companions_, columns * pitch) : nullptr);
+  auto* buffer = static_cast<char*>(room_for(Role::input, columns * pitch_for(rows, size) * size));
+  auto* mask = static_cast<uint8_t*>(masked ? room_for(Role::mask, columns * pitch) : nullptr);
   if (masked) steps_.resize(rows);
   for (int64_t number = 0; number * rows < line.length(); ++number) {
     const Line piece = line.piece(number, rows);
-    copy_steps(piece, columns, pitch_for(rows, size), false, buffer);
-    if (masked) copy_steps(piece, columns, pitch, true, mask);
+    copy_steps(Role::input, piece, columns, pitch_for(rows, size), buffer);
+    if (masked) copy_steps(Role::mask, piece, columns, pitch, mask);
     for (int column = 0; column < columns; ++column) {
       char* values = buffer + (column * pitch_for(rows, size) * size);
       Run run{{values, piece.length(), lines_.type}, piece.first};
@@ -144,13 +145,20 @@ void Gatherer::for_each_run(const Line& line, int columns, const Use& use) {
   }
 }
 
-const void* Gatherer::companion_of(const Line& line, const Run& run) {
-  const int size = size_of(lines_.companion_type);
-  if (lines_.reduced.depth == 1 && lines_.reduced.loops[0].stride.companion == 1) {
-    return static_cast<const char*>(lines_.companion) + ((line.start.companion + run.first) * size);
-  }
-  void* buffer = room_for(companions_, run.elements.count * size);
-  copy_steps({line.start, run.first, run.first + run.elements.count}, 1, 0, true, buffer);
+const void* Gatherer::beside(Role role, const Line& line, const Run& run) {
+  const int size = size_of(lines_.type_of(role));
+  const int64_t count = run.elements.count;
+  if (lines_.is_regular() && offset_of(role, lines_.reduced.loops[0].stride) == 1)
+    return static_cast<const char*>(lines_.data_of(role)) +
+           ((offset_of(role, line.start) + run.first) * size);
+  const Line steps{line.start, run.first, count == 0 ? run.first : run.step(count - 1) + 1};
+  auto* buffer = static_cast<char*>(room_for(role, steps.length() * size));
+  copy_steps(role, steps, 1, 0, buffer);
+  if (run.steps == nullptr) return buffer;
+  visit(lines_.type_of(role), [&]<class T>() {
+    for (int64_t k = 0; k < count; ++k)
+      std::memmove(buffer + (k * sizeof(T)), buffer + (run.steps[k] * sizeof(T)), sizeof(T));
+  });
   return buffer;
 }
 

@@ -31,6 +31,8 @@ struct Run {
   detail::Elements elements;
   std::int64_t first = 0;
   const std::int32_t* steps = nullptr;
+
+  std::int64_t step(std::int64_t k) const { return first + (steps == nullptr ? k : steps[k]); }
 };
 
 // One thread's buffers.
@@ -43,16 +45,17 @@ class Gatherer {
   // Hands over all of `line`, and of the `columns - 1` lines beside it in the fastest kept loop.
   void for_each_run(const detail::Line& line, int columns, const Use& use);
 
-  // The companion's elements for `run`, which is not masked. Valid until the next call.
-  const void* companion_of(const detail::Line& line, const Run& run);
+  // The second operand's elements, or the keys, that go with those of `run`. Valid until the next call for
+  // that role.
+  const void* beside(detail::Role role, const detail::Line& line, const Run& run);
 
  private:
-  void copy_steps(const detail::Line& line, int columns, std::int64_t pitch, bool of_companion,
+  void copy_steps(detail::Role role, const detail::Line& line, int columns, std::int64_t pitch,
                   void* to) const;
+  void* room_for(detail::Role role, std::int64_t bytes);
 
   const detail::Lines& lines_;
-  std::vector<std::uint64_t> elements_;
-  std::vector<std::uint64_t> companions_;
+  std::vector<std::uint64_t> buffers_[4];  // for each Role
   std::vector<std::int32_t> steps_;
 };
 

@@ -16,91 +16,93 @@ namespace {
 // Threads have a table each, as long as together they stay below this.
 constexpr int64_t kTablesBytes = int64_t{256} << 20;
 
-struct UnsharedUpdate {
-  static void add(int64_t& word, int64_t part) { word += part; }
-  static void raise(int64_t& word, uint64_t value) { word = std::max<uint64_t>(word, value); }
-};
-
-ExponentRange exponents_of(const Lines& lines, int threads) {
-  std::vector<ExponentRange> ranges(threads);
-  scan_line(lines, lines.line(0), threads, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
-    dispatch([&]<Isa kIsa>() { include_exponents<kIsa>(run.elements, ranges[worker]); });
+MagnitudeRange range_of(const Lines& lines, Role role, int threads) {
+  const Line line = lines.line(0);
+  std::vector<MagnitudeRange> ranges(threads);
+  scan_line(lines, line, threads, [&](int worker, Gatherer& gatherer, const Run& run) {
+    const Elements elements{role == Role::input ? run.elements.data : gatherer.beside(role, line, run),
+                            run.elements.count, lines.type_of(role)};
+    dispatch([&]<Isa kIsa>() { include_magnitudes<kIsa>(elements, ranges[worker]); });
   });
-  for (const ExponentRange& range : ranges) ranges[0].merge(range);
+  for (const MagnitudeRange& range : ranges) ranges[0].merge(range);
   return ranges[0];
 }
 
-class GroupPass {
- public:
-  GroupPass(const Lines& lines, const Grouping& grouping, const GroupLayout& layout, Fault& fault)
-      : lines_(lines), grouping_(grouping), layout_(layout), fault_(fault) {}
-
-  void add(const Run& run, const void* keys, int64_t* table) const {
-    for_each_batch(
-        run, keys, [&](const Elements& batch, const int64_t* starts, bool all_found, int64_t /*position*/) {
-          if (all_found &&
-              dispatch([&]<Isa kIsa>() { return add_if_finite<kIsa>(layout_, batch, starts, table); }))
-            return;
-          if (batch.type == DType::float32) return add_each<float>(batch, starts, table);
-          if (batch.type == DType::float64) return add_each<double>(batch, starts, table);
-          add_each<void>(batch, starts, table);
-        });
-  }
-
-  void locate(const Run& run, const void* keys, int64_t* table) const {
-    for_each_batch(run, keys,
-                   [&](const Elements& batch, const int64_t* starts, bool /*all_found*/, int64_t position) {
-                     for (int k = 0; k < batch.count; ++k) {
-                       if (starts[k] >= 0)
-                         layout_.locate(table + starts[k], batch.type, load_bits(batch.type, batch.data, k),
-                                        position + k);
-                     }
-                   });
-  }
-
- private:
-  template <class Use>
-  void for_each_batch(const Run& run, const void* keys, Use use) const {
-    for (int64_t first = 0; first < run.elements.count; first += kGroupBatch) {
-      const auto part_of = [&](const void* data, DType type) {
-        return Elements{static_cast<const char*>(data) + (first * size_of(type)),
-                        std::min<int64_t>(kGroupBatch, run.elements.count - first), type};
-      };
-      const Elements labels = part_of(keys, lines_.companion_type);
-      int64_t starts[kGroupBatch];
-      const bool all_found =
-          dispatch([&]<Isa kIsa>() { return find_states<kIsa>(grouping_, layout_.words(), labels, starts); });
-      if (!all_found && grouping_.binning.bins == 0)
-        return fault_.report(run.first + first + (std::find(starts, starts + labels.count, -1) - starts));
-      use(part_of(run.elements.data, lines_.type), starts, all_found, run.first + first);
-    }
-  }
-
-  template <class T>
-  void add_each(const Elements batch, const int64_t* starts, int64_t* table) const {
-    const DType type = type_of<T>(batch.type);
-    const GroupLayout layout = layout_;
-    for (int k = 0; k < batch.count; ++k) __builtin_prefetch(table + std::max<int64_t>(starts[k], 0), 1);
-    for (int k = 0; k < batch.count; ++k) {
-      if (starts[k] >= 0)
-        layout.add(table + starts[k], type, load_bits(type, batch.data, k), UnsharedUpdate{});
-    }
-  }
-
-  const Lines& lines_;
-  const Grouping& grouping_;
-  const GroupLayout& layout_;
-  Fault& fault_;
+// Up to kGroupBatch elements of a run, from its element `first` on.
+struct Members {
+  int64_t first;
+  Elements values;
+  const void* seconds;
+  bool all_found;               // else some of the starts are -1
+  int64_t starts[kGroupBatch];  // of each one's state in a table
 };
 
-}  // namespace
+// Calls `use(members)` for all of a run. A bad label is reported, and ends it.
+void for_each_batch(const Lines& lines, const Grouping& grouping, int words, Fault& fault, Gatherer& gatherer,
+                    const Run& run, const std::function<void(const Members&)>& use) {
+  const Line line = lines.line(0);
+  const void* keys = gatherer.beside(Role::key, line, run);
+  const void* seconds = lines.second == nullptr ? nullptr : gatherer.beside(Role::second, line, run);
+  Members batch;
+  for (batch.first = 0; batch.first < run.elements.count; batch.first += kGroupBatch) {
+    const auto part_of = [&](const void* data, DType type) {
+      return Elements{static_cast<const char*>(data) + (batch.first * size_of(type)),
+                      std::min<int64_t>(kGroupBatch, run.elements.count - batch.first), type};
+    };
+    const Elements labels = part_of(keys, lines.key_type);
+    batch.values = part_of(run.elements.data, lines.type);
+    batch.seconds = seconds == nullptr ? nullptr : part_of(seconds, lines.second_type).data;
+    batch.all_found =
+        dispatch([&]<Isa kIsa>() { return find_states<kIsa>(grouping, words, labels, batch.starts); });
+    if (!batch.all_found && grouping.binning.bins == 0)
+      return fault.report(
+          run.step(batch.first + (std::find(batch.starts, batch.starts + labels.count, -1) - batch.starts)));
+    use(batch);
+  }
+}
 
-void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& outputs, int threads) {
-  const Pass kind = pass_for(outputs.query);
-  const bool has_digits = is_float(lines.type) && (kind == Pass::sum || kind == Pass::everything);
-  const GroupLayout layout(lines.type, outputs.query,
-                           has_digits ? exponents_of(lines, threads) : ExponentRange{});
-  const GroupPass pass(lines, grouping, layout, outputs.faults->key);
+template <class T, class Layout>
+void add_each(const Layout layout, DType second_type, const Members& batch, int64_t* table) {
+  const auto [data, count, given_type, on_device] = batch.values;
+  const DType type = type_of<T>(given_type);
+  for (int k = 0; k < count; ++k) __builtin_prefetch(table + std::max<int64_t>(batch.starts[k], 0), 1);
+  for (int k = 0; k < count; ++k) {
+    const uint64_t second = Layout::kOperands == 2 ? load_bits(second_type, batch.seconds, k) : 0;
+    if (const int64_t start = batch.starts[k]; start >= 0)
+      layout.add(table + start, type, load_bits(type, data, k), second, UnsharedUpdate{});
+  }
+}
+
+template <class Layout>
+void add_batch(const Layout& layout, DType second_type, const Members& batch, int64_t* table) {
+  if constexpr (std::is_same_v<Layout, GroupLayout>) {
+    if (batch.all_found &&
+        dispatch([&]<Isa kIsa>() { return add_if_finite<kIsa>(layout, batch.values, batch.starts, table); }))
+      return;
+    if (batch.values.type == DType::float32) return add_each<float>(layout, second_type, batch, table);
+    if (batch.values.type == DType::float64) return add_each<double>(layout, second_type, batch, table);
+  }
+  add_each<void>(layout, second_type, batch, table);
+}
+
+// The second pass, for the indices of the extremes.
+void locate(const Lines& lines, const Grouping& grouping, const GroupLayout& layout, Fault& fault,
+            int threads, int64_t* table) {
+  scan_line(lines, lines.line(0), threads, [&](int /*worker*/, Gatherer& gatherer, const Run& run) {
+    for_each_batch(lines, grouping, layout.words(), fault, gatherer, run, [&](const Members& batch) {
+      for (int k = 0; k < batch.values.count; ++k) {
+        if (batch.starts[k] >= 0)
+          layout.locate(table + batch.starts[k], lines.type, load_bits(lines.type, batch.values.data, k),
+                        run.step(batch.first + k));
+      }
+    });
+  });
+}
+
+template <class Layout>
+void reduce_with(const Layout& layout, const Lines& lines, const Grouping& grouping, const Outputs& outputs,
+                 int threads) {
+  Fault& fault = outputs.faults->key;
   const Line line = lines.line(0);
   const int words = layout.words();
   const int64_t table_words = grouping.count * words;
@@ -117,12 +119,14 @@ void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& 
     });
   };
 
-  for (int64_t slab = 0; slab * GroupLayout::kCapacity < line.length(); ++slab) {
-    scan_line(lines, line.piece(slab, GroupLayout::kCapacity), workers,
+  for (int64_t slab = 0; slab * Layout::kCapacity < line.length(); ++slab) {
+    scan_line(lines, line.piece(slab, Layout::kCapacity), workers,
               [&](int worker, Gatherer& gatherer, const Run& run) {
-                pass.add(run, gatherer.companion_of(line, run), tables[worker].data());
+                for_each_batch(lines, grouping, words, fault, gatherer, run, [&](const Members& batch) {
+                  add_batch(layout, lines.second_type, batch, tables[worker].data());
+                });
               });
-    if (outputs.faults->key.found()) return;
+    if (fault.found()) return;
     for_each_group([&](int64_t group, int64_t* state) {
       for (int worker = 1; worker < workers; ++worker) {
         for (int k = 0; k < words; ++k) {
@@ -134,16 +138,24 @@ void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& 
       layout.carry(state);
     });
   }
-  if (layout.has_places()) {
-    scan_line(lines, line, threads, [&](int /*worker*/, Gatherer& gatherer, const Run& run) {
-      pass.locate(run, gatherer.companion_of(line, run), tables[0].data());
-    });
+  if constexpr (std::is_same_v<Layout, GroupLayout>) {
+    if (layout.has_places()) locate(lines, grouping, layout, fault, threads, tables[0].data());
   }
   for_each_group([&](int64_t group, const int64_t* state) {
     if (layout.put(state, outputs, group)) return;
-    Totals totals = Totals::none();
-    layout.put_exactly(state, outputs, group, totals);
+    note(outputs.paths, Path::exact);
+    typename Layout::Room room;
+    std::fill_n(reinterpret_cast<char*>(&room), 8 * room.kZeroedWords, 0);
+    layout.put_exactly(state, outputs, group, room);
   });
+}
+
+}  // namespace
+
+void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& outputs, int threads) {
+  visit_layout(
+      lines, outputs.query, [&](Role role) { return range_of(lines, role, threads); },
+      [&](const auto& layout) { reduce_with(layout, lines, grouping, outputs, threads); });
 }
 
 }  // namespace onefold::cpu

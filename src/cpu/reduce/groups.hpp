@@ -8,7 +8,7 @@
 
 namespace onefold::cpu {
 
-// `lines` is one line, whose companion holds the keys. A bad label is reported to the outputs' faults.
+// `lines` is one line, with keys. A bad label is reported to the outputs' faults.
 void reduce_groups(const detail::Lines& lines, const detail::Grouping& grouping,
                    const detail::Outputs& outputs, int threads);
 
@@ -16,7 +16,7 @@ void reduce_groups(const detail::Lines& lines, const detail::Grouping& grouping,
 inline constexpr int kGroupBatch = 256;
 
 template <Isa kIsa>
-void include_exponents(const detail::Elements& run, detail::ExponentRange& range);
+void include_magnitudes(const detail::Elements& run, detail::MagnitudeRange& range);
 
 // For up to kGroupBatch keys, where each one's state starts in a table, or -1. False if there is any -1.
 template <Isa kIsa>

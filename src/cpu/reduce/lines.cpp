@@ -8,6 +8,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "cpu/reduce/terms.hpp"
 #include "cpu/reduce/whole.hpp"
 #include "cpu/stop.hpp"
 #include "cpu/threads.hpp"
@@ -21,17 +22,13 @@ namespace {
 constexpr int64_t kTaskElements = 1 << 18;
 constexpr int kGatheredColumns = 64;
 
-void put_totals(const LineJob& job, int64_t at, Totals& totals) {
-  if (job.pass != Pass::sum) job.outputs.put_extremes(at, totals.extremes);
-  if (job.pass == Pass::sum || job.pass == Pass::everything) put_exact_moments(job.outputs, at, totals);
-}
-
 bool is_float_sum(const LineJob& job) {
   return job.pass == Pass::sum && job.lines.is_regular() &&
          (job.lines.type == DType::float32 || job.lines.type == DType::float64);
 }
 
 void each_line(const LineJob& job, int64_t first, int64_t end) {
+  if (job.pass == Pass::terms) return reduce_terms_of_each(job, first, end);
   const Lines& lines = job.lines;
   const int64_t mean_length = lines.bounds != nullptr ? lines.length / (lines.count + 1) : lines.length;
   const Query& query = job.outputs.query;
@@ -40,9 +37,11 @@ void each_line(const LineJob& job, int64_t first, int64_t end) {
       query.skip_nan && is_float(lines.type) ? kShortLine : (lines.type == DType::float64 ? 12 : 0);
   const bool are_rows = lines.is_regular() && lines.stride() == 1;
   const bool one_search =
-      std::has_single_bit(query.wanted) && query.wanted >> kMin != 0 && !query.has_initial;
+      std::has_single_bit(query.wanted) && query.wants_any(kOfExtremes | kOfPositions) && !query.has_initial;
+  const bool row_sums = are_rows && job.pass == Pass::sum && mean_length >= least_row;
+  note(job.outputs.paths, row_sums || (are_rows && one_search) ? Path::rows : Path::side_by_side);
   dispatch([&]<Isa kIsa>() {
-    if (are_rows && job.pass == Pass::sum && mean_length >= least_row) return sum_rows<kIsa>(job, first, end);
+    if (row_sums) return sum_rows<kIsa>(job, first, end);
     if (are_rows && one_search) return search_rows<kIsa>(job, first, end);
     reduce_side_by_side<kIsa>(job, first, end);
   });
@@ -61,6 +60,7 @@ bool reduce_with(const LineJob& job, const Line& line) {
 
 // `columns` neighbouring lines from line `first` on.
 void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads) {
+  if (job.pass == Pass::terms) return reduce_terms_together(job, first, columns, threads);
   const Line line = job.lines.line(first);
   const int64_t rows = kTaskElements / std::min(columns, 16);
   const int64_t pieces = divide_up(line.length(), rows);
@@ -75,12 +75,13 @@ void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads
   for (int column = 0; column < columns; ++column) {
     for (int worker = 1; worker < workers; ++worker)
       totals[column].merge(totals[(worker * columns) + column]);
-    put_totals(job, job.lines.line(first + column).start.result, totals[column]);
+    put_totals(job.outputs, job.lines.line(first + column).start.result, totals[column]);
   }
 }
 
 void reduce_columns(const LineJob& job, int64_t first, int columns, int threads) {
-  if (job.lines.length <= kShortLine) return each_line(job, first, first + columns);
+  if (job.pass != Pass::terms && job.lines.length <= kShortLine)
+    return each_line(job, first, first + columns);
   reduce_gathered(job, first, columns, threads);
 }
 
@@ -96,11 +97,12 @@ void sum_float_columns(const LineJob& job, int64_t first, int columns, int threa
   const Lines& lines = job.lines;
   const Line line = lines.line(first);
   const int size = size_of(lines.type);
+  note(job.outputs.paths, Path::columns);
   // The rows of a narrow matrix are taken several at a time, to fill whole vectors.
   const bool narrow = lines.stride() == columns && columns < 128 && lines.length >= 1024;
-  const int folded = narrow ? std::lcm(columns, columns < 16 ? 64 : 16) / columns : 1;
-  const int width = columns * folded;
-  const Line rows{line.start, 0, lines.length / folded};
+  const int stacked = narrow ? std::lcm(columns, columns < 16 ? 64 : 16) / columns : 1;
+  const int width = columns * stacked;
+  const Line rows{line.start, 0, lines.length / stacked};
   const int64_t step = kTaskElements / width / 8 * 8;
   const int64_t pieces = divide_up(rows.length(), step);
   const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads));
@@ -117,9 +119,9 @@ void sum_float_columns(const LineJob& job, int64_t first, int columns, int threa
   };
   parallel_for(pieces, threads, [&](int worker, int64_t number) {
     const Line piece = rows.piece(number, step);
-    add(piece.first * folded, piece.length(), folded, sums[worker]);
+    add(piece.first * stacked, piece.length(), stacked, sums[worker]);
   });
-  if (const int64_t left = lines.length % folded; left > 0) add(lines.length - left, left, 1, sums[0]);
+  if (const int64_t left = lines.length % stacked; left > 0) add(lines.length - left, left, 1, sums[0]);
   for (int worker = 0; worker < workers; ++worker) {
     for (int k = worker == 0 ? columns : 0; k < width; ++k)
       merge_column(sums[worker], k, sums[0], k % columns);
@@ -128,6 +130,7 @@ void sum_float_columns(const LineJob& job, int64_t first, int columns, int threa
   for (int column = 0; column < columns; column += 16) {
     const int end = std::min(column + 16, columns);
     if (dispatch([&]<Isa kIsa>() { return put_columns<kIsa>(job, line, sums[0], column, end); })) continue;
+    note(job.outputs.paths, Path::reread);
     reduce_columns(job, first + column, end - column, threads);
   }
 }
@@ -222,17 +225,19 @@ void reduce_line(const LineJob& job, const Line& line) {
       job.pass == Pass::sum
           ? reduce_with<SumState>
           : (job.pass == Pass::everything ? reduce_with<FullState> : reduce_with<ExtremeState>);
+  if (line.length() <= kShortLine) note(job.outputs.paths, Path::reread);
   if (line.length() <= kShortLine / 2 && reduce(job, line)) return;
+  note(job.outputs.paths, Path::exact);
   Totals totals = Totals::none();
   Gatherer(job.lines).for_each_run(line, 1, [&](int /*column*/, const Run& run) {
     poll_stop();
     add_run(run, job.pass, totals);
   });
-  put_totals(job, line.start.result, totals);
+  put_totals(job.outputs, line.start.result, totals);
 }
 
 void reduce_lines(const Lines& lines, const Outputs& outputs, int threads) {
-  const LineJob job{lines, outputs, pass_for(outputs.query)};
+  const LineJob job{lines, outputs, outputs.query.pass()};
   if (lines.bounds != nullptr) return reduce_segments(job, threads);
   runs_across(lines) ? reduce_across(job, threads) : reduce_along(job, threads);
 }

@@ -10,7 +10,7 @@ Sums dot(const Lines& lines, int threads) {
   const Line line = lines.line(0);
   std::vector<Totals> parts(workers_for(line, threads), Totals::none());
   scan_line(lines, line, threads, [&](int worker, Gatherer& gatherer, const Run& run) {
-    const void* second = gatherer.companion_of(line, run);
+    const void* second = gatherer.beside(Role::second, line, run);
     dispatch([&]<Isa kIsa>() { add_products<kIsa>(run.elements, second, parts[worker]); });
     parts[worker].sums.values.carry();
     parts[worker].sums.squares.carry();

@@ -7,7 +7,7 @@
 
 namespace onefold::cpu {
 
-// `lines` is one line, whose companion is the second vector. The result is for write_total().
+// `lines` is one line, with a second operand of its type. The result is for put_total().
 detail::Sums dot(const detail::Lines& lines, int threads);
 
 // One thread's part: at most 2^28 products. The caller carries the sums after.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/simd/vector.hpp"
-#include "onefold/exact/lanes.hpp"
+#include "onefold/exact/estimate.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -80,3 +80,8 @@ struct NewtonLanes<double> : SimdLanes<double> {
 
 }  // namespace
 }  // namespace onefold::cpu
+
+template <>
+struct onefold::detail::LanesFor<onefold::cpu::Vector<double>> {
+  using Type = cpu::SimdLanes<double>;
+};

@@ -4,37 +4,12 @@
 #include "cuda/pairs/engine.hpp"
 #include "cuda/pairs/tasks.cuh"
 #include "cuda/runtime/stream_memory.hpp"
+#include "onefold/exact/spilling_sum.hpp"
 #include "pairs/packing.hpp"
+#include "reduce/moments.hpp"
 
 namespace onefold::cuda {
 namespace {
-
-// A thread's sum, exact while its terms stay within 40 binades of each other.
-class WindowSum {
- public:
-  __device__ void add(int64_t significand, int exponent, ValueSum& sum) {
-    if (significand == 0) return;
-    if (exponent < lowest_ && held_ != 0) return sum.add(significand, exponent, SharedAdd{});
-    if (exponent < lowest_ || exponent > lowest_ + kBinades) {
-      drain(sum);
-      lowest_ = greater(exponent + 8 - kBinades, int{ValueSum::kLowestExponent});
-    }
-    held_ += int128{significand} << (exponent - lowest_);
-  }
-
-  __device__ void drain(ValueSum& sum) {
-    if (held_ == 0) return;
-    sum.add(static_cast<int64_t>(held_) & INT64_MAX, lowest_, SharedAdd{});
-    sum.add(static_cast<int64_t>(held_ >> 63), lowest_ + 63, SharedAdd{});
-    held_ = 0;
-  }
-
- private:
-  static constexpr int kBinades = 40;  // with 53 bits a term and 2^32 terms, 125 bits
-
-  int128 held_ = 0;
-  int lowest_ = 0;
-};
 
 struct RowArguments {
   PairBlock block;
@@ -53,28 +28,23 @@ __global__ void __launch_bounds__(1024) row_sums_kernel(const __grid_constant__ 
   __syncthreads();
   const PairBlock& block = arguments.block;
   const int64_t i = block.row_first + blockIdx.x;
-  const Rows values{arguments.values, arguments.type};
+  const DType type = arguments.type;
   const int64_t offset = block.offset(i);
-  WindowSum window;
+  SpillingSum sum;
   for (int64_t j = block.first_column(i) + threadIdx.x; j < block.column_end; j += blockDim.x) {
     if (j == i && arguments.skip_diagonal) continue;
-    if (!is_float(values.type)) {
-      const auto value = element_as<int64_t>(values, offset + j, 0);
-      window.add(value & UINT32_MAX, 0, totals.sums.values);
-      window.add(values.type == DType::uint64 ? (value >> 32) & UINT32_MAX : value >> 32, 32,
-                 totals.sums.values);
-    } else if (const auto value = element_as<double>(values, offset + j, 0); is_finite(value)) {
-      window.add(Decoded<double>(value).significand(), Decoded<double>(value).exponent, totals.sums.values);
-    } else {
-      SharedAdd{}(totals.sums.counter_of(value), 1);
-    }
+    const Halves value = value_of(type, load_bits(type, arguments.values, offset + j));
+    sum.add_any(value.high, totals.sums, SharedAdd{});
+    if (is_wide_integer(type)) sum.add_safe(value.low, totals.sums.values, SharedAdd{});
   }
-  window.drain(totals.sums.values);
+  sum.drain([&](double part) { deposit(totals.sums.values, part, SharedAdd{}); });
   __syncthreads();
   if (threadIdx.x != 0) return;
   totals.count = block.column_end - block.first_column(i) - (arguments.skip_diagonal ? 1 : 0);
-  write_statistics<Pass::sum>(totals, totals.sums.values.used(), arguments.type, arguments.query,
-                              arguments.results + blockIdx.x);
+  MomentRoom<false> room;
+  const Outputs out{arguments.query, type,
+                    Targets::in_struct(arguments.query, arguments.results + blockIdx.x)};
+  put_exact_moments(out, 0, totals, totals.sums.values.used(), room);
 }
 
 // Calls `reduce(run, values)` for chunks of at most `most` pairs.

@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, kLineBlocks<State>)
     const Team team = job.my_team();
     const bool present = number < job.lines.count && team.rank < team.size;
     const Line line = present ? line_of(job.lines, number) : Line{};
-    const State state = reduce_piece<State, T>(job.lines, line, team, piece, job.pieces);
+    const State state = reduce_piece<State, T>(job, line, team, piece, job.pieces);
     if (!present || team.rank != 0) continue;
     if (job.pieces > 1) {
       static_cast<State*>(job.states)[(number * job.pieces) + piece] = state;
@@ -86,8 +86,16 @@ template void merge_pieces(const LineJob&, Scratch<FullState>, int, cudaStream_t
 template void merge_pieces(const LineJob&, Scratch<ExtremeState>, int, cudaStream_t);
 
 void launch_axes(const LineJob& job, cudaStream_t stream) {
-  if (try_fast_axes(job, stream)) return;
-  if (pass_for(job.outputs.query) == Pass::sum)
+  const Query& query = job.outputs.query;
+  const bool is_fast = query.pass() != Pass::terms && try_fast_axes(job, stream);
+  note(job.outputs.paths, is_fast ? Path::fast_axes : Path::teams);
+  if (is_fast) return;
+  if (query.pass() == Pass::terms) {
+    return visit_terms(query, [&]<class Terms>() {
+      visit_term_reader(job.lines, [&]<class T>() { launch_teams<TermState<Terms>, T>(job, stream); });
+    });
+  }
+  if (query.pass() == Pass::sum)
     return visit_float_reader(job.lines, [&]<class T>() { launch_teams<SumState, T>(job, stream); });
   visit_other_states(job, [&]<class State, class T>() { launch_teams<State, T>(job, stream); });
 }

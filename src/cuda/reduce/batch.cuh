@@ -5,29 +5,24 @@
 
 namespace onefold::cuda {
 
-__device__ __noinline__ inline Offsets offsets_at(const LoopNest& walk, int64_t step, Offsets start) {
-  return walk.at(step, start);
+__device__ __noinline__ inline Offsets offsets_at(const LoopNest& nest, int64_t step, Offsets start) {
+  return nest.at(step, start);
 }
 
 __device__ inline Line line_of(const Lines& lines, int64_t number) {
   if (lines.kept.depth > 1) return {offsets_at(lines.kept, number, lines.origin), 0, lines.length};
-  const Offsets& stride = lines.kept.loops[0].stride;
-  const Offsets& origin = lines.origin;
-  return {{origin.input + (number * stride.input), origin.companion + (number * stride.companion),
-           origin.result + (number * stride.result)},
-          0,
-          lines.length};
+  return {lines.origin.moved(number, lines.kept.loops[0].stride), 0, lines.length};
 }
 
-// Steps first, first + step, ... of a line, or of its companion. An absent element has the bits 0.
-template <class T, int kCount = kBatch<T>, bool kOfCompanion = false>
+// Steps first, first + step, ... of one of a line's arrays. An absent element has the bits 0.
+template <class T, int kCount = kBatch<T>, Role kRole = Role::input>
 class Batch {
  public:
   __device__ Batch(const Lines& lines, const Line& line, int64_t first, int step)
       : step_(step),
         left_(static_cast<int>(greater<int64_t>(lesser<int64_t>(line.end - first, INT32_MAX), 0))) {
-    const auto pick = [](const Offsets& at) { return kOfCompanion ? at.companion : at.input; };
-    const void* data = kOfCompanion ? lines.companion : lines.data;
+    const auto pick = [](const Offsets& at) { return offset_of(kRole, at); };
+    const void* data = lines.data_of(kRole);
     const int64_t stride = pick(lines.reduced.loops[0].stride);
     const int64_t start = pick(line.start) + (first * stride);
     if constexpr (std::is_void_v<T>) {
@@ -40,7 +35,7 @@ class Batch {
         offsets[k] = pick(at);
         masked_ |= lines.admits(at) ? 0 : 1U << k;
       }
-      load_any(kOfCompanion ? lines.companion_type : lines.type, data, offsets);
+      load_any(lines.type_of(kRole), data, offsets);
     } else {
       const StoredFor<T>* from = static_cast<const StoredFor<T>*>(data) + start;
       const int64_t apart = step * stride;
@@ -102,13 +97,12 @@ __device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockD
 __device__ inline int64_t warp_in_grid() { return thread_in_grid() / kWarp; }
 __device__ inline int64_t warps_in_grid() { return threads_in_grid() / kWarp; }
 
-// Calls `use()` in each lane that is `chosen`, one after another, with `shared` zeroed for it. Called by a
-// whole warp, for rare work that needs a long accumulator.
-template <class Shared, class Use>
-__device__ void take_turns(bool chosen, Shared& shared, Use use) {
+// Calls `use()` in each lane that is `chosen`, one after another, with the start of `room` zeroed for it.
+// Called by a whole warp, for rare work that needs a long accumulator.
+template <class Use>
+__device__ void take_turns(bool chosen, void* room, int zeroed_words, Use use) {
   for (unsigned lanes = __ballot_sync(kAllLanes, chosen); lanes != 0; lanes &= lanes - 1) {
-    for (unsigned k = lane_id(); k < sizeof(Shared) / 8; k += kWarp)
-      reinterpret_cast<int64_t*>(&shared)[k] = 0;
+    for (int k = lane_id(); k < zeroed_words; k += kWarp) static_cast<int64_t*>(room)[k] = 0;
     __syncwarp();
     if (lane_id() == __ffs(static_cast<int>(lanes)) - 1) use();
     __syncwarp();

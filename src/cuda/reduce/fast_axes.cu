@@ -99,7 +99,8 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 4)
     if (!done) put_line(job, fast.general(job, state, 0), number, line_of(lines, number));
   } else if (!__all_sync(kAllLanes, done)) {
     const Line line = present ? line_of(lines, number) : Line{};
-    const General general = reduce_out_of_line<General, SlowReader<Fast>>(lines, line, team);
+    const General general = reduce_out_of_line<General, SlowReader<Fast>>(job, line, team);
+    note(job.outputs.paths, Path::reread);
     if (writes) put_line(job, general, number, line);
   }
 }
@@ -116,6 +117,7 @@ __device__ __noinline__ void reduce_short_line(const LineJob& job, int64_t numbe
   using T = std::conditional_t<std::is_void_v<SlowReader<Fast>>, Sized<StoredOf<Fast>>, SlowReader<Fast>>;
   const Lines& lines = job.lines;
   const Line line = line_of(lines, number);
+  note(job.outputs.paths, Path::reread);
   typename Fast::General state;
   const auto* from = static_cast<const StoredFor<T>*>(lines.data) + line.start.input;
   for (int step = 0; step < lines.length; ++step, from += lines.stride())
@@ -219,7 +221,7 @@ bool try_fast_axes(const LineJob& job, cudaStream_t stream) {
     return visit_sized_reader(lines, [&]<class T>() { return try_launch<FastExtreme<T>>(job, stream); });
   if (!is_float(lines.type)) {
     return visit_sized_reader(lines, [&]<class T>() {
-      if (pass_for(query) == Pass::sum) return try_launch<FastIntegers<T, false>>(job, stream);
+      if (query.pass() == Pass::sum) return try_launch<FastIntegers<T, false>>(job, stream);
       if constexpr (sizeof(StoredFor<T>) < 8) {
         if (wants_only(kVar, kStd, kNorm)) return try_launch<FastIntegers<T, true>>(job, stream);
       }

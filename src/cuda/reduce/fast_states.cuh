@@ -1,4 +1,4 @@
-// The commonest queries of plain lines, with a state of a few registers and a few instructions an element.
+// The commonest queries of regular lines, with a state of a few registers and a few instructions an element.
 //
 // A Fast is made on the host, and holds what its loops need of the job. It has
 //   Reader, State, General      General is the state from line_state.hpp that serves the same query

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "cuda/arrays.hpp"
+#include "cuda/reduce/atomic_update.cuh"
 #include "cuda/reduce/batch.cuh"
 #include "cuda/reduce/hot_keys.cuh"
 #include "cuda/runtime/scratch.hpp"
@@ -14,7 +15,6 @@ namespace onefold::cuda {
 namespace {
 
 constexpr int kWarps = 16;
-constexpr int kPutWarps = 4;
 constexpr int kHotBytes = 32 << 10;
 
 // The words of one state. Most words are seldom touched, so the table is [word][group], and the busy ones
@@ -27,13 +27,13 @@ struct SpacedWords {
   __device__ SpacedWords operator+(int64_t k) const { return {first + (k * apart), apart}; }
 };
 
+template <class Layout>
 struct GroupJob {
   Lines lines;
   Line part;
   Grouping grouping;
   Outputs outputs;
-  ExponentRange* range;
-  GroupLayout layout;
+  Layout layout;
   int64_t* table;
   int copies;  // of each state in shared memory: a power of two, or 0 if there are only `slots` states
   int slots;
@@ -42,61 +42,63 @@ struct GroupJob {
 };
 
 // An odd number of words, so that states start in every bank.
-__host__ __device__ int shared_pitch(const GroupLayout& layout) { return layout.words() | 1; }
+template <class Layout>
+__host__ __device__ int shared_pitch(const Layout& layout) {
+  return layout.words() | 1;
+}
 
-template <bool kShared>
-struct AtomicUpdate {
-  __device__ static void add(int64_t& word, int64_t part) {
-    kShared ? SharedAdd{}(word, part) : add_to_global(word, part);
-  }
-  __device__ static void raise(int64_t& word, uint64_t value) {
-    raise_to(reinterpret_cast<uint64_t&>(word), value);
-  }
+struct RangeJob {
+  Lines lines;
+  Line part;
+  unsigned* found;  // the largest, and the complement of the smallest, so that both only grow from 0
 };
 
-template <class T>
-__global__ void __launch_bounds__(kWarps* kWarp, 2) range_kernel(const __grid_constant__ GroupJob job) {
-  ExponentRange range;
+template <class T, Role kRole>
+__global__ void __launch_bounds__(kWarps* kWarp, 2) range_kernel(const __grid_constant__ RangeJob job) {
+  MagnitudeRange range;
   for_each_batch(job.part, kBatch<T>, blockIdx.x, gridDim.x, [&](int64_t first) {
-    const Batch<T> batch(job.lines, job.part, first, kWarps * kWarp);
+    const Batch<T, kBatch<T>, kRole> batch(job.lines, job.part, first, kWarps * kWarp);
 #pragma unroll
-    for (int k = 0; k < kBatch<T>; ++k) range.include(type_of<T>(job.lines.type), batch[k]);
+    for (int k = 0; k < kBatch<T>; ++k) include_finite(range, type_of<T>(job.lines.type_of(kRole)), batch[k]);
   });
-  for (int step = kWarp / 2; step > 0; step /= 2) {
-    range.merge(
-        {__shfl_xor_sync(kAllLanes, range.above, step), __shfl_xor_sync(kAllLanes, range.below, step)});
-  }
+  range = merge_lanes(range);
   if (lane_id() != 0) return;
-  atomicMax(&job.range->above, range.above);
-  atomicMax(&job.range->below, range.below);
+  atomicMax(job.found, range.largest);
+  atomicMax(job.found + 1, ~range.smallest);
 }
 
 // A batch of elements with their groups. Key reads labels, or as void any keys.
-template <class T, class Key>
+template <class T, class Key, class Layout>
 struct Members {
   static constexpr int kCount = std::is_void_v<Key> || std::is_void_v<T> ? kBatch<void> : 8;
 
-  const GroupJob& job;
+  const GroupJob<Layout>& job;
   int64_t first;
   Batch<T, kCount> values;
+  uint64_t seconds[kCount] = {};
   int64_t groups[kCount];
 
-  __device__ Members(const GroupJob& job, const Line& line, int64_t first)
+  __device__ Members(const GroupJob<Layout>& job, const Line& line, int64_t first)
       : job(job), first(first), values(job.lines, line, first, kWarps * kWarp) {
-    const Batch<Key, kCount, true> keys(job.lines, line, first, kWarps * kWarp);
+    if constexpr (Layout::kOperands == 2) {
+      const Batch<void, kCount, Role::second> batch(job.lines, line, first, kWarps * kWarp);
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) seconds[k] = batch[k];
+    }
+    const Batch<Key, kCount, Role::key> keys(job.lines, line, first, kWarps * kWarp);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
-      groups[k] = std::is_void_v<Key> ? job.grouping.group_of(job.lines.companion_type, keys[k])
+      groups[k] = std::is_void_v<Key> ? job.grouping.group_of(job.lines.key_type, keys[k])
                                       : static_cast<std::make_signed_t<BitsFor<Key>>>(keys[k]);
     }
   }
 
-  // Calls `use(group, bits, index)` for each element that has a group.
+  // Calls `use(group, bits, second, index)` for each element that has a group.
   template <class Use>
   __device__ void for_each(Use use) const {
     values.for_each([&](int k) {
       const int64_t index = first + (k * kWarps * kWarp);
-      if (job.grouping.holds(groups[k])) return use(groups[k], values[k], index);
+      if (job.grouping.holds(groups[k])) return use(groups[k], values[k], seconds[k], index);
       if (job.grouping.binning.bins == 0) job.outputs.faults->key.report(index);
     });
   }
@@ -111,16 +113,17 @@ struct Members {
   }
 };
 
-template <class T, class Use>
-__device__ void for_each_member(const GroupJob& job, const Line& line, int part, int parts, Use use) {
-  for_each_batch(line, Members<T, void>::kCount, part, parts,
-                 [&](int64_t first) { Members<T, void>(job, line, first).for_each(use); });
+template <class T, class Layout, class Use>
+__device__ void for_each_member(const GroupJob<Layout>& job, const Line& line, int part, int parts, Use use) {
+  for_each_batch(line, Members<T, void, Layout>::kCount, part, parts,
+                 [&](int64_t first) { Members<T, void, Layout>(job, line, first).for_each(use); });
 }
 
 // Merges the block's `states`, which are [slot][copy][word], into the table.
-template <class GroupIn>
-__device__ void hand_in(const GroupJob& job, const int64_t* states, int slots, int copies, GroupIn group_in) {
-  const GroupLayout& layout = job.layout;
+template <class Layout, class GroupIn>
+__device__ void hand_in(const GroupJob<Layout>& job, const int64_t* states, int slots, int copies,
+                        GroupIn group_in) {
+  const Layout& layout = job.layout;
   const int pitch = shared_pitch(layout);
   __syncthreads();
   for (int k = threadIdx.x; k < slots * layout.words(); k += blockDim.x) {
@@ -141,8 +144,9 @@ __device__ void hand_in(const GroupJob& job, const int64_t* states, int slots, i
   }
 }
 
-template <class T, class Key>
-__global__ void __launch_bounds__(kWarps* kWarp, 2) few_groups_kernel(const __grid_constant__ GroupJob job) {
+template <class T, class Key, class Layout>
+__global__ void __launch_bounds__(kWarps* kWarp, 2)
+    few_groups_kernel(const __grid_constant__ GroupJob<Layout> job) {
   const DType type = type_of<T>(job.lines.type);
   int64_t* states = dynamic_shared<int64_t>();
   const int pitch = shared_pitch(job.layout);
@@ -151,127 +155,155 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) few_groups_kernel(const __gr
   __syncthreads();
   int64_t* mine = states + (lane_id() % job.copies * pitch);
   const auto state_of = [&](int64_t group) { return mine + (static_cast<int>(group) * job.copies * pitch); };
-  using Mine = Members<T, Key>;
+  using Mine = Members<T, Key, Layout>;
   for_each_batch(job.part, Mine::kCount, blockIdx.x, gridDim.x, [&](int64_t first) {
     const Mine members(job, job.part, first);
-    if (!job.layout.has_only_sums() || !members.are_ordinary()) {
-      return members.for_each([&](int64_t group, uint64_t bits, int64_t /*index*/) {
-        job.layout.add(state_of(group), type, bits, AtomicUpdate<true>{});
-      });
-    }
-    // This kernel is bound by its instructions, and these are half as many.
+    if constexpr (std::is_same_v<Layout, GroupLayout>) {
+      // This kernel is bound by its instructions, and these are half as many.
+      if (job.layout.has_only_sums() && members.are_ordinary()) {
 #pragma unroll
-    for (int k = 0; k < Mine::kCount; ++k)
-      job.layout.add_to_sums(state_of(members.groups[k]), type, members.values[k], AtomicUpdate<true>{});
+        for (int k = 0; k < Mine::kCount; ++k)
+          job.layout.add_to_sums(state_of(members.groups[k]), type, members.values[k], AtomicUpdate<true>{});
+        return;
+      }
+    }
+    members.for_each([&](int64_t group, uint64_t bits, uint64_t second, int64_t /*index*/) {
+      job.layout.add(state_of(group), type, bits, second, AtomicUpdate<true>{});
+    });
   });
   hand_in(job, states, groups, job.copies, [](int slot) { return slot; });
 }
 
-template <class T>
-__global__ void __launch_bounds__(kWarps* kWarp, 2) many_groups_kernel(const __grid_constant__ GroupJob job) {
+template <class T, class Layout>
+__global__ void __launch_bounds__(kWarps* kWarp, 2)
+    many_groups_kernel(const __grid_constant__ GroupJob<Layout> job) {
   const DType type = type_of<T>(job.lines.type);
   int64_t* shared = dynamic_shared<int64_t>();
   const HotKeys hot{reinterpret_cast<unsigned long long*>(shared), static_cast<unsigned>(job.slots)};
   int64_t* states = shared + job.slots;
   const int pitch = shared_pitch(job.layout);
   for_each_round(job.part, shared, job.slots * (1 + pitch), [&](const Line& part) {
-    for_each_member<T>(job, part, 0, 1, [&](int64_t group, uint64_t bits, int64_t /*index*/) {
-      if (const int slot = hot.claim(group); slot >= 0) {
-        job.layout.add(states + (slot * pitch), type, bits, AtomicUpdate<true>{});
-      } else {
-        job.layout.add(job.state(group), type, bits, AtomicUpdate<false>{});
-      }
-    });
+    for_each_member<T>(job, part, 0, 1,
+                       [&](int64_t group, uint64_t bits, uint64_t second, int64_t /*index*/) {
+                         if (const int slot = hot.claim(group); slot >= 0) {
+                           job.layout.add(states + (slot * pitch), type, bits, second, AtomicUpdate<true>{});
+                         } else {
+                           job.layout.add(job.state(group), type, bits, second, AtomicUpdate<false>{});
+                         }
+                       });
     hand_in(job, states, job.slots, 1, [&](int slot) { return hot.key_in(slot); });
   });
 }
 
-__global__ void __launch_bounds__(kWarps* kWarp) locate_kernel(const __grid_constant__ GroupJob job) {
+__global__ void __launch_bounds__(kWarps* kWarp)
+    locate_kernel(const __grid_constant__ GroupJob<GroupLayout> job) {
   for_each_member<void>(job, job.part, blockIdx.x, gridDim.x,
-                        [&](int64_t group, uint64_t bits, int64_t index) {
+                        [&](int64_t group, uint64_t bits, uint64_t /*second*/, int64_t index) {
                           job.layout.locate(job.state(group), job.lines.type, bits, index);
                         });
 }
 
-__global__ void carry_kernel(const __grid_constant__ GroupJob job) {
+template <class Layout>
+__global__ void carry_kernel(const __grid_constant__ GroupJob<Layout> job) {
   for (int64_t group = thread_in_grid(); group < job.grouping.count; group += threads_in_grid())
     job.layout.carry(job.state(group));
 }
 
-__global__ void __launch_bounds__(kPutWarps* kWarp) put_kernel(const __grid_constant__ GroupJob job) {
-  __shared__ Totals totals[kPutWarps];
-  if (job.outputs.faults->key.inverted != 0) return;
+// Each has a Room in shared memory.
+template <class Layout>
+constexpr int kPutWarps = sizeof(typename Layout::Room) > (8 << 10) ? 1 : 4;
+
+template <class Layout>
+__global__ void __launch_bounds__(kPutWarps<Layout>* kWarp)
+    put_kernel(const __grid_constant__ GroupJob<Layout> job) {
+  using Room = typename Layout::Room;
+  __shared__ Room rooms[kPutWarps<Layout>];
+  if (job.grouping.binning.bins == 0 && job.outputs.faults->key.found()) return;
   for (int64_t group = thread_in_grid(); group - lane_id() < job.grouping.count; group += threads_in_grid()) {
     const SpacedWords state = job.state(group);
     const bool in_doubt = group < job.grouping.count && !job.layout.put(state, job.outputs, group);
-    take_turns(in_doubt, totals[warp_id()],
-               [&] { job.layout.put_exactly(state, job.outputs, group, totals[warp_id()]); });
+    take_turns(in_doubt, rooms + warp_id(), Room::kZeroedWords, [&] {
+      note(job.outputs.paths, Path::exact);
+      job.layout.put_exactly(state, job.outputs, group, rooms[warp_id()]);
+    });
   }
 }
 
-template <class T>
-auto kernel_that_adds(const GroupJob& job) {
-  if (job.copies == 0) return &many_groups_kernel<T>;
-  if (job.lines.is_regular() && job.grouping.binning.bins == 0) {
-    if (job.lines.companion_type == DType::int32) return &few_groups_kernel<T, Sized<uint32_t>>;
-    if (job.lines.companion_type == DType::int64) return &few_groups_kernel<T, Sized<uint64_t>>;
+template <class Layout>
+auto kernel_that_adds(const GroupJob<Layout>& job) {
+  if constexpr (std::is_same_v<Layout, GroupLayout>) {
+    return visit_reader(job.lines, [&]<class T>() {
+      if (job.copies == 0) return &many_groups_kernel<T, Layout>;
+      if (job.lines.is_regular() && job.grouping.binning.bins == 0) {
+        if (job.lines.key_type == DType::int32) return &few_groups_kernel<T, Sized<uint32_t>, Layout>;
+        if (job.lines.key_type == DType::int64) return &few_groups_kernel<T, Sized<uint64_t>, Layout>;
+      }
+      return &few_groups_kernel<T, void, Layout>;
+    });
+  } else {
+    return job.copies == 0 ? &many_groups_kernel<void, Layout> : &few_groups_kernel<void, void, Layout>;
   }
-  return &few_groups_kernel<T, void>;
 }
 
-void launch_over_elements(void (*function)(GroupJob), const GroupJob& job, int shared_bytes, Stream stream) {
-  const Kernel<GroupJob> kernel(function, kWarps, shared_bytes);
+template <class Job>
+void launch_over_elements(void (*function)(Job), const Job& job, int shared_bytes, Stream stream) {
+  const Kernel<Job> kernel(function, kWarps, shared_bytes);
   kernel.launch(kernel.blocks_for(job.part.length(), 16384), job, stream);
 }
 
-ExponentRange exponents_of(const char* operation, GroupJob job, Stream stream) {
-  const auto found = Scratch<ExponentRange>::zeroed(1, stream);
-  job.range = found.data();
-  launch_over_elements(visit_reader(job.lines, []<class T>() { return &range_kernel<T>; }), job, 0, stream);
-  ExponentRange range;
-  found.copy_to(&range, operation);
-  return range;
+// Waits.
+MagnitudeRange range_of(const char* operation, const Lines& lines, Role role, Stream stream) {
+  const auto found = Scratch<unsigned>::zeroed(2, stream);
+  auto* function = visit_reader(lines, []<class T>() { return &range_kernel<T, Role::input>; });
+  if (role == Role::second) function = &range_kernel<void, Role::second>;
+  launch_over_elements(function, {lines, lines.line(0), found.data()}, 0, stream);
+  unsigned words[2] = {};
+  found.copy_to(words, operation);
+  return {words[0], ~words[1]};
+}
+
+template <class Layout>
+void reduce_with(GroupJob<Layout> job, Stream stream) {
+  using Job = GroupJob<Layout>;
+  const Line line = job.part;
+  const int64_t groups = job.grouping.count;
+  const auto table = Scratch<int64_t>::zeroed(groups * job.layout.words(), stream);
+  job.table = table.data();
+  const int64_t copy_bytes = std::max<int64_t>(groups, 1) * shared_pitch(job.layout) * sizeof(int64_t);
+  job.copies = static_cast<int>(std::bit_floor(std::min<uint64_t>(most_shared_bytes() / copy_bytes, kWarp)));
+  while (job.copies > 1 && job.copies * copy_bytes > most_shared_bytes() / 2) job.copies /= 2;
+  job.slots = kHotBytes / (8 * (1 + shared_pitch(job.layout)));
+
+  const int64_t group_warps = divide_up<int64_t>(groups, kWarp);
+  for (int64_t slab = 0; slab * Layout::kCapacity < line.length(); ++slab) {
+    job.part = line.piece(slab, Layout::kCapacity);
+    launch_over_elements(kernel_that_adds(job), job,
+                         job.copies > 0 ? static_cast<int>(job.copies * copy_bytes) : kHotBytes, stream);
+    Kernel<Job>(carry_kernel<Layout>, 4).launch_warps(group_warps, job, stream);
+  }
+  job.part = line;
+  if constexpr (std::is_same_v<Layout, GroupLayout>) {
+    if (job.layout.has_places()) launch_over_elements(locate_kernel, job, 0, stream);
+  }
+  Kernel<Job>(put_kernel<Layout>, kPutWarps<Layout>).launch_warps(group_warps, job, stream);
 }
 
 }  // namespace
 
-void reduce_groups(const char* operation, const Lines& lines, const Grouping& grouping,
-                   const Outputs& outputs, Stream stream) {
-  refuse_capture(operation, stream);
-  const Line line = lines.line(0);
-  const auto faults = Scratch<Faults>::zeroed(1, stream);
+void reduce_groups(const char* operation, const Lines& lines, Grouping grouping, const Outputs& outputs,
+                   const Context& context) {
+  const Stream stream = context.stream;
   const size_t edges = grouping.binning.bins > 0 ? grouping.binning.bins + 1 : 0;
   const auto starts = Scratch<double>::copy_of(operation, {grouping.binning.starts, edges}, stream);
-  GroupJob job{lines, line, grouping, outputs, nullptr, {}, nullptr, 0, 0};
-  job.grouping.binning.starts = starts.data();
-  job.outputs.faults = faults.data();
-
-  const Pass pass = pass_for(outputs.query);
-  const bool has_digits = is_float(lines.type) && (pass == Pass::sum || pass == Pass::everything);
-  job.layout = GroupLayout(lines.type, outputs.query,
-                           has_digits ? exponents_of(operation, job, stream) : ExponentRange{});
-  const auto table = Scratch<int64_t>::zeroed(grouping.count * job.layout.words(), stream);
-  job.table = table.data();
-  const int64_t copy_bytes =
-      std::max<int64_t>(grouping.count, 1) * shared_pitch(job.layout) * sizeof(int64_t);
-  job.copies = static_cast<int>(std::bit_floor(std::min<uint64_t>(most_shared_bytes() / copy_bytes, kWarp)));
-  while (job.copies > 1 && job.copies * copy_bytes > most_shared_bytes() / 2) job.copies /= 2;
-
-  const int slot_bytes = 8 * (1 + shared_pitch(job.layout));
-  job.slots = kHotBytes / slot_bytes;
-  const auto add = visit_reader(lines, [&]<class T>() { return kernel_that_adds<T>(job); });
-
-  const int64_t group_warps = divide_up<int64_t>(grouping.count, kWarp);
-  for (int64_t slab = 0; slab * GroupLayout::kCapacity < line.length(); ++slab) {
-    job.part = line.piece(slab, GroupLayout::kCapacity);
-    launch_over_elements(add, job, job.copies > 0 ? static_cast<int>(job.copies * copy_bytes) : kHotBytes,
-                         stream);
-    Kernel<GroupJob>(carry_kernel, kPutWarps).launch_warps(group_warps, job, stream);
-  }
-  job.part = line;
-  if (job.layout.has_places()) launch_over_elements(locate_kernel, job, 0, stream);
-  Kernel<GroupJob>(put_kernel, kPutWarps).launch_warps(group_warps, job, stream);
-  faults.copy_to(outputs.faults, operation);
+  grouping.binning.starts = starts.data();
+  // A call that cannot wait for the data's range has digits for any.
+  const bool may_wait = !defers_faults(context);
+  visit_layout(
+      lines, outputs.query,
+      [&](Role role) { return may_wait ? range_of(operation, lines, role, stream) : MagnitudeRange::any(); },
+      [&]<class Layout>(const Layout& layout) {
+        reduce_with(GroupJob<Layout>{lines, lines.line(0), grouping, outputs, layout, nullptr, 0, 0}, stream);
+      });
 }
 
 }  // namespace onefold::cuda

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/runtime/scratch.hpp"
-#include "reduce/plain_sum.hpp"
+#include "reduce/plain_output.hpp"
 #include "reduce/plan_lines.hpp"
 
 namespace onefold::cuda {
@@ -12,7 +12,6 @@ namespace onefold::cuda {
 struct LongDoubt {
   detail::Line line;
   std::int64_t steps_done;
-  detail::Totals totals;
 };
 
 struct Doubts {
@@ -23,6 +22,12 @@ struct Doubts {
   unsigned* marks;   // a bit for each line
   LongDoubt* long_ones;
   std::int64_t long_length;
+  std::int64_t* long_states;  // the exact state of each long one
+  int state_words;
+
+  ONEFOLD_INLINE std::int64_t* long_state(unsigned slot) const {
+    return long_states + (std::int64_t{slot} * state_words);
+  }
 };
 
 struct LineJob {
@@ -33,6 +38,9 @@ struct LineJob {
 };
 
 inline constexpr int kLineWarps = 8;
+
+// Of the exact state that launch_redo() gives a line.
+int redo_state_words(const detail::Lines& lines, const detail::Query& query);
 
 // Each queues kernels on the current device.
 void launch_axes(const LineJob& job, cudaStream_t stream);

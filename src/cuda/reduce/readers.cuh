@@ -1,5 +1,5 @@
 // A kernel is compiled for a few readers, not for each element type. The reader T is void for any line of any
-// type. For plain lines it is float, double, or one of these.
+// type. For regular lines it is float, double, or one of these.
 #pragma once
 
 #include "onefold/exact/warp.cuh"
@@ -90,6 +90,13 @@ decltype(auto) visit_reader(const Lines& lines, Function&& function) {
   return function.template operator()<void>();
 }
 
+// For a formula's terms, whose two operands may differ in type.
+template <class Function>
+decltype(auto) visit_term_reader(const Lines& lines, Function&& function) {
+  if (lines.second != nullptr && lines.second_type != lines.type) return function.template operator()<void>();
+  return visit_reader(lines, function);
+}
+
 template <class Function>
 decltype(auto) visit_float_reader(const Lines& lines, Function&& function) {
   if (lines.is_regular() && is_float(lines.type) && size_of(lines.type) == 2)
@@ -108,7 +115,7 @@ decltype(auto) visit_value_reader(const Lines& lines, Function&& function) {
   return visit_float_reader(lines, function);
 }
 
-// For plain lines only.
+// For regular lines only.
 template <class Function>
 decltype(auto) visit_sized_reader(const Lines& lines, Function&& function) {
   switch (size_of(lines.type)) {

@@ -1,9 +1,12 @@
-// Redoes the sums of the lines in doubt with long accumulators. A block is one warp: it takes a short line
+// Redoes the sums of the lines in doubt with integer digits. A block is one warp: it takes a short line
 // alone, and a share of each long one.
+#include "cuda/reduce/atomic_update.cuh"
 #include "cuda/reduce/batch.cuh"
 #include "cuda/reduce/line_job.hpp"
 #include "onefold/exact/block_sum.cuh"
 #include "onefold/exact/spilling_sum.hpp"
+#include "reduce/moments.hpp"
+#include "reduce/term_digits.hpp"
 
 namespace onefold::cuda {
 namespace {
@@ -11,58 +14,123 @@ namespace {
 // Few enough for the digits, which take 2^31 additions.
 constexpr int64_t kMostSteps = int64_t{1} << 26;
 
-// Adds at most kMostSteps steps to `totals`, which are shared.
-__device__ __noinline__ void add_steps(const LineJob& job, Line line, Totals& totals) {
-  const DType type = job.lines.type;
-  const bool with_squares = pass_for(job.outputs.query) == Pass::everything;
-  Sums& sums = totals.sums;
-  SpillingSum values;
-  SpillingProducts squares;
-  int64_t count = 0;
-  for_each_batch(line, kBatch<void>, 0, 1, [&](int64_t first) {
-    const Batch<void> batch(job.lines, line, first, kWarp);
-    batch.for_each([&](int k) {
-      ++count;
-      const Halves value = value_of(type, batch[k]);
-      values.add_any(value.high, sums, SharedAdd{});
-      if (is_wide_integer(type)) values.add_safe(value.low, sums.values, SharedAdd{});
-      if (!with_squares || !is_finite(value.high)) return;
-      for_each_product(type, value, value,
-                       [&](double a, double b) { squares.add_product(a, b, sums, SharedAdd{}); });
+// A Redo is a line's exact state in shared memory. Its words() start as zero, and the whole warp calls
+//   add_steps(job, line)   for at most kMostSteps steps
+//   hand_in(job, total)    to add it to the words of a long line
+// and one lane carry(job) and put(job, at).
+
+struct MomentRedo {
+  Totals totals;
+  MomentRoom<true> room;
+
+  __device__ int64_t* words() { return reinterpret_cast<int64_t*>(&totals); }
+
+  __device__ __noinline__ void add_steps(const LineJob& job, Line line) {
+    const DType type = job.lines.type;
+    const bool with_squares = job.outputs.query.pass() == Pass::everything;
+    Sums& sums = totals.sums;
+    SpillingSum values;
+    SpillingProducts squares;
+    int64_t count = 0;
+    for_each_batch(line, kBatch<void>, 0, 1, [&](int64_t first) {
+      const Batch<void> batch(job.lines, line, first, kWarp);
+      batch.for_each([&](int k) {
+        ++count;
+        const Halves value = value_of(type, batch[k]);
+        values.add_any(value.high, sums, SharedAdd{});
+        if (is_wide_integer(type)) values.add_safe(value.low, sums.values, SharedAdd{});
+        if (!with_squares || !is_finite(value.high)) return;
+        for_each_product(type, value, value,
+                         [&](double a, double b) { squares.add_product(a, b, sums, SharedAdd{}); });
+      });
     });
-  });
-  values.finish(sums.values, SharedAdd{});
-  squares.finish(sums, SharedAdd{});
-  count = warp_sum(count);
-  if (lane_id() == 0) totals.count += count;
-  __syncthreads();
-}
-
-__device__ void clear(Totals& totals) {
-  __syncthreads();
-  if (lane_id() == 0) totals.count = 0;
-  clear_block_sums(totals.sums);
-}
-
-__device__ void redo_alone(const LineJob& job, const Line& line, Totals& totals) {
-  clear(totals);
-  for (int64_t piece = 0; piece * kMostSteps < line.length(); ++piece) {
-    if (piece > 0 && lane_id() == 0) {
-      totals.sums.values.carry();
-      totals.sums.squares.carry();
-    }
-    __syncthreads();
-    add_steps(job, line.piece(piece, kMostSteps), totals);
+    values.drain([&](double part) { deposit(sums.values, part, SharedAdd{}); });
+    squares.drain([&](double part) { deposit(sums.squares, part, SharedAdd{}); });
+    count = warp_sum(count);
+    if (lane_id() == 0) totals.count += count;
   }
-  if (lane_id() == 0) put_exact_moments(job.outputs, line.start.result, totals);
+
+  __device__ void carry(const LineJob& /*job*/) {
+    totals.sums.values.carry();
+    totals.sums.squares.carry();
+  }
+
+  __device__ void hand_in(const LineJob& /*job*/, int64_t* total) const {
+    add_block_sums(totals.sums, reinterpret_cast<Totals*>(total)->sums);
+    if (lane_id() == 0) add_to_global(reinterpret_cast<Totals*>(total)->count, totals.count);
+  }
+
+  __device__ void put(const LineJob& job, int64_t at) {
+    put_exact_moments(job.outputs, at, totals, totals.sums.values.used(), room);
+  }
+};
+
+template <class Terms>
+struct TermRedo {
+  using Layout = TermLayout<Terms>;
+
+  typename Layout::Room room;
+
+  __host__ __device__ static Layout layout_of(const Lines& lines, const Query& query) {
+    return Layout::widest(lines.type, lines.second_type, query.skip_nan);
+  }
+  __device__ static Layout layout_of(const LineJob& job) { return layout_of(job.lines, job.outputs.query); }
+
+  __device__ int64_t* words() { return room.words; }
+
+  __device__ __noinline__ void add_steps(const LineJob& job, Line line) {
+    const Layout layout = layout_of(job);
+    for_each_batch(line, 1, 0, 1, [&](int64_t step) {
+      const Batch<void, 1> x(job.lines, line, step, kWarp);
+      uint64_t second = 0;
+      if constexpr (Terms::kOperands == 2)
+        second = Batch<void, 1, Role::second>(job.lines, line, step, kWarp)[0];
+      if (x.has(0)) layout.add(words(), job.lines.type, x[0], second, AtomicUpdate<true>{});
+    });
+  }
+
+  __device__ void carry(const LineJob& job) { layout_of(job).carry(words()); }
+
+  __device__ void hand_in(const LineJob& job, int64_t* total) {
+    if (lane_id() == 0) carry(job);
+    __syncthreads();
+    for (int k = lane_id(); k < job.doubts.state_words; k += kWarp) add_to_global(total[k], words()[k]);
+  }
+
+  __device__ void put(const LineJob& job, int64_t at) {
+    layout_of(job).put_exactly(words(), job.outputs, at, room);
+  }
+};
+
+template <class Redo>
+__device__ void clear(const LineJob& job, Redo& redo) {
+  note(job.outputs.paths, Path::exact);
+  __syncthreads();
+  for (int k = lane_id(); k < job.doubts.state_words; k += kWarp) redo.words()[k] = 0;
+  __syncthreads();
+}
+
+template <class Redo>
+__device__ void redo_alone(const LineJob& job, const Line& line, Redo& redo) {
+  clear(job, redo);
+  for (int64_t piece = 0; piece * kMostSteps < line.length(); ++piece) {
+    if (piece > 0 && lane_id() == 0) redo.carry(job);
+    __syncthreads();
+    redo.add_steps(job, line.piece(piece, kMostSteps));
+    __syncthreads();
+  }
+  if (lane_id() == 0) redo.put(job, line.start.result);
 }
 
 // Whoever adds the last piece writes the results.
-__device__ void redo_piece(const LineJob& job, LongDoubt& doubt, const Line& piece, Totals& totals) {
-  clear(totals);
-  add_steps(job, piece, totals);
-  add_block_sums(totals.sums, doubt.totals.sums);
-  if (lane_id() == 0) add_to_global(doubt.totals.count, totals.count);
+template <class Redo>
+__device__ void redo_piece(const LineJob& job, unsigned slot, const Line& piece, Redo& redo) {
+  LongDoubt& doubt = job.doubts.long_ones[slot];
+  int64_t* total = job.doubts.long_state(slot);
+  clear(job, redo);
+  redo.add_steps(job, piece);
+  __syncthreads();
+  redo.hand_in(job, total);
   __threadfence();
   __syncthreads();
   bool last = false;
@@ -73,23 +141,21 @@ __device__ void redo_piece(const LineJob& job, LongDoubt& doubt, const Line& pie
     __threadfence();
   }
   if (__syncthreads_or(last) == 0) return;
-  for (unsigned k = lane_id(); k < sizeof(Totals) / 8; k += kWarp) {
-    reinterpret_cast<int64_t*>(&totals)[k] = __ldcg(reinterpret_cast<const int64_t*>(&doubt.totals) + k);
-  }
+  for (int k = lane_id(); k < job.doubts.state_words; k += kWarp) redo.words()[k] = __ldcg(total + k);
   __syncthreads();
-  if (lane_id() == 0) put_exact_moments(job.outputs, piece.start.result, totals);
+  if (lane_id() == 0) redo.put(job, piece.start.result);
 }
 
+template <class Redo>
 __global__ void __launch_bounds__(kWarp, 16) redo_kernel(const __grid_constant__ LineJob job) {
-  __shared__ Totals totals;
+  __shared__ Redo redo;
   const Doubts& doubts = job.doubts;
   const int64_t steps = lesser(doubts.long_length / 8, kMostSteps);
   int64_t piece = blockIdx.x;  // the pieces of all long lines are dealt out in turn
   for (unsigned k = 0; k < doubts.counts[0]; ++k) {
     const Line line = doubts.long_ones[k].line;
     const int64_t pieces = divide_up(line.length(), steps);
-    for (; piece < pieces; piece += gridDim.x)
-      redo_piece(job, doubts.long_ones[k], line.piece(piece, steps), totals);
+    for (; piece < pieces; piece += gridDim.x) redo_piece(job, k, line.piece(piece, steps), redo);
     piece -= pieces;
   }
   if (doubts.counts[1] == 0) return;
@@ -99,15 +165,25 @@ __global__ void __launch_bounds__(kWarp, 16) redo_kernel(const __grid_constant__
     const bool marked = mine < job.lines.count && ((doubts.marks[mine / 32] >> (mine % 32)) & 1) != 0;
     for (unsigned lanes = __ballot_sync(kAllLanes, marked); lanes != 0; lanes &= lanes - 1) {
       redo_alone(job, job.lines.line(first + (int64_t{gridDim.x} * (__ffs(static_cast<int>(lanes)) - 1))),
-                 totals);
+                 redo);
     }
   }
 }
 
 }  // namespace
 
+int redo_state_words(const Lines& lines, const Query& query) {
+  int words = sizeof(Totals) / 8;
+  if (query.pass() == Pass::terms)
+    visit_terms(query, [&]<class Terms>() { words = TermRedo<Terms>::layout_of(lines, query).words(); });
+  return words;
+}
+
 void launch_redo(const LineJob& job, cudaStream_t stream) {
-  const Kernel<LineJob> kernel(redo_kernel, 1);
+  auto* function = &redo_kernel<MomentRedo>;
+  if (job.outputs.query.pass() == Pass::terms)
+    visit_terms(job.outputs.query, [&]<class Terms>() { function = &redo_kernel<TermRedo<Terms>>; });
+  const Kernel<LineJob> kernel(function, 1);
   const int64_t most =
       greater(job.lines.count, job.doubts.long_ones != nullptr ? int64_t{kernel.resident_blocks()} : 0);
   kernel.launch(lesser<int64_t>(most, kernel.resident_blocks()), job, stream);

@@ -92,12 +92,12 @@ __device__ void reduce_round(const LineJob& job, int64_t first, int64_t end, int
   const int most = kMostPerLane * team.size;
   const int many = __popc(__ballot_sync(kAllLanes, team.rank == 0 && line.length() > most));
   const bool is_long = team.size < kWarp && line.length() > most * greater(many, 1);
-  const State state = reduce_out_of_line<State, T>(lines, is_long ? Line{} : line, team);
+  const State state = reduce_out_of_line<State, T>(job, is_long ? Line{} : line, team);
   if (team.rank == 0 && number < end && !is_long) put_line(job, state, number, line);
   __syncwarp();  // or the writers stay apart from the others, and every later round runs twice
   for (unsigned lanes = __ballot_sync(kAllLanes, is_long && team.rank == 0); lanes != 0; lanes &= lanes - 1) {
     const int64_t chosen = first + ((__ffs(static_cast<int>(lanes)) - 1) >> log_size);
-    const State whole = reduce_out_of_line<State, T>(lines, lines.segment(chosen), Team::warp());
+    const State whole = reduce_out_of_line<State, T>(job, lines.segment(chosen), Team::warp());
     if (lane_id() == 0) put_line(job, whole, chosen, lines.segment(chosen));
   }
 }
@@ -126,7 +126,7 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, kLineBlocks<State>)
     Line line = lines.segment(number);
     line.first = greater(line.first, (share * job.share) - head);
     line.end = lesser(line.end, ((share + 1) * job.share) - tail);
-    return reduce_out_of_line<State, T>(lines, line, Team::warp());
+    return reduce_out_of_line<State, T>(job, line, Team::warp());
   };
   Ends<State>& ends = static_cast<Ends<State>*>(job.ends)[share];
   if (head + 1 < tail) reduce_whole_segments<State, T>(job, head + 1, tail);
@@ -192,31 +192,40 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 2)
   if (lane_id() == 0) ends.head_number = head;
   if (head == lines.count) return;
 
-  // From here on, segments count from the head, and steps from an aligned origin just before the share.
+  // Segments now count from the head: [0, whole) end in this share, and `last` is the last that has elements
+  // in it.
   const auto whole = static_cast<int>(tail - head);
   const int last = tail < lines.count ? whole : whole - 1;
-  const auto* data = static_cast<const StoredFor<T>*>(lines.data);
+
+  // The share's work, less the ends of segments in it, is the elements [begin, stop).
   const int64_t begin = greater(lines.bound(head), (share * job.share) - head);
+  const int64_t stop = greater(lesser(lines.bound(head + last + 1), ((share + 1) * job.share) - tail), begin);
+
+  // Places now count from an origin a little before `begin`, so that tiles are aligned, and fit an int.
+  const auto* data = static_cast<const StoredFor<T>*>(lines.data);
   const auto first = static_cast<int>(((reinterpret_cast<std::uintptr_t>(data) / 4) + begin) % 32);
   const int64_t origin = begin - first;
-  const auto end = static_cast<int>(
-      greater(lesser(lines.bound(head + last + 1), ((share + 1) * job.share) - tail), begin) - origin);
+  const auto end = static_cast<int>(stop - origin);
   const auto* values = data + (origin * lines.stride());
 
   // The next tile is on its way while this one is used.
   uint32_t run[PrefixTile::kRun];
   load_run<T>(lines, values, 0, first, end, run);
-  int start = -kTile;
-  int reached = first;
-  bool exact = true;
+  int start = -kTile;   // of the tile in hand; there is none yet
+  int reached = first;  // where the warp's 32 segments end
+  bool exact = true;    // the tile has prefix sums, and not its values
 #pragma unroll 1
   for (int group = 0; group <= last; group += kWarp) {
+    // Each lane takes the next segment, [from, to).
     const int staged = group & (StagedBounds::kCount - 1);
     if (staged == 0)
       bounds.fill(lines, head + group, last - group, static_cast<uint32_t>(origin), reached, end);
     const int from = bounds.of[staged + lane_id()];
     const int to = bounds.of[staged + lane_id() + 1];
     reached = bounds.of[staged + kWarp];
+
+    // The warp moves through tiles until it has the end of the last of them. A lane adds what lies in each,
+    // often nothing.
     PartSum sum;
 #pragma unroll 1
     while (true) {
@@ -228,6 +237,8 @@ __global__ void __launch_bounds__(kWarp* kLineWarps, 2)
       exact = tile.take<T>(lines.type, run);
       load_run<T>(lines, values, start + kTile, first, end, run);
     }
+
+    // The head and the tail may go on in other shares, so join_kernel finishes them.
     const SumState state{{to - from, sum.nans, sum.infinities}, sum.values};
     const int mine = group + lane_id();
     if (mine > last) continue;
@@ -263,6 +274,7 @@ void launch_shares(const LineJob& common, cudaStream_t stream) {
   void (*function)(SegmentJob) = nullptr;
   if constexpr (std::is_same_v<State, SumState> && sizeof(BitsFor<T>) == 4) {
     function = prefix_sums_kernel<T>;
+    note(common.outputs.paths, Path::prefix_sums);
   } else {
     function = segments_kernel<State, T>;
   }
@@ -287,7 +299,10 @@ void launch_segments(const LineJob& common, cudaStream_t stream) {
   const Kernel<LineJob> check_bounds(check, kLineWarps);
   check_bounds.launch(check_bounds.blocks_for(lines.count + 1, 2048), common, stream);
   if (lines.count == 0) return;
-  if (pass_for(common.outputs.query) == Pass::sum)
+  if (common.outputs.query.pass() == Pass::terms)
+    return visit_terms(common.outputs.query,
+                       [&]<class Terms>() { launch_shares<TermState<Terms>, void>(common, stream); });
+  if (common.outputs.query.pass() == Pass::sum)
     return visit_value_reader(lines, [&]<class T>() { launch_shares<SumState, T>(common, stream); });
   visit_other_states(common, [&]<class State, class T>() { launch_shares<State, T>(common, stream); });
 }

@@ -5,6 +5,7 @@
 #include "cuda/reduce/batch.cuh"
 #include "cuda/reduce/line_job.hpp"
 #include "reduce/line_state.hpp"
+#include "reduce/term_state.hpp"
 
 namespace onefold::cuda {
 
@@ -61,11 +62,29 @@ __device__ bool add_at_once(Estimate& sum, DType type, const Batch<T, kCount>& b
   }
 }
 
+template <class Terms, class T, int kCount>
+__device__ void add_terms(TermState<Terms>& state, const LineJob& job, const Batch<T, kCount>& batch,
+                          const Line& line, int64_t first, int step) {
+  const Lines& lines = job.lines;
+  const DType type = read_type<T>(lines);
+  const bool skip_nan = job.outputs.query.skip_nan;
+  if constexpr (Terms::kOperands == 2) {
+    const Batch<T, kCount, Role::second> seconds(lines, line, first, step);
+    const DType second_type = std::is_void_v<T> ? lines.second_type : type;
+    batch.for_each([&](int k) {
+      state.add(as_double(type, batch[k]), as_double(second_type, seconds[k]), true, skip_nan);
+    });
+  } else {
+    batch.for_each([&](int k) { state.add(as_double(type, batch[k]), 0, true, skip_nan); });
+  }
+}
+
 // The state of every `pieces`-th span of the line, from span `piece` on. A span is a batch for each lane.
 template <class State, class T>
-__device__ __forceinline__ State reduce_piece(const Lines& lines, Line line, Team team, int piece = 0,
+__device__ __forceinline__ State reduce_piece(const LineJob& job, Line line, Team team, int piece = 0,
                                               int pieces = 1) {
   constexpr int kCount = kStateBatch<State, T>;
+  const Lines& lines = job.lines;
   const int span = team.size * kCount;
   const DType type = read_type<T>(lines);
   State state;
@@ -85,6 +104,8 @@ __device__ __forceinline__ State reduce_piece(const Lines& lines, Line line, Tea
 #pragma unroll 2
       for (int k = 0; k < kCount && batch.has(k); ++k, from += team.size * lines.stride())
         state.add(type, widened<T>(lines.type, __ldg(from)), 0);
+    } else if constexpr (kIsTermState<State>) {
+      add_terms(state, job, batch, line, first, team.size);
     } else {
       batch.for_each([&](int k) { state.add(type, batch[k], first + (k * team.size)); });
     }
@@ -94,11 +115,10 @@ __device__ __forceinline__ State reduce_piece(const Lines& lines, Line line, Tea
 
 __device__ inline void mark_doubt(const Doubts& doubts, int64_t number, Line line) {
   if (line.length() > doubts.long_length) {
-    LongDoubt& slot = doubts.long_ones[atomicAdd(doubts.counts, 1)];
-    slot.line = line;
-    slot.steps_done = 0;
+    const unsigned slot = atomicAdd(doubts.counts, 1);
+    doubts.long_ones[slot] = {line, 0};
 #pragma unroll 1
-    for (unsigned k = 0; k < sizeof(Totals) / 8; ++k) reinterpret_cast<int64_t*>(&slot.totals)[k] = 0;
+    for (int k = 0; k < doubts.state_words; ++k) doubts.long_state(slot)[k] = 0;
   } else {
     atomicOr(doubts.marks + (number / 32), 1U << (number % 32));
     doubts.counts[1] = 1;
@@ -113,14 +133,14 @@ __device__ __noinline__ void put_line(const LineJob& job, State state, int64_t n
 
 // For kernels that need it in several places, or seldom.
 template <class State, class T>
-__device__ __noinline__ State reduce_out_of_line(const Lines& lines, Line line, Team team) {
-  return reduce_piece<State, T>(lines, line, team);
+__device__ __noinline__ State reduce_out_of_line(const LineJob& job, Line line, Team team) {
+  return reduce_piece<State, T>(job, line, team);
 }
 
 // Calls `function.operator()<State, T>()` for a job that needs more than a SumState.
 template <class Function>
 void visit_other_states(const LineJob& job, Function function) {
-  const Pass pass = pass_for(job.outputs.query);
+  const Pass pass = job.outputs.query.pass();
   visit_reader(job.lines, [&]<class T>() {
     if (pass == Pass::everything) return function.template operator()<FullState, T>();
     function.template operator()<ExtremeState, T>();
@@ -129,6 +149,6 @@ void visit_other_states(const LineJob& job, Function function) {
 
 // Blocks that share a multiprocessor, which sets the registers that a thread may have.
 template <class State>
-inline constexpr int kLineBlocks = std::is_same_v<State, FullState> ? 2 : 4;
+inline constexpr int kLineBlocks = std::is_same_v<State, FullState> || kIsTermState<State> ? 2 : 4;
 
 }  // namespace onefold::cuda

@@ -2,6 +2,7 @@
 #include "cuda/arrays.hpp"
 #include "cuda/reduce/batch.cuh"
 #include "cuda/runtime/scratch.hpp"
+#include "onefold/detail/functor_core.hpp"
 #include "onefold/exact/block_sum.cuh"
 #include "reduce/total.hpp"
 
@@ -27,7 +28,7 @@ __global__ void __launch_bounds__(kFunctorThreads, 4) dot_kernel(const __grid_co
 #pragma unroll 1
   for (int64_t first = int64_t{blockIdx.x} * kSpan; first < line.end; first += int64_t{gridDim.x} * kSpan) {
     const Batch<T, kCount> x(job.lines, line, first + threadIdx.x, kFunctorThreads);
-    const Batch<T, kCount, true> y(job.lines, line, first + threadIdx.x, kFunctorThreads);
+    const Batch<T, kCount, Role::second> y(job.lines, line, first + threadIdx.x, kFunctorThreads);
     const auto each = [&](auto use) {
 #pragma unroll
       for (int k = 0; k < kCount; ++k)
@@ -44,9 +45,7 @@ __global__ void __launch_bounds__(kFunctorThreads, 4) dot_kernel(const __grid_co
 
 struct RoundJob {
   const Sums* total;
-  Query query;
-  void* result;
-  bool* fits;  // may be null
+  Outputs outputs;
 };
 
 __global__ void round_kernel(const __grid_constant__ RoundJob job) {
@@ -55,9 +54,7 @@ __global__ void round_kernel(const __grid_constant__ RoundJob job) {
     reinterpret_cast<int64_t*>(&sums)[k] = reinterpret_cast<const int64_t*>(job.total)[k];
   }
   __syncthreads();
-  if (threadIdx.x != 0) return;
-  const bool fits = write_total(sums, job.query, job.result);
-  if (job.fits != nullptr) *job.fits = fits;
+  if (threadIdx.x == 0) put_total(job.outputs, sums);
 }
 
 // A caller's kernel is not known here, so it gets the blocks that one like it would.
@@ -67,24 +64,18 @@ unsigned functor_blocks(int64_t count) {
 
 }  // namespace
 
-bool dot(const Lines& lines, const Query& query, void* result, Stream stream) {
-  const bool may_overflow = query.integer_sum && is_wide_integer(lines.type);
-  if (may_overflow) refuse_capture("dot", stream);
+void dot(const Lines& lines, const Outputs& outputs, Stream stream) {
   const auto total = Scratch<Sums>::zeroed(1, stream);
-  const Scratch<bool> verdict(may_overflow ? 1 : 0, stream);
   const Kernel<DotJob> kernel(visit_value_reader(lines, []<class T>() { return &dot_kernel<T>; }), kWarps);
   kernel.launch(kernel.blocks_for(lines.length, 8 * kFunctorThreads), {lines, total.data()}, stream);
-  Kernel<RoundJob>(round_kernel, kWarps).launch(1, {total.data(), query, result, verdict.data()}, stream);
-  bool fits = true;
-  if (may_overflow) verdict.copy_to(&fits, "dot");
-  return fits;
+  Kernel<RoundJob>(round_kernel, kWarps).launch(1, {total.data(), outputs}, stream);
 }
 
-void sum_terms(int64_t count, const Query& query, void* result, Stream stream,
+void sum_terms(int64_t count, const Outputs& outputs, Stream stream,
                const std::function<void(unsigned, Sums*)>& launch) {
   const auto total = Scratch<Sums>::zeroed(1, stream);
   if (count > 0) launch(functor_blocks(count), total.data());
-  Kernel<RoundJob>(round_kernel, kWarps).launch(1, {total.data(), query, result, nullptr}, stream);
+  Kernel<RoundJob>(round_kernel, kWarps).launch(1, {total.data(), outputs}, stream);
 }
 
 void fold_terms(int64_t count, size_t value_bytes, Stream stream,

@@ -28,10 +28,10 @@ int common_device(const char* operation, std::span<const Extent> inputs, Stream 
 }  // namespace
 
 void deliver(const char* operation, std::span<const Extent> inputs, std::span<Output> outputs,
-             detail::Delivery delivery, const std::function<void()>& work) {
-  const Stream stream = delivery.stream;
+             const detail::Context& context, const std::function<void()>& work) {
+  const Stream stream = context.stream;
   const DeviceScope scope(common_device(operation, inputs, stream));
-  if (delivery.waits) refuse_capture(operation, stream);
+  if (context.waits) refuse_capture(operation, stream);
   struct Copy {
     void* to;
     Scratch<char> from;
@@ -41,7 +41,7 @@ void deliver(const char* operation, std::span<const Extent> inputs, std::span<Ou
   for (Output& output : outputs) {
     const std::size_t bytes = output.count * output.element_bytes;
     if (bytes == 0) continue;
-    if (delivery.to_host) {
+    if (context.to_host) {
       copies.push_back({output.data, Scratch<char>(bytes, stream), bytes});
       output.data = copies.back().from.data();
     } else {
@@ -53,7 +53,13 @@ void deliver(const char* operation, std::span<const Extent> inputs, std::span<Ou
   for (const Copy& copy : copies) {
     check(cudaMemcpyAsync(copy.to, copy.from.data(), copy.bytes, cudaMemcpyDeviceToHost, stream), operation);
   }
-  if (delivery.waits) check(cudaStreamSynchronize(stream), operation);
+  if (context.waits) check(cudaStreamSynchronize(stream), operation);
+}
+
+void copy_into(const char* operation, const Extent& beside, void* target, const void* value,
+               std::size_t bytes, Stream stream) {
+  const DeviceScope scope(common_device(operation, {&beside, 1}, stream));
+  detail::copy_to_device(resolve_target(operation, target, bytes, stream), value, bytes, stream);
 }
 
 std::shared_ptr<void> allocate_array(const char* operation, const Extent& beside, std::size_t bytes,

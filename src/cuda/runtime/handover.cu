@@ -13,17 +13,6 @@ namespace {
 // Stays in the H100's second-level cache between the two kernels.
 constexpr int64_t kPieceBytes = 32 << 20;
 
-struct ScatterJob {
-  const char* result;
-  FieldCopy fields[kStatisticCount];
-};
-
-__global__ void scatter_kernel(const __grid_constant__ ScatterJob job) {
-  if (threadIdx.x >= kStatisticCount) return;
-  const FieldCopy& field = job.fields[threadIdx.x];
-  for (int k = 0; k < field.bytes; ++k) static_cast<char*>(field.to)[k] = job.result[field.offset + k];
-}
-
 struct PackJob {
   Lines lines;
   Line piece;
@@ -53,12 +42,6 @@ void order_streams(Stream producer, Stream consumer) {
 
 void queue_upload(const char* operation, void* to, const void* from, std::size_t bytes, Stream stream) {
   upload(operation, to, from, bytes, stream);
-}
-
-void scatter_fields(const void* result, std::span<const FieldCopy> fields, Stream stream) {
-  ScatterJob job{static_cast<const char*>(result), {}};
-  std::ranges::copy(fields, job.fields);
-  Kernel<ScatterJob>(scatter_kernel, 1).launch(1, job, stream);
 }
 
 Totals totals_of_line(const char* operation, const Lines& lines, Stream stream) {

@@ -19,20 +19,6 @@ void order_streams(Stream producer, Stream consumer);
 // From host memory, which is free again on return. Waits only above 64 KiB.
 void queue_upload(const char* operation, void* to, const void* from, std::size_t bytes, Stream stream);
 
-// For memory that another library knows to be on `device`, which spares five questions to CUDA. Does not
-// wait.
-void reduce_unchecked(const detail::Elements& input, const detail::Query& query, void* result, Device device,
-                      Stream stream);
-
-struct FieldCopy {
-  void* to;
-  int offset;
-  int bytes;
-};
-
-// Copies at most kStatisticCount fields of one result, each to its own memory, in one launch.
-void scatter_fields(const void* result, std::span<const FieldCopy> fields, Stream stream);
-
 // Host memory that kernels can read.
 std::shared_ptr<void> allocate_pinned(std::size_t bytes);
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/scratch_allocator.hpp"
 #include "base/text.hpp"
 #include "cuda/runtime/block_cache.hpp"
 #include "cuda/runtime/runtime.hpp"
@@ -40,6 +41,7 @@ cudaMemPool_t own_pool() {
 
 std::shared_ptr<void> allocate_in_stream(std::size_t bytes, cudaStream_t stream) {
   if (bytes == 0) return nullptr;
+  if (const auto* callers = detail::current_scratch_allocator) return (*callers)(bytes, stream);
   cudaMemPool_t pool = own_pool();
   if (pool == nullptr) return allocate_from_cache(bytes, stream);
   void* memory = nullptr;

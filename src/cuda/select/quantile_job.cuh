@@ -27,7 +27,8 @@ __device__ inline void put_quantile(const QuantileJob& job, bool present, const 
                                     const Line& line, Sums& sums) {
   uint64_t bits = 0;
   const bool in_doubt = present && !bracket.round(job.lines.type, job.rounded_type, bits);
-  take_turns(in_doubt, sums, [&] { bits = bracket.round_exactly(job.lines.type, job.rounded_type, sums); });
+  take_turns(in_doubt, &sums, sizeof sums / 8,
+             [&] { bits = bracket.round_exactly(job.lines.type, job.rounded_type, sums); });
   if (present)
     store_bits(size_of(job.rounded_type), job.result, (k * job.lines.count) + line.start.result, bits);
 }

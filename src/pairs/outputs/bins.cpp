@@ -67,9 +67,10 @@ struct ExactSums {
       carried[k] = static_cast<uint32_t>(carry += words[(at * carried.size()) + k]);
     ValueSum sum{};
     format.add_to(sum, carried.data());
-    const LeadingDigits digits = sum.leading(sum.take_magnitude());
-    const Unrounded exact =
-        (term == Term::product ? digits : digits.divided_by(2 * static_cast<uint64_t>(count))).unrounded();
+    int64_t room[2];
+    DigitArena arena{room};
+    const uint64_t divisor = term == Term::product ? 1 : 2 * static_cast<uint64_t>(count);
+    const Unrounded exact = ratio(Exact::of(sum, sum.used()), Exact::of(divisor, false, &arena));
     return bit_cast<double>(round_to(format_of(DType::float64), exact));
   }
 };

@@ -115,7 +115,7 @@ void fused_row_sums(PairSearch& search, const RowSums& job, int threads) {
       sums.add_to(totals, row);
       totals.count = greater<int64_t>(
           plan.b.count - plan.order.first_column(plan.row_first + row) - (job.skip_diagonal ? 1 : 0), 0);
-      write_statistics(totals, plan.result, job.query, job.results + row);
+      put_totals(outputs_at(job.query, plan.result, job.results + row), 0, totals);
     }
   });
 }
@@ -155,7 +155,7 @@ void pairs_statistic(const PairJob& job, const Query& query, void* result) {
                                         : cpu::total_of_pairs(placed, job.threads, report);
             }});
   pair_ranks().merge({&totals, 1});
-  write_statistics(totals, plan.result, query, result);
+  put_totals(outputs_at(query, plan.result, result), 0, totals);
 }
 
 int64_t pairs_row_count(const PairJob& job) {
@@ -173,7 +173,7 @@ void row_statistics(const PairJob& job, const Query& query, const Elements& out)
   RowSums sums = plan_row_sums(job, query);
   Totals none = Totals::none();
   Int128 of_nothing = 0;
-  write_statistics(none, job.result, query, &of_nothing);
+  put_totals(outputs_at(query, job.result, &of_nothing), 0, none);
   std::vector<Int128> results(out.count, 0);
   const PairPlan whole = sums.plan;
   sums.plan = own_rows(whole, pair_ranks());

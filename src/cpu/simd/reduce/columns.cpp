@@ -37,11 +37,11 @@ ONEFOLD_INLINE void add_band(const T* band, int rows, const ColumnBlock& block, 
       Magnitudes<Vector<uint32_t>> range;
       Doubles halves[2] = {};
       for (int row = 0; row < rows; ++row) {
-        range.include(load<Vector<uint32_t>>(top + (row * stride)));
+        range.include_bits(load<Vector<uint32_t>>(top + (row * stride)));
         for (int k = 0; k < 2; ++k) halves[k] += load_doubles(top + (row * stride) + (k * kLanes<double>));
       }
       float doubtful[kStep];
-      const Vector<uint32_t> bits = range.is_exact(kLogBand) ? 0 : range.largest;
+      const Vector<uint32_t> bits = range.is_exact(kLogBand) ? 0 : range.largest_bits();
       __builtin_memcpy(doubtful, &bits, sizeof bits);
       for (int k = 0; k < 2; ++k) {
         update<Doubles>(sums, column + (k * kLanes<double>), [&](auto& sum) {

@@ -68,11 +68,11 @@ class FloatSums {
   }
 
   // Copies a group with zeros in place of its outliers, which it lists. Returns the end of the list.
-  ONEFOLD_INLINE static T* set_aside(const T* group, const LaneRanges<T>& limits, T* kept, T* outliers) {
+  ONEFOLD_INLINE static T* set_aside(const T* group, const LaneRanges& limits, T* kept, T* outliers) {
     for (int k = 0; k < kGroup; k += kLanes<T>) {
       const auto bits = load<Vector<BitsOf<T>>>(group + k);
-      LaneRanges<T> own;
-      own.include(bits);
+      LaneRanges own;
+      own.include_bits(bits);
       const auto outside = bit_cast<Vector<BitsOf<T>>>(own.passes(limits)) != 0;
       each_bit(lane_bits(outside), [&](int lane) { *outliers++ = group[k + lane]; });
       const Vector<BitsOf<T>> inside = outside ? 0 : bits;
@@ -94,21 +94,21 @@ class FloatSums {
     alignas(64) T kept[kGroup];
     T outliers[(kBlock / kOutlierShare) + kGroup];
     T* outliers_end = outliers;
-    const auto limits = LaneRanges<T>::all(window.limits());
+    const auto limits = in_every_lane<T>(window.limits());
     WindowSums<T, kSquares, VectorLanes> chains[kChains];
     // Unrolled, or GCC keeps the chains in memory.
 #pragma GCC unroll 4
     for (auto& chain : chains) chain.start(window.top());
     auto least = Vector<T>{} + block[0];
     auto greatest = least;
-    LaneRanges<T> ranges;
+    LaneRanges ranges;
     for (int first = 0; first < count; first += kGroup) {
       const T* group = first < whole ? block + first : last;
       prefetch_ahead<kGroup * sizeof(T)>(group, 2 * kPrefetchBytes);  // 5% faster than once on an EPYC
       if constexpr (kSetAside) ranges = {};
       for (int k = 0; k < kGroup; k += kLanes<T>) {
         const auto values = load<Vector<T>>(group + k);
-        ranges.include(bit_cast<Vector<BitsOf<T>>>(values));
+        ranges.include_bits(bit_cast<Vector<BitsOf<T>>>(values));
         if constexpr (kSquares) {
           least = lane_min(least, values);
           greatest = lane_max(greatest, values);

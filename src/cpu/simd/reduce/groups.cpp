@@ -39,7 +39,7 @@ bool add_values(const GroupLayout layout, const T* values, int count, const int6
 }  // namespace
 
 template <>
-void include_exponents<kThisIsa>(const Elements& run, ExponentRange& range) {
+void include_magnitudes<kThisIsa>(const Elements& run, MagnitudeRange& range) {
   visit(run.type, [&]<class T>() {
     if constexpr (Floating<T>) {
       // In the element's own width. Less one, 0 is out of the way.
@@ -53,8 +53,8 @@ void include_exponents<kThisIsa>(const Elements& run, ExponentRange& range) {
         largest = greater(largest, size);
         smallest = lesser<Bits>(smallest, size - 1);
       }
-      range.include(run.type, largest);
-      range.include(run.type, static_cast<Bits>(smallest + 1));
+      include_finite(range, run.type, largest);
+      include_finite(range, run.type, static_cast<Bits>(smallest + 1));
     }
   });
 }

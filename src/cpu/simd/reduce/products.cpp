@@ -34,14 +34,14 @@ bool add_in_window(const T* a, const T* b, int count, Sums& sums) {
     first.include(static_cast<double>(a[k]) * static_cast<double>(b[k]));
   const auto window = Window<double, false>::around(first, 8);
   if (kRounds && window.top() < -850) return false;  // the errors could underflow
-  const auto limits = LaneRanges<double>::all(window.limits());
+  const auto limits = in_every_lane<double>(window.limits());
   WindowSums<double, false, VectorLanes> products[2];
   WindowSums<double, false, VectorLanes> errors[2];
   for (int half = 0; half < 2; ++half) {
     products[half].start(window.top());
     if constexpr (kRounds) errors[half].start(window.top() - 54);
   }
-  LaneRanges<double> ranges;
+  LaneRanges ranges;
   for (int k = 0; k < count; k += kStep) {
     for (const T* at : {a + k, b + k}) prefetch_ahead<kStep * sizeof(T)>(at, kPrefetchBytes / 2);
     for (int half = 0; half < 2; ++half) {
@@ -54,7 +54,7 @@ bool add_in_window(const T* a, const T* b, int count, Sums& sums) {
         errors[half].add(VectorLanes::product_error(x, y, product));
         bits |= bit_cast<Vector<uint64_t>>((x != 0) & (y != 0)) & 1;  // an underflow must not pass for a 0
       }
-      ranges.include(bits);
+      ranges.include_bits(bits);
     }
     if (k % (16 * kStep) == 0 && any_lane(ranges.passes(limits))) return false;
   }

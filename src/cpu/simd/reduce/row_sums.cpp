@@ -22,7 +22,7 @@ ONEFOLD_INLINE PlainSum sum_vectors(const T* row, int count) {
   Magnitudes<Vector<uint32_t>> ranges;
   Doubles chains[2] = {};
   const auto add = [&](Vector<float> values) {
-    ranges.include(bit_cast<Vector<uint32_t>>(values));
+    ranges.include_bits(bit_cast<Vector<uint32_t>>(values));
     for (int half = 0; half < 2; ++half) chains[half] += to_doubles(half_of<float>(values, half));
   };
   for (; count >= kLanes<float>; count -= kLanes<float>, row += kLanes<float>) {
@@ -45,7 +45,7 @@ ONEFOLD_INLINE Estimate sum_piece(const T* row, int count) {
   const auto [sum, range] = plain;
   constexpr int kUnusedBits = FloatLayout<float>::kFractionBits - FloatLayout<T>::kFractionBits;
   if (range.is_exact(log_ceiling(count) - kUnusedBits)) return {sum};
-  return {sum, 0, static_cast<double>(count * count) * 0x1p-53 * bit_cast<float>(range.largest)};
+  return {sum, 0, static_cast<double>(count * count) * 0x1p-53 * bit_cast<float>(range.largest_bits())};
 }
 
 template <int kCount>

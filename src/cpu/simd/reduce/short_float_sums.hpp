@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cpu/simd/vector.hpp"
-#include "reduce/plain_sum.hpp"
+#include "onefold/exact/digits.hpp"
+#include "onefold/exact/plain_sum.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -30,8 +31,8 @@ bool try_plain_sum(const T* block, ValueSum& sum) {
 #pragma GCC unroll 8
   for (int k = 1; k < 8; ++k) chains[0] += chains[k];
   const auto total = sum_of_lanes<double>(chains[0]);
-  const Magnitudes<uint32_t> range{uint32_t{greatest_lane<uint16_t>(largest)} << 16,
-                                   (uint32_t{least_lane<uint16_t>(smallest)} << 16) | 0xffff};
+  const MagnitudeRange range{uint32_t{greatest_lane<uint16_t>(largest)} << 17,
+                             (uint32_t{least_lane<uint16_t>(smallest)} << 17) | 0x1ffff};
   if (!is_finite(total) || !range.is_exact(log_ceiling(kCount) - 16)) return false;
   const Decoded<double> decoded(total);
   sum.add(decoded.significand(), decoded.exponent);

@@ -117,7 +117,7 @@ LaneStates reduce_lanes(const Stage& stage) {
       least_square = lane_min(least_square, square == 0 ? least_square : square);
     } else {
       if constexpr (kSums) values.add(value);
-      if constexpr (kSquares) add_product<L>(squares, value, value);
+      if constexpr (kSquares) add_product(squares, value, value);
     }
     if constexpr (kExtremes) {
       const Integers key = flip_negative<int64_t>(bit_cast<Integers>(staged));
@@ -146,20 +146,31 @@ class LaneWriter {
   bool is_ordinary(int lane) const { return ordinary_[lane] != 0; }
 
   void put_moments() {
-    const Doubles n = __builtin_convertvector(states_.numbers, Doubles);
-    if (query_.wants(kSum)) query_.integer_sum ? put_integer_sums() : put(kSum, states_.values);
-    if (query_.wants(kMean)) put(kMean, quotient<L>(states_.values, n));
-    if (query_.wants(kNorm)) put(kNorm, root<L>(states_.squares));
-    if (!query_.wants(kVar) && !query_.wants(kStd)) return;
-    const Doubles divisor = n * (n - static_cast<double>(query_.ddof));
-    ordinary_ &= (divisor > 0) & (divisor < 0x1p53);
-    const auto variance = quotient<L>(spread_of<L>(states_.values, states_.squares, n), divisor);
-    if (query_.wants(kVar)) put(kVar, variance);
-    if (query_.wants(kStd)) put(kStd, root<L>(variance));
+    if (!query_.wants_any(kOfSum | kOfSquares)) return;
+    if (!fits_estimates(kShortLine, query_.ddof)) ordinary_ = Integers{};
+    const auto given = given_estimates(__builtin_convertvector(states_.numbers, Doubles), query_.ddof);
+    finish_moments<true>(query_, given, states_.values, states_.squares, {states_.values, states_.squares},
+                         [&]<class Op>(Op /*op*/, const auto& finished, int /*degree*/) {
+                           if (Op::kStatistic == kSum && query_.integer_sum) return put_integer_sums();
+                           const Quotient<Doubles> result = as_quotient(finished);
+                           ordinary_ &= ~result.undefined;
+                           put(Op::kStatistic, result.value);
+                         });
   }
 
-  void put_extremes(Search search, Statistic value, Statistic index) const {
-    if (!query_.wants(value) && !query_.wants(index)) return;
+  void put_extremes() const {
+    const Integers least = put_extreme(kLeast, kMin, kArgmin);
+    const Integers greatest = put_extreme(kGreatest, kMax, kArgmax);
+    for (int lane = 0; query_.wants(kFormula) && lane < stage_.used; ++lane) {
+      if (is_ordinary(lane))
+        put_formula_of_ends(out_, stage_.lines[lane].start.result, least[lane], greatest[lane]);
+    }
+  }
+
+ private:
+  // Returns the extremes' bits.
+  Integers put_extreme(Search search, Statistic value, Statistic index) const {
+    if (!query_.wants(value) && !query_.wants(index) && !query_.wants(kFormula)) return Integers{};
     Integers indices = {};
     Integers bits = {};
     for (int lane = 0; lane < stage_.used; ++lane) {
@@ -173,9 +184,9 @@ class LaneWriter {
     }
     put(value, bits);
     put(index, indices);
+    return bits;
   }
 
- private:
   uint64_t with_initial(Search search, uint64_t bits) const {
     const int64_t rank = rank_of_bits(lines_.type, bits);
     const int64_t other = rank_of_bits(lines_.type, query_.initial);
@@ -193,7 +204,7 @@ class LaneWriter {
   // As round_if_certain().
   void put(Statistic statistic, const Estimated<Doubles>& value) {
     const auto nearest = [&](Doubles low) {
-      const Doubles alike = rounding_alike<L>(query_.rounded_type, value.high, low);
+      const Doubles alike = rounding_alike(query_.rounded_type, value.high, low);
       if (query_.rounded_type == DType::float64) return bit_cast<Integers>(alike);
       const auto singles = __builtin_convertvector(alike, Vector<float, kSide>);
       return __builtin_convertvector(bit_cast<Vector<uint32_t, kSide>>(singles), Integers);
@@ -227,7 +238,7 @@ class LaneWriter {
 template <>
 void reduce_side_by_side<kThisIsa>(const LineJob& job, int64_t first, int64_t end) {
   const Query& query = job.outputs.query;
-  const bool extremes = query.wanted >> kMin != 0;
+  const bool extremes = query.wants_any(kOfExtremes | kOfPositions);
   const auto fill_stage = visit(job.lines.type, []<class T>() { return &fill<T>; });
   auto reduce_stage = reduce_lanes<false, false, true>;
   if (job.pass == Pass::sum) reduce_stage = reduce_lanes<true, false, false>;
@@ -242,8 +253,7 @@ void reduce_side_by_side<kThisIsa>(const LineJob& job, int64_t first, int64_t en
     const LaneStates states = reduce_stage(stage);
     LaneWriter writer(job, stage, states);
     writer.put_moments();
-    writer.put_extremes(kLeast, kMin, kArgmin);
-    writer.put_extremes(kGreatest, kMax, kArgmax);
+    writer.put_extremes();
     for (int lane = 0; lane < stage.used; ++lane) {
       if (!writer.is_ordinary(lane)) reduce_line(job, stage.lines[lane]);
     }

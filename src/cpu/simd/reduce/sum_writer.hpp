@@ -3,7 +3,7 @@
 
 #include "cpu/reduce/lines.hpp"
 #include "cpu/simd/vector.hpp"
-#include "reduce/plain_sum.hpp"
+#include "reduce/plain_output.hpp"
 
 namespace onefold::cpu {
 namespace {

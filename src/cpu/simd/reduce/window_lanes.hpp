@@ -39,31 +39,16 @@ struct ChainParts {
   }
 };
 
-// MagnitudeRange in 32-bit lanes. Of a double's two, only the upper means anything.
+using LaneRanges = Magnitudes<Vector<uint32_t>>;
+
+// `range` in every lane of T. Any lower word of a double lies within it.
 template <class T>
-struct LaneRanges {
-  using Words = Vector<uint32_t>;
+ONEFOLD_INLINE LaneRanges in_every_lane(MagnitudeRange range) {
   using Bits = Vector<BitsOf<T>>;
-  static constexpr int kLowBits = (8 * sizeof(T)) - 32;
-
-  Words largest = {};
-  Words smallest = ~Words{};
-
-  // Every lower word lies within these.
-  ONEFOLD_INLINE static LaneRanges all(MagnitudeRange range) {
-    return {bit_cast<Words>(Bits{} + (((BitsOf<T>{range.largest} + 1) << kLowBits) - 1)),
-            bit_cast<Words>(Bits{} + (BitsOf<T>{range.smallest} << kLowBits))};
-  }
-
-  ONEFOLD_INLINE void include(Bits bits) {
-    largest = lane_max(largest, bit_cast<Words>(bits + bits));
-    smallest = lane_min(smallest, bit_cast<Words>(bits + bits - 1));
-  }
-
-  ONEFOLD_INLINE auto passes(const LaneRanges& limits) const {
-    return (largest > limits.largest) | (smallest < limits.smallest);
-  }
-};
+  constexpr int kLowBits = (8 * sizeof(T)) - 32;
+  return {bit_cast<Vector<uint32_t>>(Bits{} + (((BitsOf<T>{range.largest} + 1) << kLowBits) - 1)),
+          bit_cast<Vector<uint32_t>>(Bits{} + (BitsOf<T>{range.smallest} << kLowBits))};
+}
 
 }  // namespace
 }  // namespace onefold::cpu

@@ -2,16 +2,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cuda/arrays.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/reduce/whole/job.hpp"
-#include "cuda/runtime/handover.hpp"
 #include "cuda/runtime/into.hpp"
 #include "cuda/runtime/runtime.hpp"
-#include "reduce/statistics.hpp"
 
 namespace onefold::cuda {
 
-using detail::Elements, detail::Pass, detail::Reduction;
+using detail::Elements, detail::Pass, detail::WholeReduction;
 
 namespace {
 
@@ -23,9 +22,9 @@ ReduceKernel kernel_for(DType type, Pass pass) {
   return pass == Pass::everything ? describe_kernel(type) : extremes_kernel(type);
 }
 
-// With no `query`, the result is the Totals.
-void enqueue(const Elements& input, const detail::Query* query, void* result, Stream stream) {
-  const Pass pass = query != nullptr ? pass_for(*query) : Pass::everything;
+// With `raw`, the result is the Totals.
+void enqueue(const Elements& input, const detail::Outputs& outputs, detail::Totals* raw, Stream stream) {
+  const Pass pass = raw != nullptr ? Pass::everything : outputs.query.pass();
   const ReduceKernel kernel = kernel_for(input.type, pass);
   const int size = size_of(input.type);
   const auto head_bytes = static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(input.data) % 128);
@@ -34,13 +33,13 @@ void enqueue(const Elements& input, const detail::Query* query, void* result, St
                 .count = input.count,
                 .tiles = (input.count - head) * size / kernel.tile_bytes,
                 .head = head,
-                .type = input.type,
                 .locate = pass != Pass::extremes,
-                .keep_raw = query == nullptr,
-                .query = query != nullptr ? *query : detail::Query{},
-                .result = result,
+                .outputs = outputs,
+                .raw = raw,
                 .meeting = nullptr};
-  if (try_small_sum(job, stream)) return;
+  const bool is_small = try_small_sum(job, stream);
+  note(outputs.paths, is_small ? detail::Path::small_sum : detail::Path::whole);
+  if (is_small) return;
 
   const Residency full = residency_of(kernel.function, kernel.needs);
   const auto warps = static_cast<int>(std::clamp<std::int64_t>(job.tiles, kLeastWarps, full.warps));
@@ -56,54 +55,52 @@ int device_of_input(const char* operation, const Elements& input, Stream stream)
   return device_of(input.data, input.count * size_of(input.type), stream, operation, "the input");
 }
 
-void enqueue_and_wait(const char* operation, const Elements& input, const detail::Query* query, void* result,
-                      std::size_t bytes, Stream stream) {
+// `enqueue_into(pinned)` queues a kernel that writes `bytes` there.
+template <class Enqueue>
+void wait_for_result(const char* operation, const Elements& input, void* result, std::size_t bytes,
+                     Stream stream, Enqueue enqueue_into) {
   const DeviceScope scope(device_of_input(operation, input, stream));
   refuse_capture(operation, stream);
   const std::shared_ptr<void> pinned = host_slot();
-  enqueue(input, query, pinned.get(), stream);
+  enqueue_into(pinned.get());
   check(cudaStreamSynchronize(stream), operation);
   std::memcpy(result, pinned.get(), bytes);
 }
 
+void enqueue_into_struct(const WholeReduction& reduction, void* result, Stream stream) {
+  enqueue(reduction.input, outputs_at(reduction.query, reduction.input.type, result), nullptr, stream);
+}
+
 }  // namespace
 
-void reduce_to_host(const Reduction& reduction, void* result, Stream stream) {
-  enqueue_and_wait(reduction.name, reduction.input, &reduction.query, result, reduction.result_bytes, stream);
+void reduce_to_host(const WholeReduction& reduction, void* result, Stream stream) {
+  wait_for_result(reduction.name, reduction.input, result, reduction.result_bytes, stream,
+                  [&](void* pinned) { enqueue_into_struct(reduction, pinned, stream); });
 }
 
 detail::Totals totals_of(const char* operation, const Elements& input, Stream stream) {
   detail::Totals totals{};
-  enqueue_and_wait(operation, input, nullptr, &totals, sizeof totals, stream);
+  wait_for_result(operation, input, &totals, sizeof totals, stream, [&](void* pinned) {
+    enqueue(input, {.query = {}, .type = input.type}, static_cast<detail::Totals*>(pinned), stream);
+  });
   return totals;
 }
 
-std::shared_ptr<void> reduce_to_scalar(const Reduction& reduction, Stream stream) {
+std::shared_ptr<void> reduce_to_scalar(const WholeReduction& reduction, Stream stream) {
   const DeviceScope scope(device_of_input(reduction.name, reduction.input, stream));
   std::shared_ptr<void> slot = result_slot(stream);
-  enqueue(reduction.input, &reduction.query, slot.get(), stream);
+  enqueue_into_struct(reduction, slot.get(), stream);
   return slot;
 }
 
-void reduce_unchecked(const Elements& input, const detail::Query& query, void* result, Device device,
-                      Stream stream) {
-  const DeviceScope scope(device.gpu);
-  enqueue(input, &query, result, stream);
+void reduce_into(const WholeReduction& reduction, void* result, Stream stream) {
+  const DeviceScope scope(device_of_input(reduction.name, reduction.input, stream));
+  enqueue_into_struct(reduction, resolve_target(reduction.name, result, reduction.result_bytes, stream),
+                      stream);
 }
 
-void reduce_into(const Reduction& reduction, void* result, Stream stream) {
-  const DeviceScope scope(device_of_input(reduction.name, reduction.input, stream));
-  enqueue(reduction.input, &reduction.query,
-          resolve_target(reduction.name, result, reduction.result_bytes, stream), stream);
+void reduce_whole(const Elements& input, const detail::Outputs& outputs, Stream stream) {
+  enqueue(input, outputs, nullptr, stream);
 }
 
 }  // namespace onefold::cuda
-
-namespace onefold::detail {
-
-void copy_into(const Reduction& reduction, void* result, const void* value, size_t bytes, Stream stream) {
-  const cuda::DeviceScope scope(cuda::device_of_input(reduction.name, reduction.input, stream));
-  copy_to_device(cuda::resolve_target(reduction.name, result, bytes, stream), value, bytes, stream);
-}
-
-}  // namespace onefold::detail

@@ -3,8 +3,8 @@
 
 #include "cuda/runtime/launch.hpp"
 #include "cuda/runtime/slots.hpp"
-#include "onefold/core/query.hpp"
 #include "onefold/exact/totals.hpp"
+#include "reduce/outputs.hpp"
 
 namespace onefold::cuda {
 
@@ -27,12 +27,10 @@ struct ReduceJob {
   std::int64_t count;
   std::int64_t tiles;
   int head;
-  DType type;
-  bool locate;    // turn places into indices
-  bool keep_raw;  // the result is the Totals, and `query` is not used
-  detail::Query query;
-  void* result;
-  Meeting* meeting;  // null for a single block
+  bool locate;  // turn places into indices
+  detail::Outputs outputs;
+  detail::Totals* raw;  // if not null, it gets the state, and the outputs get nothing
+  Meeting* meeting;     // null for a single block
 };
 
 struct ReduceKernel {

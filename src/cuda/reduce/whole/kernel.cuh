@@ -10,7 +10,7 @@
 
 #include "cuda/reduce/whole/job.hpp"
 #include "onefold/exact/warp.cuh"
-#include "reduce/statistics.hpp"
+#include "reduce/moments.hpp"
 
 namespace onefold::cuda {
 
@@ -197,14 +197,19 @@ __global__ void __launch_bounds__(kWarp* Tune::kMostWarps, Tune::kBlocksPerSm)
     if (warp_id() < kSearchCount) locate<T, kTileElements>(job, warp_id(), totals.extremes.best[warp_id()]);
     __syncthreads();
   }
-  if (kPass == Pass::everything && job.keep_raw) {
+  if (kPass == Pass::everything && job.raw != nullptr) {
     for (int k = threadIdx.x; k < sizeof(Totals) / 8; k += blockDim.x) {
-      static_cast<int64_t*>(job.result)[k] = reinterpret_cast<const int64_t*>(&totals)[k];
+      reinterpret_cast<int64_t*>(job.raw)[k] = reinterpret_cast<const int64_t*>(&totals)[k];
     }
   } else if (warp_id() == 0) {
     const DigitSpan used = kWords > 0 ? warp_used_digits(totals.sums.values) : DigitSpan{};
     __syncwarp();
-    if (lane_id() == 0) write_statistics<kPass>(totals, used, job.type, job.query, job.result);
+    if (lane_id() != 0) return;
+    if constexpr (kExtremes) put_extremes(job.outputs, 0, totals.extremes);
+    if constexpr (kPass != Pass::extremes) {
+      __shared__ MomentRoom<kPass == Pass::everything> room;
+      put_exact_moments(job.outputs, 0, totals, used, room);
+    }
   }
 }
 

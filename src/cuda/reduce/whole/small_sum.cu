@@ -7,7 +7,8 @@
 #include "cuda/reduce/whole/non_finite.cuh"
 #include "cuda/runtime/runtime.hpp"
 #include "onefold/exact/lane_digits.cuh"
-#include "reduce/plain_sum.hpp"
+#include "onefold/exact/plain_sum.hpp"
+#include "reduce/moments.hpp"
 
 namespace onefold::cuda {
 namespace {
@@ -55,17 +56,7 @@ struct Batch {
   }
 };
 
-// Lane 0 gets the sum. Those past the first `lanes` have nothing.
-template <class State>
-__device__ State merge_lanes(State mine, int lanes) {
-#pragma unroll
-  for (int step = 1; step < kWarp; step *= 2) {
-    if (step < lanes) mine.merge(from_lane_above(mine, step));
-  }
-  return mine;
-}
-
-// The same for the threads of a block, after a barrier. Two calls need another between them.
+// As merge_lanes(), for the threads of a block, after a barrier. Two calls need another between them.
 template <class State>
 __device__ State merge_threads(State mine, int threads) {
   __shared__ WordsOf<State> of_warp[kMostWarps];
@@ -114,25 +105,22 @@ struct Post {
 };
 
 __device__ __noinline__ void write_exactly(const ReduceJob& job, Totals& totals) {
+  MomentRoom<false> room;
   totals.count = job.count;
-  write_statistics<Pass::sum>(totals, totals.sums.values.used(), job.type, job.query, job.result);
+  put_exact_moments(job.outputs, 0, totals, totals.sums.values.used(), room);
 }
 
 // `totals` have counted what is not finite, and have no digits yet.
 __device__ bool write_if_certain(const ReduceJob& job, const Estimate& sum, Totals& totals) {
-  const Query& query = job.query;
-  const Sums& sums = totals.sums;
-  const auto count = static_cast<int>(job.count - sums.nans);
-  if ((sums.infinities[0] | sums.infinities[1]) != 0 || (sums.nans != 0 && !query.skip_nan) || count == 0) {
+  const Outputs& out = job.outputs;
+  const Tally tally = Tally::of(job.count, totals.sums);
+  if (!tally.is_finite(out.query)) {
     write_exactly(job, totals);
     return true;
   }
-  const Statistic statistic = query.wants(kMean) ? kMean : kSum;
-  uint64_t bits = 0;
-  if (!round_if_certain(query.rounded_type, statistic == kMean ? quotient(sum, count) : sum, bits))
-    return false;
-  ResultWriter(query, job.result).put_bits(statistic, query.rounded_type, bits);
-  return true;
+  const auto given = given_estimates<double>(static_cast<int>(tally.used(out.query)), 0);
+  return out.query.wants(kMean) ? put_estimate<Mean>({out, 0}, Mean::finish(given, sum))
+                                : put_estimate<Sum>({out, 0}, Sum::finish(given, sum));
 }
 
 // Called by the whole block. Adds all the finite values to `sum`, which is shared.
@@ -174,8 +162,9 @@ __global__ void __launch_bounds__(kWarp* kMostWarps, 2)
     // A third of a microsecond faster, and nearly always enough. A term passes through under 32 additions.
     const PlainSum plain = merge_threads(batch.plain_sum(), blockDim.x);
     const auto count = static_cast<int>(job.count);
-    const Estimate rough{plain.sum, 0,
-                         plain.is_exact(count) ? 0 : 0x1p-48 * count * bit_cast<float>(plain.range.largest)};
+    const Estimate rough{
+        plain.sum, 0,
+        plain.is_exact(count) ? 0 : 0x1p-48 * count * bit_cast<float>(plain.range.largest_bits())};
     if (__syncthreads_or(threadIdx.x == 0 && write_if_certain(job, rough, totals)) != 0) return;
   }
   Estimate sum = batch.estimate(totals.sums);
@@ -194,6 +183,7 @@ __global__ void __launch_bounds__(kWarp* kMostWarps, 2)
     sum = merge_threads(post.sum, gridDim.x);
   }
   if (__syncthreads_or(threadIdx.x == 0 && write_if_certain(job, sum, totals)) != 0) return;
+  note(job.outputs.paths, Path::exact);
   add_exactly<T>(job, totals.sums.values);
   if (threadIdx.x == 0) write_exactly(job, totals);
 }
@@ -222,10 +212,10 @@ bool try_launch(ReduceJob job, cudaStream_t stream) {
 }  // namespace
 
 bool try_small_sum(const ReduceJob& job, cudaStream_t stream) {
-  const unsigned wanted = job.query.wanted;
+  const unsigned wanted = job.outputs.query.wanted;
   if (job.count == 0 || job.count > 1 << kLogMostCount || (wanted != 1U << kSum && wanted != 1U << kMean))
     return false;
-  return visit(job.type, [&]<class T>() {
+  return visit(job.outputs.type, [&]<class T>() {
     if constexpr (Floating<T>) {
       return try_launch<T>(job, stream);
     } else {

@@ -1,13 +1,11 @@
-// Calls with one exact total: dot, and the compiled half of callers' functors.
+// The compiled half of callers' functors.
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "cpu/reduce/lines.hpp"
-#include "cpu/reduce/products.hpp"
 #include "cpu/threads.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/detail/functor_core.hpp"
-#include "onefold/dot.hpp"
 #include "reduce/total.hpp"
 
 namespace onefold::detail {
@@ -15,6 +13,7 @@ namespace {
 
 Query with_skipping(const char* operation, Query query, const Options& options) {
   if (options.initial) throw ArgumentError(join(operation, ": only min and max take an initial value"));
+  query.want(kSum);
   query.skip_nan = options.skip_nan;
   return query;
 }
@@ -36,7 +35,7 @@ void deliver_on_gpu(const FunctorCall& call, std::span<cuda::Output> outputs,
                     const std::function<void()>& work) {
   check_count(call);
   const cuda::Extent input{call.data, static_cast<size_t>(call.count) * call.element_bytes, "the input"};
-  cuda::deliver(call.name, {&input, 1}, outputs, call.delivery, work);
+  cuda::deliver(call.name, {&input, 1}, outputs, call.context, work);
 }
 
 // Terms may be costly, so even a few thousand are shared among threads.
@@ -46,35 +45,9 @@ int64_t part_size(const FunctorCall& call, int threads) {
 
 }  // namespace
 
-void dot(const ArrayView& x, const ArrayView& y, const Query& query, const Options& options, void* result,
-         Delivery delivery) {
-  if (x.shape.size() != 1 || x.shape != y.shape) {
-    throw ArgumentError(join("dot: the shapes are ", shape_text(x.shape), " and ", shape_text(y.shape),
-                             "; it takes two vectors of one length"));
-  }
-  if (x.type != y.type) {
-    throw ArgumentError(
-        join("dot: the types are ", name_of(x.type), " and ", name_of(y.type), "; they must be the same"));
-  }
-  const Query asked = with_skipping("dot", query, options);
-  cuda::Output output = output_for(query, result);
-  bool fits = true;
-  deliver("dot", x, {&y, "the second input"}, {&output, 1}, delivery, [&] {
-    const Lines lines = plan_lines({"dot", x, {true}, false, Companion::operand, &y});
-    if (x.on_device) {
-      fits = cuda::dot(lines, asked, output.data, delivery.stream);
-    } else {
-      Sums sums = cpu::dot(lines, cpu::thread_count(options.threads));
-      fits = write_total(sums, asked, result);
-    }
-  });
-  if (!fits)
-    throw OverflowError("dot: the result does not fit in 128 bits; ask for a float64 result instead");
-}
-
 std::shared_ptr<void> allocate_scalar(const FunctorCall& call) {
   std::shared_ptr<void> slot;
-  deliver_on_gpu(call, {}, [&] { slot = cuda::allocate_scalar(call.delivery.stream); });
+  deliver_on_gpu(call, {}, [&] { slot = cuda::allocate_scalar(call.context.stream); });
   return slot;
 }
 
@@ -107,22 +80,23 @@ void sum_on_cpu(const FunctorCall& call, DType type, const Query& query, const O
     }
   });
   for (size_t worker = 1; worker < parts.size(); ++worker) parts[0].merge(parts[worker]);
-  write_total(parts[0].sums, asked, result);
+  put_total(outputs_at(asked, type, result), parts[0].sums);
 }
 
 void sum_on_gpu(const FunctorCall& call, const Query& query, const Options& options, void* result,
                 const std::function<void(unsigned, Sums*)>& launch) {
   const Query asked = with_skipping(call.name, query, options);
   cuda::Output output = output_for(query, result);
-  deliver_on_gpu(call, {&output, 1},
-                 [&] { cuda::sum_terms(call.count, asked, output.data, call.delivery.stream, launch); });
+  deliver_on_gpu(call, {&output, 1}, [&] {
+    cuda::sum_terms(call.count, outputs_at(asked, DType::int64, output.data), call.context.stream, launch);
+  });
 }
 
 void fold_on_gpu(const FunctorCall& call, size_t value_bytes, void* result,
                  const std::function<void(unsigned, void*, void*)>& launch) {
   cuda::Output output{result, 1, static_cast<int64_t>(value_bytes)};
   deliver_on_gpu(call, {&output, 1}, [&] {
-    cuda::fold_terms(call.count, value_bytes, call.delivery.stream,
+    cuda::fold_terms(call.count, value_bytes, call.context.stream,
                      [&](unsigned blocks, void* partials) { launch(blocks, partials, output.data); });
   });
 }

@@ -1,0 +1,40 @@
+// Lets the tests see which way a call took. A fast path that always falls back would otherwise pass them all.
+#pragma once
+
+#include "onefold/exact/portable.hpp"
+
+namespace onefold::detail {
+
+enum class Path : uint8_t {
+  // Ways in.
+  whole,      // the kernels for a contiguous array
+  small_sum,  // on a GPU
+  dot,
+  rows,          // on the CPU: sums and searches along contiguous rows
+  columns,       // on the CPU: float sums down columns
+  side_by_side,  // on the CPU: a lane for each short line
+  fast_axes,     // on a GPU: a Fast state
+  teams,         // on a GPU: the general state along axes
+  prefix_sums,   // on a GPU: segments as differences
+  terms,         // on the CPU: a formula's terms in SIMD
+
+  // Ways out, for results that those leave in doubt.
+  reread,  // again, with the general state
+  exact,   // again, with integer digits
+
+  kCount
+};
+
+// Flags, one for each Path, or null while nobody watches. For a GPU they are pinned. Only tests set it.
+int*& watched_paths();
+
+ONEFOLD_INLINE void note(int* paths, Path path) {
+  if (paths == nullptr) return;
+#ifdef __CUDA_ARCH__
+  paths[static_cast<int>(path)] = 1;
+#else
+  __atomic_store_n(paths + static_cast<int>(path), 1, __ATOMIC_RELAXED);
+#endif
+}
+
+}  // namespace onefold::detail

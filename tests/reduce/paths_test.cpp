@@ -1,0 +1,59 @@
+// Ordinary data takes the fast ways and stays on them; data that cancels leaves them.
+#include "support/paths.hpp"
+
+#include "support/arrays.hpp"
+
+namespace onefold::testing {
+namespace {
+
+using std::vector;
+
+ON_EVERY_BACKEND(FastPaths);
+
+template <class T>
+vector<T> between_one_and_two(int count) {
+  Random random(3);
+  vector<T> values(count);
+  for (T& value : values) value = std::uniform_real_distribution<T>(1, 2)(random);
+  return values;
+}
+
+TEST_P(FastPaths, OrdinaryDataIsNeverRedone) {
+  const Data<float> singles(on_gpu(), between_one_and_two<float>(64 * 512));
+  const Data<double> doubles(on_gpu(), between_one_and_two<double>(64 * 512));
+  const Data<int> offsets(on_gpu(), {0, 10, 5000, 64 * 512});
+  const Data<int> labels(on_gpu(), vector<int>(64 * 512, 1));
+  const auto expect = [&](Path on_cpu, Path on_device, const std::function<void()>& call) {
+    EXPECT_EQ(paths_of(on_gpu(), call), Paths{on_gpu() ? on_device : on_cpu});
+  };
+  expect(Path::whole, Path::small_sum, [&] { sum(singles()); });
+  expect(Path::whole, Path::whole, [&] { describe(doubles()); });
+  expect(Path::dot, Path::dot, [&] { sum(weighted(doubles(), doubles())); });
+  expect(Path::rows, Path::fast_axes, [&] { mean(singles({64, 512}), axes(1)); });
+  expect(Path::rows, Path::fast_axes, [&] { argmax(doubles({64, 512}), axes(1)); });
+  expect(Path::columns, Path::teams, [&] { sum(doubles({64, 512}), axes(0)); });
+  expect(Path::side_by_side, Path::fast_axes, [&] { var(singles({-1, 32}), axes(1)); });
+  expect(Path::side_by_side, Path::teams, [&] { onefold::std(doubles({-1, 32}), axes(1)); });
+  expect(Path::rows, Path::prefix_sums, [&] { sum(singles(), segments(offsets())); });
+  for (const int axis : {0, 1}) {
+    expect(Path::terms, Path::teams,
+           [&] { var(weighted(doubles({64, 512}), singles({64, 512})), axes(axis)); });
+    expect(Path::terms, Path::teams, [&] { skew(singles({64, 512}), axes(axis)); });
+    expect(Path::terms, Path::teams, [&] { kurtosis(doubles({64, 512}), axes(axis)); });
+    expect(Path::terms, Path::teams, [&] { count_nonzero(doubles({64, 512}), axes(axis)); });
+  }
+  EXPECT_EQ(
+      paths_of(on_gpu(), [&] { mean(weighted(singles(), doubles()), groups(labels())); }).count(Path::exact),
+      0);
+}
+
+TEST_P(FastPaths, WhatCancelsIsRedone) {
+  const Data<double> x(on_gpu(), {1e300, 1e150, 1, -1e300, -1e150, 0});
+  const Data<double> ones(on_gpu(), {1});
+  EXPECT_EQ(paths_of(on_gpu(), [&] { EXPECT_EQ(to_host(sum(x(), axes(0)))[0], 1); }).count(Path::exact), 1);
+  EXPECT_EQ(paths_of(on_gpu(), [&] { EXPECT_EQ(mean(weighted(x(), ones())), 1.0 / 6); }).count(Path::exact),
+            1);
+}
+
+}  // namespace
+}  // namespace onefold::testing
