@@ -92,6 +92,21 @@ void run(int argc, char** argv, const detail::Ranks& ranks) {
   if (std::fflush(stdout) != 0) throw FileError(join("cannot write the result: ", std::strerror(errno)));
 }
 
+std::string_view advice_for(FileError::Kind kind) {
+  using enum FileError::Kind;
+  switch (kind) {
+    case exists: return "; --force replaces it";
+    case unfinished: return "; --resume finishes it, --force starts again";
+    case not_resumable: return "; --force without --resume starts again";
+    case write_failed: return "; when that is mended, --resume finishes it";
+    case not_npy: return "; for raw binary, give --raw TYPE";
+    case not_raw: return "; leave out --raw";
+    case opaque_type: return "; use tofile() and --raw bfloat16";
+    case other: break;
+  }
+  return "";
+}
+
 mpi::Ending attempt(int argc, char** argv, const detail::Ranks& ranks) {
   try {
     if (ranks.rank > 0) fall_silent();
@@ -99,6 +114,8 @@ mpi::Ending attempt(int argc, char** argv, const detail::Ranks& ranks) {
     return {};
   } catch (const UsageError& error) {
     return {2, join(error.what(), " (see onefold --help)")};
+  } catch (const FileError& error) {
+    return {1, join(error.what(), advice_for(error.kind()))};
   } catch (const std::bad_alloc&) {
     return {1, "out of memory; a smaller --memory may help"};
   } catch (const std::exception& error) {

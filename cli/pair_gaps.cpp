@@ -7,7 +7,6 @@
 #include "files/resumable_file.hpp"
 #include "files/save_records.hpp"
 #include "pairs/outputs/hits.hpp"
-#include "pairs/outputs/shares.hpp"
 
 namespace onefold::cli {
 namespace {
@@ -23,37 +22,40 @@ void put_neighbour(detail::ByteWriter& out, const Hit<double>& hit, DType type) 
 uint64_t checksum_of(const auto& items) { return detail::checksum(std::as_bytes(std::span(items))); }
 
 void save_whole(const std::string& header, int size, std::span<const std::byte> bytes,
-                const OutputArguments& output) {
+                const OutputArguments& output, const detail::Ranks& ranks) {
   const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const detail::ChunkSink& sink) {
     if (first < end) sink(first, &bytes[first * size], end - first);
   };
   io::save_records(io::resolve_output(*output.out), {header, size, std::ssize(bytes) / size, stream},
-                   {checksum_of(bytes), checksum_of(header)}, output.save, detail::pair_ranks());
+                   {checksum_of(bytes), checksum_of(header)}, output.save, ranks);
 }
 
 }  // namespace
 
 void save_nearest_by_row(const LoadedJob& loaded, int64_t k, const std::vector<Hit<double>>& nearest,
                          const OutputArguments& output) {
-  const DType type = loaded.job.result;
+  const DType type = loaded.job().result;
   detail::ByteWriter out;
   for (const Hit<double>& hit : nearest) put_neighbour(out, hit, type);
   save_whole(io::npy_header({{"j", DType::int64}, {"distance", type}}, {std::ssize(nearest) / k, k}),
-             8 + size_of(type), out.bytes, output);
+             8 + size_of(type), out.bytes, output, *loaded.context.ranks);
 }
 
-void save_sums_by_row(const std::vector<uint64_t>& float64_bits, const OutputArguments& output) {
+void save_sums_by_row(const LoadedJob& loaded, const std::vector<uint64_t>& float64_bits,
+                      const OutputArguments& output) {
   save_whole(io::npy_header(DType::float64, {std::ssize(float64_bits)}), 8,
-             std::as_bytes(std::span(float64_bits)), output);
+             std::as_bytes(std::span(float64_bits)), output, *loaded.context.ranks);
 }
 
 void save_within_by_row(const LoadedJob& loaded, Radius radius, const OutputArguments& output) {
-  const detail::PairJob& job = loaded.job;
-  const double farthest = detail::checked_farthest(job, radius);
+  const detail::PairJob& job = loaded.job();
+  const double farthest = detail::checked_farthest(*loaded.planned, radius);
   const io::Fingerprint fingerprint = io::fingerprint_anywhere(
-      job, {checksum_of(loaded.inputs.front().rows().rows), checksum_of(loaded.inputs.back().rows().rows),
-            std::bit_cast<uint64_t>(farthest)});
-  detail::with_hits(job, farthest, [&](const detail::HitList& hits) {
+      *loaded.planned,
+      {checksum_of(loaded.inputs.front().rows().rows), checksum_of(loaded.inputs.back().rows().rows),
+       std::bit_cast<uint64_t>(farthest)},
+      loaded.context);
+  const auto save = [&](const detail::HitList& hits) {
     const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const detail::ChunkSink& sink) {
       hits.list(first, end, [&](int64_t at, std::span<const Hit<double>> some) {
         detail::ByteWriter out;
@@ -67,8 +69,9 @@ void save_within_by_row(const LoadedJob& loaded, Radius radius, const OutputArgu
     const std::string header =
         io::npy_header({{"i", DType::int64}, {"j", DType::int64}, {"distance", job.result}}, {hits.count});
     io::save_records(io::resolve_output(*output.out), {header, 16 + size_of(job.result), hits.count, stream},
-                     fingerprint, output.save, detail::pair_ranks());
-  });
+                     fingerprint, output.save, *loaded.context.ranks);
+  };
+  detail::with_hits(*loaded.planned, farthest, save, loaded.context);
 }
 
 }  // namespace onefold::cli

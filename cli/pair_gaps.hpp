@@ -14,7 +14,7 @@ std::vector<T> spread_over_rows(const LoadedJob& loaded, std::vector<T> values, 
   if (!loaded.has_gaps()) return values;
   std::vector<T> spread((loaded.rows.j - loaded.rows.i) * length, filler);
   for (std::int64_t k = 0; k < std::ssize(values); ++k) {
-    const std::int64_t row = loaded.row_i(loaded.plan.row_first + (k / length)) - loaded.rows.i;
+    const std::int64_t row = loaded.row_i(loaded.plan().row_first + (k / length)) - loaded.rows.i;
     spread[(row * length) + (k % length)] = values[k];
   }
   return spread;
@@ -24,7 +24,8 @@ std::vector<T> spread_over_rows(const LoadedJob& loaded, std::vector<T> values, 
 // rows.
 void save_nearest_by_row(const LoadedJob& loaded, std::int64_t k, const std::vector<Hit<double>>& nearest,
                          const OutputArguments& output);
-void save_sums_by_row(const std::vector<std::uint64_t>& float64_bits, const OutputArguments& output);
+void save_sums_by_row(const LoadedJob& loaded, const std::vector<std::uint64_t>& float64_bits,
+                      const OutputArguments& output);
 void save_within_by_row(const LoadedJob& loaded, Radius radius, const OutputArguments& output);
 
 }  // namespace onefold::cli

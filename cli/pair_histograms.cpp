@@ -81,14 +81,15 @@ void print(const CommonArguments& common, const LoadedJob& loaded, const PairHis
   for (std::int64_t k = 0; k < std::ssize(found.counts); ++k) {
     if (labelled) {
       const auto [s, t] = std::div(k / bins, found.shape[1]);
-      if (loaded.plan.one_input && t < s) continue;
+      if (loaded.plan().one_input && t < s) continue;
       fmt::print("{1}{0}{2}{0}", between, s, t);
     }
     fmt::print("{1}{0}{2}{0}{3}{4}\n", between, edge(k % bins).text, edge((k % bins) + 1).text,
                found.counts[k], name.empty() ? "" : fmt::format("{}{}", between, sum(k).text));
   }
   std::fflush(stdout);
-  print_message(fmt::format("{} of the {} pairs fell outside the range", found.outside, loaded.pairs));
+  print_message(
+      fmt::format("{} of the {} pairs fell outside the range", found.outside, loaded.planned->size()));
 }
 
 void run(const CommonArguments& common, const LoadedJob& loaded, const HistogramArguments& given) {
@@ -96,17 +97,17 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const Histogram
       given.bins ? even_edges(*given.bins, given.range->first, given.range->second) : given.edges;
   const PerPointFiles labels(common, given.labels, "--labels", loaded);
   if (given.rdf) {
-    const Rdf found = detail::pair_rdf(loaded.job, edges, labels);
+    const Rdf found = detail::pair_rdf(*loaded.planned, edges, labels, loaded.context);
     print(common, loaded, {found.counts, edges, found.g, found.shape, found.outside}, "g");
   } else if (!given.values.empty()) {
-    const Variogram found =
-        detail::pair_variogram(loaded.job, PerPointFiles(common, given.values, "--variogram", loaded), edges);
+    const Variogram found = detail::pair_variogram(
+        *loaded.planned, PerPointFiles(common, given.values, "--variogram", loaded), edges, loaded.context);
     print(common, loaded,
           {found.counts, edges, found.semivariance, {std::ssize(found.counts)}, found.outside},
           "semivariance");
   } else {
     const PerPointFiles weights(common, given.weights, "--weights", loaded);
-    print(common, loaded, detail::pair_histogram(loaded.job, edges, {weights, labels}),
+    print(common, loaded, detail::pair_histogram(*loaded.planned, edges, {weights, labels}, loaded.context),
           given.weights.empty() ? "" : "sums");
   }
 }

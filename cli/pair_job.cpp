@@ -4,8 +4,6 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "pairs/frame_plan.hpp"
-#include "pairs/outputs/shares.hpp"
 #include "progress.hpp"
 #include "values.hpp"
 
@@ -96,7 +94,8 @@ Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
 }
 
 Device automatic_device(const LoadedJob& loaded, const detail::Ranks& ranks) {
-  const bool large = static_cast<double>(loaded.pairs) * loaded.plan.a.dimensions >= kLeastGpuWork;
+  const bool large =
+      static_cast<double>(loaded.planned->size()) * loaded.plan().a.dimensions >= kLeastGpuWork;
   return large && has_gpu() ? own_gpu(ranks) : Device::cpu();
 }
 
@@ -191,7 +190,7 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   loaded.inputs = open_points(common, arguments, per_point);
   if (loaded.has_gaps()) prepare_gaps(loaded.inputs, arguments, places);
 
-  detail::PairJob& job = loaded.job;
+  detail::PairJob job;
   job.a = loaded.inputs[0].view();
   if (loaded.inputs.size() == 2) job.b = loaded.inputs[1].view();
   if (arguments.op) {
@@ -204,15 +203,14 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   job.images = arguments.images;
   job.upper = arguments.upper;
   if (arguments.rows) job.rows = points_in(*arguments.rows, loaded.inputs[0].rows());
-  job.threads = common.threads;
   job.memory = common.memory.value_or(job.memory);
-  detail::share_pair_jobs(*common.ranks);
   if (common.ranks->rank == 0) job.progress = progress_meter();
-  const detail::FramePlan framed = takes_frames ? detail::plan_frames(job) : detail::plan_one_frame(job);
-  loaded.plan = framed.plan;
-  loaded.pairs = framed.size();
-  loaded.rows = arguments.rows.value_or(Pair{0, loaded.plan.a.count + loaded.inputs[0].rows().gaps});
-  job.device = common.device ? *common.device : automatic_device(loaded, *common.ranks);
+  loaded.planned =
+      takes_frames ? detail::PlannedPairs::of_frames(std::move(job)) : detail::PlannedPairs(std::move(job));
+  loaded.rows = arguments.rows.value_or(Pair{0, loaded.plan().a.count + loaded.inputs[0].rows().gaps});
+  loaded.context = {.threads = common.threads,
+                    .device = common.device ? *common.device : automatic_device(loaded, *common.ranks),
+                    .ranks = common.ranks};
 
   for (PairInput& input : loaded.inputs) input.read();
   return loaded;

@@ -3,7 +3,7 @@
 
 #include "commands.hpp"
 #include "pair_input.hpp"
-#include "pairs/plan.hpp"
+#include "pairs/frame_plan.hpp"
 
 namespace onefold::cli {
 
@@ -27,10 +27,12 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given);
 // A checked job, with its device chosen and its progress meter set, and the inputs that it points to.
 struct LoadedJob {
   std::vector<PairInput> inputs;
-  detail::PairJob job;
-  detail::PairPlan plan;   // of one frame
-  std::int64_t pairs = 0;  // in all frames
-  Pair rows;               // those of the first input that are wanted, with its gaps
+  std::optional<detail::PlannedPairs> planned;
+  detail::Context context;
+  Pair rows;  // those of the first input that are wanted, with its gaps
+
+  const detail::PairJob& job() const { return planned->job(); }
+  const detail::PairPlan& plan() const { return planned->framed().plan; }  // of one frame
 
   // From the points' numbers to their rows in the inputs.
   std::int64_t row_i(std::int64_t point) const { return inputs.front().rows().row_of(point); }

@@ -52,17 +52,18 @@ void print_line(const CommonArguments& common, const detail::PairJob& job, const
 
 // k for each wanted row. Those of an incomplete one have the j -1.
 std::vector<Hit<double>> find_nearest(const LoadedJob& loaded, std::int64_t k) {
-  const detail::PairJob& job = loaded.job;
-  const std::int64_t count = detail::nearest_size(job, k, true);
+  const detail::PairJob& job = loaded.job();
+  const std::int64_t count = detail::nearest_size(*loaded.planned, k, true);
   detail::require_host_memory(64 * static_cast<double>(count), "the neighbours");
   std::vector<char> distances(count * size_of(job.result));
   std::vector<std::int64_t> indices(count);
-  detail::nearest_into(job, k, {distances.data(), count, job.result}, detail::elements_of(indices));
+  detail::nearest_into(*loaded.planned, k, {distances.data(), count, job.result},
+                       detail::elements_of(indices), loaded.context);
   const detail::Rows column{distances.data(), job.result, count, 1, 1, 1};
   std::vector<Hit<double>> hits(count);
   for (std::int64_t at = 0; at < count; ++at)
     hits[at] = by_rows(
-        loaded, {loaded.plan.row_first + (at / k), indices[at], detail::element_as<double>(column, at, 0)});
+        loaded, {loaded.plan().row_first + (at / k), indices[at], detail::element_as<double>(column, at, 0)});
   return spread_over_rows(loaded, std::move(hits), k, {-1, -1, NAN});
 }
 
@@ -70,26 +71,27 @@ void print_nearest(const CommonArguments& common, const LoadedJob& loaded, std::
   const std::vector<Hit<double>> hits = find_nearest(loaded, k);
   if (common.json) {
     const Shape shape = {std::ssize(hits) / k, k};
-    const auto distance = [&](std::int64_t at) { return distance_value(loaded.job, hits[at].distance); };
+    const auto distance = [&](std::int64_t at) { return distance_value(loaded.job(), hits[at].distance); };
     return print_json_object(
         {{"indices", json_array(shape, [&](std::int64_t at) { return integer_value(hits[at].j); })},
          {"distances", json_array(shape, distance)}});
   }
   print_header(common, kHeader);
   for (const Hit<double>& hit : hits) {
-    if (hit.j >= 0) print_line(common, loaded.job, hit);
+    if (hit.j >= 0) print_line(common, loaded.job(), hit);
   }
 }
 
 void print_within(const CommonArguments& common, const LoadedJob& loaded, Radius radius) {
-  const detail::PairJob& job = loaded.job;
+  const detail::PairJob& job = loaded.job();
   std::vector<Hit<double>> held;
   detail::list_within(
-      job, radius, common.json, [&](std::int64_t) { print_header(common, kHeader); },
+      *loaded.planned, radius, common.json, [&](std::int64_t) { print_header(common, kHeader); },
       [&](std::int64_t, std::span<const Hit<double>> hits) {
         for (const Hit<double>& hit : hits)
           common.json ? held.push_back(by_rows(loaded, hit)) : print_line(common, job, by_rows(loaded, hit));
-      });
+      },
+      loaded.context);
   if (!common.json) return;
   const Shape shape = {std::ssize(held)};
   print_json_object({{"i", json_array(shape, [&](std::int64_t at) { return integer_value(held[at].i); })},
@@ -101,28 +103,31 @@ void print_within(const CommonArguments& common, const LoadedJob& loaded, Radius
 
 void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output,
          const SearchArguments& given) {
-  const detail::PairJob& job = loaded.job;
+  const detail::PairJob& job = loaded.job();
   if (given.closest) {
-    const Hit<double> hit = by_rows(loaded, detail::closest_pair(job));
+    const Hit<double> hit = by_rows(loaded, detail::closest_pair(*loaded.planned, loaded.context));
     print_header(common, kHeader);
     if (!common.json) return print_line(common, job, hit);
     print_json_object({{"i", integer_value(hit.i).json},
                        {"j", integer_value(hit.j).json},
                        {"distance", distance_value(job, hit.distance).json}});
   } else if (given.count) {
-    const Value count = integer_value(detail::count_within(job, radius_of(job, *given.within)));
+    const Value count =
+        integer_value(detail::count_within(*loaded.planned, radius_of(job, *given.within), loaded.context));
     if (common.json) return print_json_object({{"count", count.json}});
     print_header(common, "count");
     fmt::print("{}\n", count.text);
   } else if (given.nearest) {
     if (output.out && loaded.has_gaps())
       return save_nearest_by_row(loaded, *given.nearest, find_nearest(loaded, *given.nearest), output);
-    if (output.out) return io::save_nearest(job, *given.nearest, *output.out, output.save);
+    if (output.out)
+      return io::save_nearest(*loaded.planned, *given.nearest, *output.out, output.save, loaded.context);
     print_nearest(common, loaded, *given.nearest);
   } else {
     const Radius radius = radius_of(job, *given.within);
     if (output.out && loaded.has_gaps()) return save_within_by_row(loaded, radius, output);
-    if (output.out) return detail::save_within(job, radius, *output.out, output.save);
+    if (output.out)
+      return detail::save_within(*loaded.planned, radius, *output.out, output.save, loaded.context);
     print_within(common, loaded, radius);
   }
 }

@@ -37,20 +37,20 @@ void print_json_result(const detail::PairPlan& plan, std::string_view name, std:
 }
 
 void save(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output) {
-  print_message(
-      fmt::format("{}, to {} on {}", size_of_result(loaded.plan), *output.out, loaded.job.device->name()));
-  detail::save_pairs(loaded.job, *output.out, output.save);
-  if (common.json) print_json_result(loaded.plan, "file", text_value(*output.out).json);
+  print_message(fmt::format("{}, to {} on {}", size_of_result(loaded.plan()), *output.out,
+                            loaded.context.device->name()));
+  detail::save_pairs(*loaded.planned, *output.out, output.save, loaded.context);
+  if (common.json) print_json_result(loaded.plan(), "file", text_value(*output.out).json);
 }
 
 void print(const CommonArguments& common, const LoadedJob& loaded) {
-  const detail::PairPlan& plan = loaded.plan;
+  const detail::PairPlan& plan = loaded.plan();
   if (plan.size() > kMostPrinted) {
     throw UsageError(fmt::format("the result is {}, and at most {} are printed; give --out FILE.npy",
                                  size_of_result(plan), kMostPrinted));
   }
   Words printed;
-  detail::pairs_in_chunks(loaded.job, [&](std::int64_t first, const void* values, std::int64_t count) {
+  const auto add = [&](std::int64_t first, const void* values, std::int64_t count) {
     for (std::int64_t k = 0; k < count; ++k) {
       const Value value =
           result_value(plan.result, static_cast<const char*>(values) + (k * size_of(plan.result)));
@@ -59,7 +59,8 @@ void print(const CommonArguments& common, const LoadedJob& loaded) {
                                     : fmt::format("{1}{0}{2}{0}{3}\n", separator(common), loaded.row_i(i),
                                                   loaded.row_j(j), value.text));
     }
-  });
+  };
+  detail::pairs_in_chunks(*loaded.planned, add, loaded.context);
   if (common.json) return print_json_result(plan, "values", fmt::format("[{}]", fmt::join(printed, ", ")));
   print_header(common, plan.op ? "i,j,value" : "i,j,distance");
   fmt::print("{}", fmt::join(printed, ""));
@@ -109,7 +110,8 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
     print(common, loaded);
   }
   // The bytes are those that the pairs would take if they were stored.
-  if (common.time) stopwatch.report(loaded.pairs * size_of(loaded.plan.result), *loaded.job.device);
+  if (common.time)
+    stopwatch.report(loaded.planned->size() * size_of(loaded.plan().result), *loaded.context.device);
 }
 
 }  // namespace

@@ -29,7 +29,10 @@ struct Chunk {
 template <Element R>
 class Pairs {
  public:
-  explicit Pairs(detail::PairJob job) : job_(std::move(job)) { job_.result = dtype_of<R>; }
+  explicit Pairs(detail::PairJob job, const detail::Context& context = {})
+      : job_(std::move(job)), context_(context) {
+    job_.result = dtype_of<R>;
+  }
 
   /// Of two inputs, only the pairs with i < j.
   [[nodiscard]] Pairs upper() const { return with(&detail::PairJob::upper, true); }
@@ -48,9 +51,12 @@ class Pairs {
   [[nodiscard]] Pairs images(Images which) const { return with(&detail::PairJob::images, which); }
 
   /// Where the work runs. By default on the GPU if an input or the output lives there, else on the CPU.
-  [[nodiscard]] Pairs device(Device where) const { return with(&detail::PairJob::device, where); }
+  [[nodiscard]] Pairs device(Device where) const { return with(&detail::Context::device, where); }
 
-  [[nodiscard]] Pairs threads(int count) const { return with(&detail::PairJob::threads, count); }
+  /// The stream that work on a GPU is queued on, and that the call waits for. By default the legacy one.
+  [[nodiscard]] Pairs stream(Stream stream) const { return with(&detail::Context::stream, stream); }
+
+  [[nodiscard]] Pairs threads(int count) const { return with(&detail::Context::threads, count); }
 
   /// The limit on the buffers that results pass through.
   [[nodiscard]] Pairs memory(std::int64_t bytes) const { return with(&detail::PairJob::memory, bytes); }
@@ -65,24 +71,26 @@ class Pairs {
     if (std::holds_alternative<detail::PairFunctor>(job_.function) && dtype_of<Other> != dtype_of<R>) {
       throw ArgumentError("pairs: a functor's results have the type that it returns");
     }
-    return Pairs<Other>(job_);
+    return Pairs<Other>(job_, context_);
   }
 
-  std::int64_t size() const { return detail::pairs_size(job_); }
+  std::int64_t size() const { return planned().size(); }
 
   /// {size()} for a triangle, {rows, columns} for a rectangle.
-  Shape shape() const { return detail::pairs_shape(job_); }
+  Shape shape() const { return planned().shape(); }
 
   auto to_vector() const {
-    detail::check_pairs_fit_host(job_);
-    std::vector<std::conditional_t<std::is_same_v<R, bool>, std::uint8_t, R>> values(size());
-    detail::pairs_into(job_, {values.data(), size(), dtype_of<R>, false});
+    const detail::PlannedPairs plan = planned();
+    detail::check_pairs_fit_host(plan);
+    std::vector<std::conditional_t<std::is_same_v<R, bool>, std::uint8_t, R>> values(plan.size());
+    detail::pairs_into(plan, {values.data(), plan.size(), dtype_of<R>, false}, context_);
     return values;
   }
 
   DeviceArray<R> to_device() const {
-    DeviceArray<R> values(size());
-    into(values);
+    const detail::PlannedPairs plan = planned();
+    DeviceArray<R> values(plan.size());
+    detail::pairs_into(plan, writable(values), context_);
     return values;
   }
 
@@ -90,61 +98,65 @@ class Pairs {
   template <class Array>
     requires Input<std::remove_cvref_t<Array>>
   void into(Array&& out) const {
-    detail::pairs_into(job_, writable(out));
+    detail::pairs_into(planned(), writable(out), context_);
   }
 
   /// From the GPU's memory into the GPU's memory, on a stream. Waits only to check integers.
   template <class Array>
     requires OnDevice<std::remove_cvref_t<Array>>
   void into(On where, Array&& out) const {
-    detail::pairs_into(job_, writable(out), where.stream);
+    detail::Context queued = detail::Context::queued(where);
+    queued.device = context_.device;
+    detail::pairs_into(planned(), writable(out), queued);
   }
 
   /// Calls `callback(Chunk<R>)` in order, on this thread, while the next chunks are computed.
   template <class Callback>
   void for_each_chunk(Callback&& callback) const {
-    detail::pairs_in_chunks(job_, [&](std::int64_t first, const void* values, std::int64_t count) {
+    const auto sink = [&](std::int64_t first, const void* values, std::int64_t count) {
       callback(Chunk<R>{first, {static_cast<const R*>(values), static_cast<std::size_t>(count)}});
-    });
+    };
+    detail::pairs_in_chunks(planned(), sink, context_);
   }
 
   /// Writes a .npy file, which takes its name only when it is whole and synced.
   void save(const std::filesystem::path& path, SaveOptions options = {}) const {
-    detail::save_pairs(job_, path.string(), options);
+    detail::save_pairs(planned(), path.string(), options, context_);
   }
 
   // The outputs below store no pairs, and decide by each pair's float64 distance. All wait.
 
   /// Bin k is [edges[k], edges[k + 1]), and the last is closed. An input of three axes is a stack of frames.
   PairHistogram histogram(std::vector<double> edges, const PairHistogramOptions& options = {}) const {
-    return detail::pair_histogram(job_, std::move(edges), options);
+    return detail::pair_histogram(planned_frames(), std::move(edges), options, context_);
   }
 
   /// g(r), in a periodic box. Of two inputs, points at the same place are one particle, and no pair.
   Rdf rdf(std::vector<double> edges, const PerPoint& labels = {}) const {
-    return detail::pair_rdf(job_, std::move(edges), labels);
+    return detail::pair_rdf(planned_frames(), std::move(edges), labels, context_);
   }
 
   Variogram variogram(const PerPoint& values, std::vector<double> edges) const {
-    return detail::pair_variogram(job_, values, std::move(edges));
+    return detail::pair_variogram(planned(), values, std::move(edges), context_);
   }
 
   /// Ties go to the lower index. Of one input, a point is not its own neighbour.
   Neighbours<R> nearest(std::int64_t k = 1) const {
-    const std::int64_t count = detail::nearest_size(job_, k, true);
+    const detail::PlannedPairs plan = planned();
+    const std::int64_t count = detail::nearest_size(plan, k, true);
     Neighbours<R> found{std::vector<R>(count), std::vector<std::int64_t>(count)};
-    nearest_into(k, found.distances, found.indices);
+    detail::nearest_into(plan, k, writable(found.distances), writable<std::int64_t>(found.indices), context_);
     return found;
   }
 
   /// Into k elements for each row, on the host or on the GPU.
   template <class Distances, class Indices>
   void nearest_into(std::int64_t k, Distances&& distances, Indices&& indices) const {
-    detail::nearest_into(job_, k, writable(distances), writable<std::int64_t>(indices));
+    detail::nearest_into(planned(), k, writable(distances), writable<std::int64_t>(indices), context_);
   }
 
   /// The first in the order, of those that tie.
-  Hit<R> closest() const { return rounded(detail::closest_pair(job_)); }
+  Hit<R> closest() const { return rounded(detail::closest_pair(planned(), context_)); }
 
   /// The pairs at a distance of at most `radius`.
   Hits<R> within(Radius radius) const {
@@ -170,10 +182,12 @@ class Pairs {
 
   /// Writes them as a .npy file of records (i, j, distance), in the way of save().
   void save_within(Radius radius, const std::filesystem::path& path, SaveOptions options = {}) const {
-    detail::save_within(job_, radius, path.string(), options);
+    detail::save_within(planned(), radius, path.string(), options, context_);
   }
 
-  std::int64_t count_within(Radius radius) const { return detail::count_within(job_, radius); }
+  std::int64_t count_within(Radius radius) const {
+    return detail::count_within(planned_frames(), radius, context_);
+  }
 
   /// What onefold::sum and onefold::mean would give for the stored values.
   template <class Rounded = void>
@@ -201,6 +215,9 @@ class Pairs {
   }
 
  private:
+  detail::PlannedPairs planned() const { return detail::PlannedPairs(job_); }
+  detail::PlannedPairs planned_frames() const { return detail::PlannedPairs::of_frames(job_); }
+
   // R holds the distance. A subnormal is built from its bits, since the caller may be flushing them to zero.
   static Hit<R> rounded(const Hit<double>& hit) {
     if constexpr (std::is_same_v<R, float>) {
@@ -212,9 +229,10 @@ class Pairs {
 
   template <class Expect, class Callback>
   void each_within(Radius radius, bool held, const Expect& expect, Callback&& callback) const {
-    detail::list_within(job_, radius, held, expect, [&](std::int64_t, std::span<const Hit<double>> hits) {
+    const auto sink = [&](std::int64_t, std::span<const Hit<double>> hits) {
       for (const Hit<double>& hit : hits) callback(rounded(hit));
-    });
+    };
+    detail::list_within(planned(), radius, held, expect, sink, context_);
   }
 
   template <class Op, class Rounded>
@@ -226,14 +244,15 @@ class Pairs {
   template <class Op, class Rounded>
   auto statistic() const {
     typename detail::Results<Op, Rounded, R>::One result{};
-    detail::pairs_statistic(job_, query_of<Op, Rounded>(), &result);
+    detail::pairs_statistic(planned(), query_of<Op, Rounded>(), &result, context_);
     return result;
   }
 
   template <class Op, class Rounded, class Result>
   std::vector<Result> of_rows() const {
-    std::vector<Result> results(detail::pairs_row_count(job_));
-    detail::row_statistics(job_, query_of<Op, Rounded>(), detail::elements_of(results));
+    const detail::PlannedPairs plan = planned();
+    std::vector<Result> results(detail::pairs_row_count(plan));
+    detail::row_statistics(plan, query_of<Op, Rounded>(), detail::elements_of(results), context_);
     return results;
   }
 
@@ -241,6 +260,13 @@ class Pairs {
   Pairs with(Field detail::PairJob::* field, Value value) const {
     Pairs changed = *this;
     changed.job_.*field = std::move(value);
+    return changed;
+  }
+
+  template <class Field, class Value>
+  Pairs with(Field detail::Context::* field, Value value) const {
+    Pairs changed = *this;
+    changed.context_.*field = value;
     return changed;
   }
 
@@ -254,6 +280,7 @@ class Pairs {
   }
 
   detail::PairJob job_;
+  detail::Context context_;
 };
 
 namespace detail {

@@ -107,10 +107,6 @@ ArrayView Call::beside_work(const ArrayView& array) {
   return crosses_bus() ? detail::copy_to_gpu(name(), array, copies_.emplace_back()) : array;
 }
 
-void Call::wait_for_stream() const {
-  if (input_device_.is_gpu()) cuda::with_device(input_device_, [&] { cuda::wait_for(name(), stream_); });
-}
-
 void* Call::checked_out(const Shape& shape, DType type) const {
   const ArrayView& out = out_->view;
   if (out.type != type) {

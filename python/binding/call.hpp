@@ -34,9 +34,8 @@ class Call {
   // The same for work that takes no context, and so is run in it.
   void run(const std::function<void()>& work) const;
 
-  // These two are for the work. The first copies a host array if the work is on a GPU.
+  // For the work. It copies a host array if the work is on a GPU.
   ArrayView beside_work(const ArrayView& array);
-  void wait_for_stream() const;
 
   // Each adds a result, with or without the GIL. The first gives its memory, `out` if there is one. The
   // second gives host memory, which finish() copies if need be.

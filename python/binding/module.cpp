@@ -9,9 +9,30 @@
 namespace onefold::python {
 namespace {
 
+// The text may hold a file's name.
+nb::object text_from(const std::string& text) { return nb::steal(PyUnicode_DecodeFSDefault(text.c_str())); }
+
 void raise(PyObject* type, const std::exception& error) {
-  // The text may hold a file's name.
-  PyErr_SetObject(type, nb::steal(PyUnicode_DecodeFSDefault(error.what())).ptr());
+  PyErr_SetObject(type, text_from(error.what()).ptr());
+}
+
+std::string_view advice_for(FileError::Kind kind) {
+  using enum FileError::Kind;
+  switch (kind) {
+    case exists: return "; force=True replaces it";
+    case unfinished: return "; resume=True finishes it, force=True starts again";
+    case not_resumable: return "; force=True without resume=True starts again";
+    case write_failed: return "; when that is mended, resume=True finishes it";
+    default: return "";
+  }
+}
+
+// Given an errno, OSError makes the subclass for it.
+void raise(PyObject* type, const FileError& error) {
+  const nb::object text = text_from(detail::join(error.what(), advice_for(error.kind())));
+  const nb::handle make(type);
+  const nb::object made = error.error_number() != 0 ? make(error.error_number(), text) : make(text);
+  PyErr_SetObject(made.type().ptr(), made.ptr());
 }
 
 template <class Exception>

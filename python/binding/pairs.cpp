@@ -1,9 +1,8 @@
-// All-pairs jobs and their outputs. Those that store no pairs run on the default stream, after the caller's.
+// All-pairs jobs and their outputs.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
 #include "base/text.hpp"
-#include "cpu/stop.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
 #include "pairs/frame_plan.hpp"
@@ -24,14 +23,13 @@ using TwoArrays = std::pair<MaybeArray, MaybeArray>;
 struct Job {
   Call& call;
   PairJob pairs;
-  bool reports = false;
+  std::optional<PlannedPairs> plan = std::nullopt;
 
-  void run(const std::function<void()>& work) const {
-    call.run([&] {
-      call.wait_for_stream();
-      work();
-    });
-  }
+  // The settings are all made before either is first called, and a job has one output.
+  const PlannedPairs& planned() { return plan ? *plan : plan.emplace(pairs); }
+  const PlannedPairs& planned_frames() { return plan ? *plan : plan.emplace(PlannedPairs::of_frames(pairs)); }
+
+  void run(const std::function<void(const Context&)>& work) const { call.without_gil(work); }
 
   Elements result(const Shape& shape, DType type) const {
     void* memory = call.result(shape, type);
@@ -54,12 +52,13 @@ struct Job {
 };
 
 void start_job(Job* job, Call& call, const Array& x, MaybeArray y, bool upper) {
-  new (job)
-      Job{call, {.a = call.read(x, "the input"), .b = std::nullopt, .function = Metric{}, .upper = upper}};
+  new (job) Job{call,
+                {.a = call.read(x, "the input"),
+                 .b = std::nullopt,
+                 .function = Metric{},
+                 .upper = upper,
+                 .promotes = true}};
   if (y) job->pairs.b = call.read(**y, "the second input");
-  job->pairs.device = call.device();
-  job->pairs.threads = call.threads();
-  job->pairs.progress = [](int64_t /*done*/, int64_t /*total*/) { cpu::poll_stop(); };
 }
 
 Box box_from(const std::vector<std::vector<double>>& rows, bool are_lengths) {
@@ -85,40 +84,37 @@ void set_metric(Job& job, std::string_view name, double p, const Box& box) {
 }
 
 void set_type(Job& job, MaybeText dtype) {
-  job.pairs.result = dtype ? parse_dtype(*dtype) : default_result(job.pairs.function, job.pairs.a.type);
+  job.pairs.result = dtype ? parse_dtype(*dtype) : default_result(job.pairs.function, input_type(job.pairs));
 }
 
 void set_progress(Job& job, nb::handle report) {
-  job.reports = true;
   job.pairs.progress = [report](int64_t done, int64_t total) {
-    cpu::poll_stop();
     const nb::gil_scoped_acquire gil;
     report(done, total);
   };
 }
 
-nb::list store(const Job& job, bool flat) {
-  const Elements out =
-      job.result(flat ? Shape{pairs_size(job.pairs)} : pairs_shape(job.pairs), job.pairs.result);
-  if (out.on_device && !job.reports) {
-    job.call.run([&] { pairs_into(job.pairs, out, job.call.stream()); });
-  } else {
-    job.run([&] { pairs_into(job.pairs, out); });
-  }
+nb::list store(Job& job, bool flat) {
+  const PlannedPairs& pairs = job.planned();
+  const Elements out = job.result(flat ? Shape{pairs.size()} : pairs.shape(), job.pairs.result);
+  job.run([&](Context context) {
+    if (job.pairs.progress) context.waits = true;
+    pairs_into(pairs, out, context);
+  });
   return job.call.finish();
 }
 
-void save(const Job& job, const nb::bytes& name, bool force, bool resume, std::optional<Radius> radius) {
+void save(Job& job, const nb::bytes& name, bool force, bool resume, std::optional<Radius> radius) {
   const std::string path(name.c_str(), name.size());
-  job.run([&] {
-    if (radius) return save_within(job.pairs, *radius, path, {force, resume});
-    save_pairs(job.pairs, path, {force, resume});
+  job.run([&](const Context& context) {
+    if (radius) return save_within(job.planned(), *radius, path, {force, resume}, context);
+    save_pairs(job.planned(), path, {force, resume}, context);
   });
 }
 
 // The index of the job's first pair in the whole order. Its data is checked as for all its pairs.
-int64_t check(const Job& job) {
-  const PairPlan plan = plan_pairs(job.pairs);
+int64_t check(Job& job) {
+  const PairPlan& plan = job.planned().framed().plan;
   job.call.run([&] { check_data_anywhere(plan, job.call.stream()); });
   return plan.first();
 }
@@ -126,10 +122,12 @@ int64_t check(const Job& job) {
 // Chunks for the host, of a job that has pairs and has been checked.
 class Chunks {
  public:
-  explicit Chunks(const Job& job) : job_(job) {
-    const PairPlan plan = plan_pairs(job.pairs);
-    job.run([&] {
-      stream_ = std::make_unique<PairStream>(job.pairs, plan, job.call.device(), plan.first(), plan.end());
+  explicit Chunks(Job& job) : job_(job) {
+    const PlannedPairs& pairs = job.planned();
+    const Stretch all{pairs.framed().plan.first(), pairs.framed().plan.end()};
+    job.run([&](const Context& context) {
+      run_waiting(pairs, context,
+                  [&] { stream_ = std::make_unique<PairStream>(pairs, all, job.call.device(), context); });
     });
   }
 
@@ -151,43 +149,48 @@ Edges even_bins(const Job& job, nb::handle bins, std::optional<std::pair<double,
   const int64_t count = integer_from(bins, "bins");
   if (range) return even_edges(count, range->first, range->second);
   Edges edges;
-  job.run([&] { edges = edges_around_pairs(job.pairs, count); });
+  job.run([&](const Context& context) { edges = edges_around_pairs(job.pairs, count, context); });
   return edges;
 }
 
-nb::list histogram(const Job& job, const Edges& edges, const TwoArrays& weights, const TwoArrays& labels) {
+nb::list histogram(Job& job, const Edges& edges, const TwoArrays& weights, const TwoArrays& labels) {
   const PairHistogramOptions options{job.per_point(weights, "the weights"),
                                      job.per_point(labels, "the labels")};
   PairHistogram found;
-  job.run([&] { found = pair_histogram(job.pairs, edges, options); });
+  job.run(
+      [&](const Context& context) { found = pair_histogram(job.planned_frames(), edges, options, context); });
   weights.first ? job.copy_result(found.shape, found.sums) : job.copy_result(found.shape, found.counts);
   job.copy_result({std::ssize(edges)}, edges);
   return job.call.finish();
 }
 
-nb::list rdf(const Job& job, const Edges& edges, const TwoArrays& labels) {
+nb::list rdf(Job& job, const Edges& edges, const TwoArrays& labels) {
   Rdf found;
-  job.run([&] { found = pair_rdf(job.pairs, edges, job.per_point(labels, "the labels")); });
+  job.run([&](const Context& context) {
+    found = pair_rdf(job.planned_frames(), edges, job.per_point(labels, "the labels"), context);
+  });
   job.copy_result(found.shape, found.g);
   job.copy_result({std::ssize(edges)}, edges);
   return job.call.finish();
 }
 
-nb::list variogram(const Job& job, const Edges& edges, const TwoArrays& values) {
+nb::list variogram(Job& job, const Edges& edges, const TwoArrays& values) {
   Variogram found;
-  job.run([&] { found = pair_variogram(job.pairs, job.per_point(values, "the values"), edges); });
+  job.run([&](const Context& context) {
+    found = pair_variogram(job.planned(), job.per_point(values, "the values"), edges, context);
+  });
   job.copy_result({std::ssize(found.counts)}, found.semivariance);
   job.copy_result({std::ssize(found.counts)}, found.counts);
   job.copy_result({std::ssize(edges)}, edges);
   return job.call.finish();
 }
 
-nb::list nearest(const Job& job, nb::handle how_many) {
+nb::list nearest(Job& job, nb::handle how_many) {
   const int64_t k = integer_from(how_many, "k");
-  const Shape shape{nearest_size(job.pairs, k, !job.call.results_on_gpu()) / k, k};
+  const Shape shape{nearest_size(job.planned(), k, !job.call.results_on_gpu()) / k, k};
   const Elements distances = job.result(shape, job.pairs.result);
   const Elements indices = job.result(shape, DType::int64);
-  job.run([&] { nearest_into(job.pairs, k, distances, indices); });
+  job.run([&](const Context& context) { nearest_into(job.planned(), k, distances, indices, context); });
   return job.call.finish();
 }
 
@@ -217,42 +220,43 @@ class HitArrays {
   bool single_;
 };
 
-nb::list closest(const Job& job) {
-  job.run([&] {
-    const Hit<double> hit = closest_pair(job.pairs);
+nb::list closest(Job& job) {
+  job.run([&](const Context& context) {
+    const Hit<double> hit = closest_pair(job.planned(), context);
     HitArrays(job, {}).put(0, hit);
   });
   return job.call.finish();
 }
 
-nb::list within(const Job& job, Radius radius) {
+nb::list within(Job& job, Radius radius) {
   std::optional<HitArrays> arrays;
-  job.run([&] {
+  job.run([&](const Context& context) {
     list_within(
-        job.pairs, radius, true, [&](int64_t count) { arrays.emplace(job, Shape{count}); },
+        job.planned(), radius, true, [&](int64_t count) { arrays.emplace(job, Shape{count}); },
         [&](int64_t at, std::span<const Hit<double>> hits) {
           for (const Hit<double>& hit : hits) arrays->put(at++, hit);
-        });
+        },
+        context);
   });
   return job.call.finish();
 }
 
-int64_t count_hits(const Job& job, Radius radius) {
+int64_t count_hits(Job& job, Radius radius) {
   int64_t count = 0;
-  job.run([&] { count = count_within(job.pairs, radius); });
+  job.run([&](const Context& context) { count = count_within(job.planned_frames(), radius, context); });
   return count;
 }
 
-nb::list total(const Job& job, std::string_view statistic, MaybeText dtype, bool of_rows) {
+nb::list total(Job& job, std::string_view statistic, MaybeText dtype, bool of_rows) {
   Query query = query_from(job.call.name(), statistic, job.pairs.result, std::nullopt, dtype);
   const DType type = query.type_of(query.wants(kSum) ? kSum : kMean, job.pairs.result);
   const bool is_int = std::exchange(query.wide_sum, true) && query.integer_sum;
   if (of_rows) {
-    const Elements out = job.result({pairs_row_count(job.pairs)}, type);
-    job.run([&] { row_statistics(job.pairs, query, out); });
+    const Elements out = job.result({pairs_row_count(job.planned())}, type);
+    job.run([&](const Context& context) { row_statistics(job.planned(), query, out, context); });
   } else {
     Int128 found = 0;
-    job.run([&] { pairs_statistic(job.pairs, query, &found); });
+    job.run([&](const Context& context) { pairs_statistic(job.planned(), query, &found, context); });
     if (query.integer_sum && !is_int)
       type == DType::int64 ? void(found.to<int64_t>()) : void(found.to<uint64_t>());  // or throws
     is_int ? job.call.add_result(integer_of(&found)) : job.call.copy_result({}, type, &found);
@@ -280,8 +284,8 @@ void bind_pairs(nb::module_& module) {
            })
       .def("set_memory", [](Job& job, nb::handle bytes) { job.pairs.memory = integer_from(bytes, "memory"); })
 
-      .def("size", [](const Job& job) { return pairs_size(job.pairs); })
-      .def("least_width", [](const Job& job) { return least_width(plan_frames(job.pairs)); })
+      .def("size", [](Job& job) { return job.planned().size(); })
+      .def("least_width", [](Job& job) { return least_width(job.planned_frames().framed()); })
       .def("check", check)
       .def("store", store)
       .def("save", save)
@@ -295,7 +299,7 @@ void bind_pairs(nb::module_& module) {
       .def("count_within", count_hits)
       .def("total", total);
   nb::class_<Chunks>(module, "Chunks")
-      .def(nb::init<const Job&>(), nb::keep_alive<1, 2>())
+      .def(nb::init<Job&>(), nb::keep_alive<1, 2>())
       .def("next", &Chunks::next);
 }
 

@@ -69,7 +69,7 @@ def take_beside(
     return array, valid
 
 
-def take_points(name: str, x: Any, y: Any) -> tuple[_core.Array, _core.Array | None, Library, Library]:
+def take_points(x: Any, y: Any) -> tuple[_core.Array, _core.Array | None, Library, Library]:
     """Returns the one or two inputs of pairs, and the library of each."""
     x, y = in_one_type(x, y)
     first, library, valid = take(x)
@@ -78,7 +78,6 @@ def take_points(name: str, x: Any, y: Any) -> tuple[_core.Array, _core.Array | N
         return first, None, library, library
     second, own, valid = _take_other(first, library, y, "the second input", first.dtype)
     refuse_masked(valid, "the second input")
-    require_one_type(name, first.dtype, second.dtype)
     if labels := own.labels():
         _labels.require_same_coordinates(library.labels(), labels)
     return first, second, library, own

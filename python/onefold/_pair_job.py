@@ -1,6 +1,5 @@
 """An all-pairs job, from the arguments that its functions share."""
 
-import errno
 import math
 import os
 from collections.abc import Callable
@@ -12,13 +11,6 @@ from onefold import _core
 from onefold._arguments import Range, edges_of, float_of, floats_of, range_of, type_name
 from onefold._operands import start, take_out, take_points, take_unmasked
 
-# The core's messages name the command line's flags.
-_FLAGS = {"--force": "force=True", "--resume": "resume=True"}
-_CAUSES = {
-    ": it exists;": errno.EEXIST,
-    ": an unfinished run left": errno.EEXIST,
-    "does not exist": errno.ENOENT,
-}
 _PERIODIC = "box", "boxes", "images"
 
 
@@ -111,7 +103,7 @@ class Job:
         if unknown := settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
         self.name = name
-        self.x, self.y, self.library, self.y_library = take_points(name, x, y)
+        self.x, self.y, self.library, self.y_library = take_points(x, y)
         if is_path(out) and any(_is_mapped_from(each, out) for each in (x, y)):
             raise ValueError(f"{name}: out is the file that an input is mapped from")
         self.out = out
@@ -204,14 +196,5 @@ class Job:
         path = os.fsencode(self.out)
         if b"\0" in path:
             raise ValueError(f"{self.name}: the path {self.out!r} has a null byte")
-        try:
-            self.core.save(path, bool(force), bool(resume), radius)
-        except OSError as error:
-            if type(error) is not OSError or error.errno is not None:
-                raise  # from `progress`
-            cause, separator, advice = str(error).rpartition("; ")
-            for flag, argument in _FLAGS.items() if separator else ():
-                advice = advice.replace(flag, argument)
-            number = [number for words, number in _CAUSES.items() if words in str(error)]
-            raise OSError(*number[:1], cause + separator + advice) from None
+        self.core.save(path, bool(force), bool(resume), radius)
         return np.load(os.fsdecode(path), mmap_mode="r")

@@ -34,7 +34,7 @@ CASES = [
     (ValueError, "bins has an integer", lambda: histogram(X, [0, 2**53 + 1])),
     (ValueError, "no int8 value", lambda: onefold.min(np.int8([1]), initial=300)),
     (TypeError, "float32 and float64", lambda: dot(np.float32([1]), [0.1])),
-    (TypeError, "float64 and int64", lambda: cdist(X, X.astype(int))),
+    (ValueError, "float64 cannot hold", lambda: cdist(X, np.full(X.shape, 2**53 + 1))),
     (TypeError, "rounds int64", lambda: onefold.Summary().add([2**53 + 1]).add([0.5])),
     # Arguments.
     (np.exceptions.AxisError, "axis 2", lambda: onefold.sum(X, 2)),

@@ -1,6 +1,9 @@
 """The outputs of pairs against the stored distances, and their files."""
 
+import errno
 import gc
+import itertools
+import resource
 from functools import partial
 
 import numpy as np
@@ -28,6 +31,34 @@ def test_operations_on_values():
     )
     assert onefold.condensed_pair(777, 150) == (FIRST[777], SECOND[777])
     assert onefold.condensed_index(FIRST[777], SECOND[777], 150) == 777
+
+
+TYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+
+
+@pytest.mark.parametrize("types", list(itertools.permutations(TYPES, 2)), ids="-".join)
+def test_two_types_are_promoted(types):
+    common = np.promote_types(*types)
+    x, y = (X[:40] * 15).astype(types[0]), (Y * 15).astype(types[1])
+    same = x.astype(common), y.astype(common)
+    assert_same(onefold.cdist(x, y), onefold.cdist(*same))
+    assert_same(onefold.nearest(x, y, k=2), onefold.nearest(*same, k=2))
+    assert_same(onefold.pair_sum(x, y, axis=0), onefold.pair_sum(*same, axis=0))
+    assert_same(onefold.pairwise(x[:, 0], y[:, 0], "min"), np.minimum.outer(x[:, 0], y[:, 0]))
+
+
+def test_promotion_rounds_no_element():
+    top = np.uint64([2**64 - 1])
+    assert_same(onefold.pairwise(np.uint8([7]), top, "max"), top[None])
+    assert_same(onefold.pairwise(np.int8([-128]), np.uint8([255]), "subtract"), np.int16([[-383]]))
+    assert_same(onefold.cdist(np.float32([[0]]), np.int32([[2**24 + 1]])), np.float64([[2**24 + 1]]))
+    assert_same(onefold.cdist(np.int64([[2**60]]), np.float32([[0]])), np.float64([[2**60]]))
+    with pytest.raises(OverflowError, match="overflows uint64"):
+        onefold.pairwise(np.uint8([1]), top)
+    for other in np.int8([1]), np.float32([1]):
+        for inputs in (top, other), (other, top):
+            with pytest.raises(ValueError, match="float64 cannot hold"):
+                onefold.pairwise(*inputs, "max")
 
 
 def test_boxes():
@@ -182,7 +213,7 @@ def test_a_stopped_file_resumes(tmp_path):
     assert not path.exists()
     with pytest.raises(FileExistsError, match="resume=True finishes it"):
         onefold.pdist(X, out=path)
-    with pytest.raises(OSError, match="cannot resume"):
+    with pytest.raises(OSError, match=r"cannot resume.*; force=True without resume=True starts again"):
         onefold.pdist(X + 1, out=path, resume=True)
     reports = []
     found = onefold.pdist(X, out=str(path), resume=True, progress=lambda done, total: reports.append(done))
@@ -208,3 +239,24 @@ def test_a_file_is_replaced_only_by_force(tmp_path):
         onefold.pdist(X, out=path)
     assert path.read_text() == "precious"
     assert onefold.pdist(X[:1], out=path, force=True).shape == (0,)
+
+
+def test_an_error_is_not_told_by_the_words_in_its_path(tmp_path):
+    path = tmp_path / "does not exist; --force"
+    path.mkdir()
+    with pytest.raises(OSError, match=r"; --force: it exists and is not a regular file$") as caught:
+        onefold.pdist(X, out=path)
+    assert caught.value.errno is None
+
+
+def test_a_failed_write_has_its_errno(tmp_path):
+    path = tmp_path / "pairs.npy"
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (STORED.nbytes // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match="when that is mended, resume=True finishes it") as caught:
+            onefold.pdist(X, out=path, memory=4096)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caught.value.errno == errno.EFBIG
+    assert_same(onefold.pdist(X, out=path, resume=True), STORED)

@@ -18,6 +18,12 @@ enum class Path : uint8_t {
   prefix_sums,   // on a GPU: segments as differences
   terms,         // on the CPU: a formula's terms in SIMD
 
+  // Of pairs.
+  tree,              // tiles are skipped by the bounds of a k-d tree
+  filtered_bins,     // a histogram from float32 distances, with those in doubt measured again
+  filtered_nearest,  // on a GPU: candidates from a float32 product, to the last row
+  distance_sums,     // on a GPU: sums of distances that are never stored
+
   // Ways out, for results that those leave in doubt.
   reread,  // again, with the general state
   exact,   // again, with integer digits

@@ -21,6 +21,8 @@ inline std::int64_t pairs_in_a_step(const detail::PairPlan& plan) {
 // Queues the whole plan, whose inputs are on the GPU. With `wait`, calls `progress`, if set, between steps.
 void fill_pairs(const detail::PairPlan& plan, void* out, Stream stream, bool wait, const Progress& progress);
 
-std::unique_ptr<detail::ChunkSource> chunk_source(const detail::PairPlan& plan, std::int64_t chunk_pairs);
+// Its work comes after all that `stream` has now.
+std::unique_ptr<detail::ChunkSource> chunk_source(const detail::PairPlan& plan, std::int64_t chunk_pairs,
+                                                  Stream stream);
 
 }  // namespace onefold::cuda

@@ -32,16 +32,16 @@ void check_output(const PairPlan& plan, const Elements& out) {
   }
 }
 
-void fill_on_host(const PairJob& job, const PairPlan& plan, void* out) {
-  const PlacedPlan placed(plan, false);
-  const cpu::PairEngine engine(placed.plan(), job.threads);
-  const int64_t step = job.progress ? cpu::PairEngine::pairs_in_a_step(plan, job.threads) : INT64_MAX;
+void fill_on_host(const PairPlan& plan, void* out, const Progress& progress, const Context& context) {
+  const PlacedPlan placed(plan, false, context.stream);
+  const cpu::PairEngine engine(placed.plan(), context.threads);
+  const int64_t step = progress ? cpu::PairEngine::pairs_in_a_step(plan, context.threads) : INT64_MAX;
   for (int64_t first = plan.first(); first < plan.end();) {
     PairRun run = next_run(plan.order, first, plan.end(), step);
     run.block.base = plan.first();
     engine.fill(run, out);
     first += run.count;
-    if (job.progress) job.progress(first - plan.first(), plan.size());
+    if (progress) progress(first - plan.first(), plan.size());
   }
 }
 
@@ -53,56 +53,62 @@ void copy_on_host(char* to, const char* from, int64_t bytes, int threads) {
   });
 }
 
-}  // namespace
-
-Shape pairs_shape(const PairJob& job) { return plan_pairs(job).shape(); }
-int64_t pairs_size(const PairJob& job) { return plan_pairs(job).size(); }
-void check_pairs_fit_host(const PairJob& job) {
-  require_host_memory(plan_pairs(job).bytes(), "pairs: the result");
+void queue_pairs(const PairPlan& plan, const Elements& out, const Context& context) {
+  if (!plan.on_device || context.device == Device::cpu()) {
+    throw ArgumentError("pairs: work on a stream needs its inputs on the GPU, and runs there");
+  }
+  const Device device = choose_device(plan, context, out);
+  if (plan.size() == 0) return;
+  check_data_anywhere(plan, context.stream);
+  run_on(device,
+         [&] { cuda::fill_pairs(plan, const_cast<void*>(out.data), context.stream, false, nullptr); });
 }
 
-void pairs_into(const PairJob& job, const Elements& out) {
-  const PairPlan plan = plan_pairs(job);
-  check_output(plan, out);
-  const Device device = choose_device(job, plan, out);
-  check_data_anywhere(plan);
+void fill_and_wait(const PlannedPairs& pairs, const Elements& out, const Context& context) {
+  const PairPlan& plan = pairs.framed().plan;
+  const Device device = choose_device(plan, context, out);
+  check_data_anywhere(plan, context.stream);
+  const Progress progress = progress_of(pairs.job(), context);
   auto* const target = static_cast<char*>(const_cast<void*>(out.data));
   if (device.is_gpu() == out.on_device) {
     return run_on(device, [&] {
       if (plan.size() == 0) return;
-      if (!device.is_gpu()) return fill_on_host(job, plan, target);
-      cuda::fill_pairs(PlacedPlan(plan, true).plan(), target, nullptr, true, job.progress);
+      if (!device.is_gpu()) return fill_on_host(plan, target, progress, context);
+      cuda::fill_pairs(PlacedPlan(plan, true, context.stream).plan(), target, context.stream, true, progress);
     });
   }
   const int size = size_of(plan.result);
-  stream_pairs(job, plan, device, plan.first(), plan.end(),
-               [&](int64_t first, const void* values, int64_t count) {
-                 char* const to = target + ((first - plan.first()) * size);
-                 if (out.on_device) return copy_to_device(to, values, count * size, nullptr);
-                 copy_on_host(to, static_cast<const char*>(values), count * size, job.threads);
-               });
+  const auto copy = [&](int64_t first, const void* values, int64_t count) {
+    char* const to = target + ((first - plan.first()) * size);
+    if (out.on_device) return copy_to_device(to, values, count * size, context.stream);
+    copy_on_host(to, static_cast<const char*>(values), count * size, context.threads);
+  };
+  stream_pairs(pairs, {plan.first(), plan.end()}, device, copy, progress, context);
 }
 
-void pairs_into(const PairJob& job, const Elements& out, Stream stream) {
-  const PairPlan plan = plan_pairs(job);
-  check_output(plan, out);
-  if (!plan.on_device || job.device == Device::cpu()) {
-    throw ArgumentError("pairs: work on a stream needs its inputs on the GPU, and runs there");
-  }
-  const Device device = choose_device(job, plan, out, stream);
-  if (plan.size() == 0) return;
-  check_data_anywhere(plan, stream);
-  run_on(device, [&] { cuda::fill_pairs(plan, const_cast<void*>(out.data), stream, false, nullptr); });
+}  // namespace
+
+void check_pairs_fit_host(const PlannedPairs& pairs) {
+  require_host_memory(pairs.framed().plan.bytes(), "pairs: the result");
 }
 
-void pairs_in_chunks(const PairJob& job, const ChunkSink& sink) {
-  const PairPlan plan = plan_pairs(job);
-  const Device device = choose_device(job, plan);
-  check_data_anywhere(plan);
-  relay(
-      pair_ranks(), {plan.first(), plan.end()}, size_of(plan.result),
-      [&](Stretch some, const ChunkSink& to) { stream_pairs(job, plan, device, some.first, some.end, to); },
-      sink);
+void pairs_into(const PlannedPairs& pairs, const Elements& out, const Context& context) {
+  check_output(pairs.framed().plan, out);
+  if (context.waits) return run_waiting(pairs, context, [&] { fill_and_wait(pairs, out, context); });
+  run_in(context, [&] { queue_pairs(pairs.framed().plan, out, context); });
+}
+
+void pairs_in_chunks(const PlannedPairs& pairs, const ChunkSink& sink, const Context& context) {
+  run_waiting(pairs, context, [&] {
+    const PairPlan& plan = pairs.framed().plan;
+    const Device device = choose_device(plan, context);
+    check_data_anywhere(plan, context.stream);
+    const Progress progress = progress_of(pairs.job(), context);
+    const auto make = [&](Stretch some, const ChunkSink& to) {
+      stream_pairs(pairs, some, device, to, progress, context);
+    };
+    relay(ranks_of(context), {plan.first(), plan.end()}, size_of(plan.result), make, sink);
+  });
 }
 
 }  // namespace onefold::detail

@@ -33,10 +33,10 @@ PlacedPlan::PlacedPlan(const PairPlan& plan, bool on_device, Stream stream) : pl
   plan_.b = plan.one_input ? plan_.a : copy_across(plan.b, on_device, stream, copies_[1]);
 }
 
-Device choose_device(const PairJob& job, const PairPlan& plan, const Elements& output, Stream stream) {
-  std::optional<Device> gpu = job.device && job.device->is_gpu() ? job.device : std::nullopt;
+Device choose_device(const PairPlan& plan, const Context& context, const Elements& output) {
+  std::optional<Device> gpu = context.device && context.device->is_gpu() ? context.device : std::nullopt;
   const auto visit_extent = [&](Extent extent, std::string_view role) {
-    const Device holder = cuda::device_of_extent(extent, stream, role);
+    const Device holder = cuda::device_of_extent(extent, context.stream, role);
     if (gpu && holder != *gpu && extent.bytes > 0) {
       throw ArgumentError(join("pairs: ", role, " is on ", holder.name(), ", and the job on ", gpu->name()));
     }
@@ -49,7 +49,7 @@ Device choose_device(const PairJob& job, const PairPlan& plan, const Elements& o
   if (output.on_device) {
     visit_extent({static_cast<const char*>(output.data), output.count * size_of(output.type)}, "the output");
   }
-  const Device device = job.device.value_or(gpu.value_or(Device::cpu()));
+  const Device device = context.device.value_or(gpu.value_or(Device::cpu()));
   if (device.is_gpu() && plan.functor != nullptr && !plan.functor->on_device) {
     throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
   }
@@ -73,6 +73,22 @@ void check_data_anywhere(const PairPlan& plan, Stream stream) {
 void run_on(Device device, const std::function<void()>& work) {
   if (device.is_gpu()) return cuda::with_device(device, work);
   work();
+}
+
+void run_waiting(const PlannedPairs& pairs, const Context& context, const std::function<void()>& work) {
+  run_in(context, [&] {
+    if (pairs.job().a.on_device || context.device.value_or(Device::cpu()).is_gpu())
+      cuda::before_waiting(context.stream);
+    work();
+  });
+}
+
+Progress progress_of(const PairJob& job, const Context& context) {
+  if (context.stop == nullptr) return job.progress;
+  return [&job](int64_t done, int64_t total) {
+    cpu::poll_stop();
+    if (job.progress) job.progress(done, total);
+  };
 }
 
 }  // namespace onefold::detail

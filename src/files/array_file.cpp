@@ -29,13 +29,13 @@ ArrayFile::ArrayFile(File file, std::optional<DType> raw_type) : file_(std::move
   const std::string start = file_.read_text(0, std::min<std::size_t>(size, kNpyMagic.size()));
   if (raw_type) {
     if (start == kNpyMagic)
-      file_.fail("it is a .npy file, whose header would be read as numbers; leave out --raw");
+      file_.fail("it is a .npy file, whose header would be read as numbers", FileError::Kind::not_raw);
     if (size % size_of(*raw_type) != 0) {
       file_.fail(join("its ", size, " bytes are not a whole number of ", name_of(*raw_type), " values"));
     }
     layout_ = {*raw_type, {size / size_of(*raw_type)}};
   } else {
-    if (!kNpyMagic.starts_with(start)) file_.fail("it is not a .npy file; for raw binary, give --raw TYPE");
+    if (!kNpyMagic.starts_with(start)) file_.fail("it is not a .npy file", FileError::Kind::not_npy);
     read_npy_header();
   }
   count_elements();
@@ -61,7 +61,7 @@ void ArrayFile::read_npy_header() {
   try {
     layout_ = parse_npy_dict(dict);
   } catch (const FileError& error) {
-    file_.fail(error.what());
+    file_.fail(error.what(), error.kind());
   }
 }
 

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "onefold/error.hpp"
 
 namespace onefold::io {
 
@@ -19,7 +18,7 @@ File::File(std::string path, int flags, unsigned mode) : File(std::move(path)) {
   descriptor_ = ::open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode);
   struct stat status{};
   if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_with_errno("open it");
-  if (S_ISDIR(status.st_mode)) fail("it is a directory");
+  if (S_ISDIR(status.st_mode)) fail("it is a directory", FileError::Kind::other, EISDIR);
   if (!S_ISREG(status.st_mode)) fail("it is a pipe or a device, and only a regular file will do");
 }
 
@@ -85,11 +84,14 @@ void File::sync() const {
   if (::fdatasync(descriptor_) != 0) fail_with_errno("sync it");
 }
 
-void File::fail(std::string_view cause) const { throw FileError(detail::join(path_, ": ", cause)); }
+void File::fail(std::string_view cause, FileError::Kind kind, int error_number) const {
+  throw FileError(detail::join(path_, ": ", cause), kind, error_number);
+}
 
 void File::fail_with_errno(std::string_view action) const {
-  const std::string reason = std::generic_category().message(errno);
-  fail(detail::join("cannot ", action, ": ", reason));
+  const int number = errno;
+  fail(detail::join("cannot ", action, ": ", std::generic_category().message(number)), FileError::Kind::other,
+       number);
 }
 
 }  // namespace onefold::io

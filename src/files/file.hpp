@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "onefold/error.hpp"
+
 namespace onefold::io {
 
 class File {
@@ -37,7 +39,8 @@ class File {
   // Returns when the data is on the disk.
   void sync() const;
 
-  [[noreturn]] void fail(std::string_view cause) const;
+  [[noreturn]] void fail(std::string_view cause, FileError::Kind kind = FileError::Kind::other,
+                         int error_number = 0) const;
   [[noreturn]] void fail_with_errno(std::string_view action) const;
 
  private:

@@ -57,9 +57,7 @@ std::string_view kind_of(std::string_view code) {
     case 'O': return "Python objects";
     case 'M':
     case 'm': return "dates or durations; save them as int64";
-    case 'V':
-      return code == "V2" ? "opaque bytes, as NumPy saves bfloat16; use tofile() and --raw bfloat16"
-                          : "opaque bytes";
+    case 'V': return code == "V2" ? "opaque bytes, as NumPy saves bfloat16" : "opaque bytes";
     default: return "an unknown type";
   }
 }
@@ -70,7 +68,8 @@ void set_type(std::string_view descr, ArrayLayout& layout) {
   const auto* known = std::ranges::find(kTypeCodes, code);
   if (code.empty() || known == kTypeCodes.end()) {
     throw FileError(join("its elements ('", descr.substr(0, 32), "') are not numbers that onefold reads but ",
-                         kind_of(code)));
+                         kind_of(code)),
+                    code == "V2" ? FileError::Kind::opaque_type : FileError::Kind::other);
   }
   layout.type = static_cast<DType>(known - kTypeCodes.begin());
   layout.swap_bytes = descr.front() == kForeignOrder && size_of(layout.type) > 1;

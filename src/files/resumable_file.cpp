@@ -15,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using detail::join, detail::size_text;
+using Kind = FileError::Kind;
 using Clock = std::chrono::steady_clock;
 
 // The most work that a crash can lose.
@@ -36,14 +37,15 @@ bool is_there(const std::string& path) {
 std::string resolve_output(const std::string& path) {
   std::error_code error;
   if (path.empty()) throw FileError("the output's name is empty");
-  if (!fs::is_directory(folder_of(path), error)) throw FileError(join(path, ": its folder does not exist"));
+  if (!fs::is_directory(folder_of(path), error))
+    throw FileError(join(path, ": its folder does not exist"), Kind::other, ENOENT);
   if (!is_there(path)) return path;
   if (!fs::is_regular_file(path, error)) throw FileError(join(path, ": it exists and is not a regular file"));
   return fs::is_symlink(path) ? fs::canonical(path).string() : path;
 }
 
 void refuse_existing(const std::string& path, SaveOptions options) {
-  if (!options.force && is_there(path)) throw FileError(join(path, ": it exists; --force replaces it"));
+  if (!options.force && is_there(path)) throw FileError(join(path, ": it exists"), Kind::exists, EEXIST);
 }
 
 ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint fingerprint,
@@ -58,8 +60,7 @@ ResumableFile::ResumableFile(std::string path, double total_bytes, Fingerprint f
   const bool locked = try_to_lock_partial();
   if (partial_->size() > 0) {
     if (!options.resume && !options.force) {
-      throw FileError(join(path_, ": an unfinished run left ", partial_path_,
-                           "; --resume finishes it, --force starts again"));
+      throw FileError(join(path_, ": an unfinished run left ", partial_path_), Kind::unfinished, EEXIST);
     }
     if (options.resume) written_ = recorded_progress();
     if (static_cast<double>(written_) > total_bytes) refuse_to_resume("its record is damaged");
@@ -81,7 +82,8 @@ void ResumableFile::check_room(double total_bytes) const {
   const auto available = static_cast<double>(fs::space(folder_of(path_)).available);
   if (total_bytes - reused > available) {
     throw FileError(join(path_, ": it needs ", size_text(total_bytes - reused), reused > 0 ? " more" : "",
-                         ", and its disk has ", size_text(available), " free"));
+                         ", and its disk has ", size_text(available), " free"),
+                    Kind::other, ENOSPC);
   }
 }
 
@@ -91,7 +93,7 @@ bool ResumableFile::try_to_lock_partial() {
   const bool locked = ::flock(partial_->descriptor(), LOCK_EX | LOCK_NB) == 0;
   // The run that held the lock may have just given this very file its final name.
   if ((!locked && errno == EWOULDBLOCK) || !partial_->has_name(partial_path_))
-    throw FileError(join(path_, ": another run is writing it"));
+    throw FileError(join(path_, ": another run is writing it"), Kind::other, EBUSY);
   return locked;
 }
 
@@ -110,7 +112,7 @@ void ResumableFile::require_ownership() const {
 }
 
 void ResumableFile::refuse_to_resume(std::string_view cause) const {
-  throw FileError(join(path_, ": cannot resume: ", cause, "; --force without --resume starts again"));
+  throw FileError(join(path_, ": cannot resume: ", cause), Kind::not_resumable);
 }
 
 std::int64_t ResumableFile::recorded_progress() const {
@@ -148,7 +150,7 @@ void ResumableFile::append(std::span<const std::byte> bytes) {
       record_progress();
     } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the last record still holds
     }
-    throw FileError(join(error.what(), "; when that is mended, --resume finishes it"));
+    throw FileError(error.what(), Kind::write_failed, error.error_number());
   }
   const auto write_back = [&](std::int64_t first, std::int64_t count, unsigned flags) {
     // Waiting here takes the error that a later sync would have reported.

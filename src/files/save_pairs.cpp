@@ -39,16 +39,16 @@ void stream_packed(int64_t first, int64_t end, int size, const ChunkSink& sink, 
 class RowShards {
  public:
   // `compute(part)` replaces the shard that the caller holds.
-  RowShards(const PairJob& job, int64_t length, int64_t rows_in_shard,
-            std::function<void(const PairJob&)> compute)
-      : job_(job),
-        plan_(plan_pairs(job)),
+  RowShards(const PlannedPairs& pairs, int64_t length, int64_t rows_in_shard, const Ranks& ranks,
+            std::function<void(const PlannedPairs&)> compute)
+      : job_(pairs.job()),
+        plan_(pairs.framed().plan),
         length_(length),
         rows_in_shard_(rows_in_shard),
         compute_(std::move(compute)) {
     // Before any file is made; even no rows find the points' faults. Ranks compute together but write apart,
     // so they take one shard.
-    hold(0, rows() <= rows_in_shard || pair_ranks().count > 1 ? rows() : 0, true);
+    hold(0, rows() <= rows_in_shard || ranks.count > 1 ? rows() : 0, true);
   }
 
   int64_t rows() const { return plan_.row_end - plan_.row_first; }
@@ -84,16 +84,16 @@ class RowShards {
                       static_cast<int64_t>(whole));
       };
     }
-    compute_(part);
+    compute_(PlannedPairs(std::move(part)));
     from_ = from;
     to_ = to;
   }
 
   const PairJob& job_;
-  PairPlan plan_;
+  const PairPlan& plan_;
   int64_t length_;
   int64_t rows_in_shard_;
-  std::function<void(const PairJob&)> compute_;
+  std::function<void(const PlannedPairs&)> compute_;
   int64_t from_ = 0;
   int64_t to_ = 0;
 };
@@ -105,33 +105,36 @@ int64_t rows_in_full_shard(const PairPlan& plan) {
 
 }  // namespace
 
-void detail::save_pairs(const PairJob& job, const std::string& given_path, SaveOptions options) {
-  const PairPlan plan = plan_pairs(job);
-  const Device device = choose_device(job, plan);
-  const std::string header = io::npy_header(plan.result, plan.shape());
-  const std::string path = io::resolve_output(given_path);
-  check_data_anywhere(plan);
-  const auto stream = [&](int64_t first, int64_t end, bool report, const ChunkSink& sink) {
-    PairJob part = job;
-    if (!report) part.progress = nullptr;
-    if (part.progress) part.progress(first, plan.size());
-    stream_pairs(
-        part, plan, device, plan.first() + first, plan.first() + end,
-        [&](int64_t at, const void* values, int64_t count) { sink(at - plan.first(), values, count); });
-  };
-  run_on(device, [&] {
-    io::save_records(path, {header, size_of(plan.result), plan.size(), stream},
-                     io::fingerprint_anywhere(job, {}), options, pair_ranks());
+void detail::save_pairs(const PlannedPairs& pairs, const std::string& given_path, SaveOptions options,
+                        const Context& context) {
+  run_waiting(pairs, context, [&] {
+    const PairPlan& plan = pairs.framed().plan;
+    const Device device = choose_device(plan, context);
+    const std::string header = io::npy_header(plan.result, plan.shape());
+    const std::string path = io::resolve_output(given_path);
+    check_data_anywhere(plan, context.stream);
+    const auto stream = [&](int64_t first, int64_t end, bool report, const ChunkSink& sink) {
+      const Progress progress = report ? progress_of(pairs.job(), context) : nullptr;
+      if (progress) progress(first, plan.size());
+      const auto from_first = [&](int64_t at, const void* values, int64_t count) {
+        sink(at - plan.first(), values, count);
+      };
+      stream_pairs(pairs, {plan.first() + first, plan.first() + end}, device, from_first, progress, context);
+    };
+    run_on(device, [&] {
+      io::save_records(path, {header, size_of(plan.result), plan.size(), stream},
+                       io::fingerprint_anywhere(pairs, {}, context), options, ranks_of(context));
+    });
   });
 }
 
-void detail::save_within(const PairJob& job, Radius given, const std::string& given_path,
-                         SaveOptions options) {
+void detail::save_within(const PlannedPairs& pairs, Radius given, const std::string& given_path,
+                         SaveOptions options, const Context& context) {
+  const PairJob& job = pairs.job();
   const std::string path = io::resolve_output(given_path);
   if (!options.resume) io::refuse_existing(path, options);
-  const double radius = io::farthest_in_file(job, given, path, options, kWithin);
   const int size = 16 + size_of(job.result);
-  with_hits(job, radius, [&](const HitList& hits) {
+  const auto save = [&](double radius, const HitList& hits) {
     const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
       hits.list(first, end, [&](int64_t at, std::span<const Hit<double>> some) {
         stream_packed(at, at + std::ssize(some), size, sink, [&](int64_t record, char* bytes) {
@@ -145,27 +148,33 @@ void detail::save_within(const PairJob& job, Radius given, const std::string& gi
     const std::string header =
         io::npy_header({{"i", DType::int64}, {"j", DType::int64}, {"distance", job.result}}, {hits.count});
     io::save_records(path, {header, size, hits.count, stream},
-                     io::fingerprint_anywhere(job, {kWithin, bit_cast<uint64_t>(radius)}), options,
-                     pair_ranks());
+                     io::fingerprint_anywhere(pairs, {kWithin, bit_cast<uint64_t>(radius)}, context), options,
+                     ranks_of(context));
+  };
+  run_waiting(pairs, context, [&] {
+    const double radius = io::farthest_in_file(pairs, given, path, options, kWithin, context);
+    with_hits(pairs, radius, std::bind_front(save, radius), context);
   });
 }
 
-void io::save_nearest(const PairJob& job, int64_t k, const std::string& given_path, SaveOptions options) {
+void io::save_nearest(const PlannedPairs& pairs, int64_t k, const std::string& given_path,
+                      SaveOptions options, const Context& context) {
+  const PairJob& job = pairs.job();
   const std::string path = resolve_output(given_path);
   if (!options.resume) refuse_existing(path, options);
-  nearest_size(job, k, false);
-  const PairPlan plan = plan_pairs(job);
+  nearest_size(pairs, k, false);
+  const PairPlan& plan = pairs.framed().plan;
   // A neighbour takes 32 bytes. Each shard sorts the columns again, so it finds at least 16 for each of them.
   int64_t rows = (greater(job.memory / 32, 16 * plan.b.count) / k) + 1;
   if (plan.a.dimensions > 3) rows = lesser(rows, rows_in_full_shard(plan));
   const int size = size_of(job.result);
   std::vector<char> distances;
   std::vector<int64_t> indices;
-  RowShards shards(job, k, rows, [&](const PairJob& part) {
+  RowShards shards(pairs, k, rows, ranks_of(context), [&](const PlannedPairs& part) {
     const int64_t count = nearest_size(part, k, true);
     distances.resize(count * size);
     indices.resize(count);
-    nearest_into(part, k, {distances.data(), count, job.result}, elements_of(indices));
+    nearest_into(part, k, {distances.data(), count, job.result}, elements_of(indices), context);
   });
   const auto put = [&](int64_t record, char* bytes) {
     std::memcpy(bytes, &indices[record], 8);
@@ -173,26 +182,29 @@ void io::save_nearest(const PairJob& job, int64_t k, const std::string& given_pa
   };
   const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {shards.rows(), k});
   save_records(path, shards.records(header, 8 + size, put),
-               fingerprint_anywhere(job, {kNearest, static_cast<uint64_t>(k)}), options, pair_ranks());
+               fingerprint_anywhere(pairs, {kNearest, static_cast<uint64_t>(k)}, context), options,
+               ranks_of(context));
 }
 
-void io::save_row_statistics(const PairJob& job, const Query& query, DType result,
-                             const std::string& given_path, SaveOptions options) {
+void io::save_row_statistics(const PlannedPairs& pairs, const Query& query, DType result,
+                             const std::string& given_path, SaveOptions options, const Context& context) {
   const std::string path = resolve_output(given_path);
   if (!options.resume) refuse_existing(path, options);
   // Integers take one shard, so that an overflow is found before anything is written.
-  const int64_t rows = is_float(job.result) ? rows_in_full_shard(plan_pairs(job)) : pairs_row_count(job);
+  const int64_t rows =
+      is_float(pairs.job().result) ? rows_in_full_shard(pairs.framed().plan) : pairs_row_count(pairs);
   std::vector<uint64_t> results;
-  RowShards shards(job, 1, rows, [&](const PairJob& part) {
+  RowShards shards(pairs, 1, rows, ranks_of(context), [&](const PlannedPairs& part) {
     results.resize(pairs_row_count(part));
-    row_statistics(part, query, {results.data(), std::ssize(results), result});
+    row_statistics(part, query, {results.data(), std::ssize(results), result}, context);
   });
   const int size = size_of(result);
   const auto put = [&](int64_t record, char* bytes) {
     std::memcpy(bytes, reinterpret_cast<const char*>(results.data()) + (record * size), size);
   };
   save_records(path, shards.records(npy_header(result, {shards.rows()}), size, put),
-               fingerprint_anywhere(job, {query.wants(kSum) ? kRowSums : kRowMeans}), options, pair_ranks());
+               fingerprint_anywhere(pairs, {query.wants(kSum) ? kRowSums : kRowMeans}, context), options,
+               ranks_of(context));
 }
 
 }  // namespace onefold

@@ -78,10 +78,11 @@ void save_records(const std::string& path, const Records& records, Fingerprint f
   file.finish();
 }
 
-Fingerprint fingerprint_anywhere(const PairJob& job, std::initializer_list<uint64_t> output) {
-  const PairPlan plan = plan_pairs(job);
-  choose_device(job, plan);
-  return fingerprint_of(job, PlacedPlan(plan, false).plan(), output);
+Fingerprint fingerprint_anywhere(const PlannedPairs& pairs, std::initializer_list<uint64_t> output,
+                                 const Context& context) {
+  const PairPlan& plan = pairs.framed().plan;
+  choose_device(plan, context);
+  return fingerprint_of(pairs.job(), PlacedPlan(plan, false, context.stream).plan(), output);
 }
 
 }  // namespace onefold::io

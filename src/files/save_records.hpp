@@ -29,6 +29,7 @@ void write_together(const std::string& path, const Records& records, ResumableFi
                     const detail::Ranks& ranks);
 
 // Of a job whose inputs are on either side. `output` tells its other outputs from its pairs.
-Fingerprint fingerprint_anywhere(const detail::PairJob& job, std::initializer_list<std::uint64_t> output);
+Fingerprint fingerprint_anywhere(const detail::PlannedPairs& pairs,
+                                 std::initializer_list<std::uint64_t> output, const detail::Context& context);
 
 }  // namespace onefold::io

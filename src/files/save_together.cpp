@@ -63,7 +63,7 @@ void write_together(const std::string& path, const Records& records, ResumableFi
     try {
       write_part(records, file, {written, end}, ranks);
     } catch (const FileError& error) {
-      throw FileError(join(error.what(), "; when that is mended, --resume finishes it"));
+      throw FileError(error.what(), FileError::Kind::write_failed, error.error_number());
     }
     const int64_t taken =
         ranks.highest((std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1));

@@ -4,8 +4,10 @@
 
 namespace onefold::cuda {
 
-std::unique_ptr<detail::PairBackend> pair_backend() { refuse_gpu(); }
-detail::Totals total_of_pairs(const detail::PairPlan&, std::int64_t, const detail::Share&) { refuse_gpu(); }
-void sum_rows(const detail::RowSums&, std::int64_t, const detail::Share&) { refuse_gpu(); }
+std::unique_ptr<detail::PairBackend> pair_backend(Stream) { refuse_gpu(); }
+detail::Totals total_of_pairs(const detail::PairPlan&, std::int64_t, const detail::Share&, Stream) {
+  refuse_gpu();
+}
+void sum_rows(const detail::RowSums&, std::int64_t, const detail::Share&, Stream) { refuse_gpu(); }
 
 }  // namespace onefold::cuda

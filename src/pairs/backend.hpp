@@ -55,11 +55,11 @@ class PairBackend {
   virtual void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) = 0;
 
   // Waits.
-  virtual void run(const PairTasks& walk, const AnySink& sink, TaskRange tasks) = 0;
+  virtual void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) = 0;
 
   // Fills the heaps by a faster formula, for unsorted trees. False where there is none or it does not pay;
   // the heaps are then empty again. `magnitude` bounds every coordinate.
-  virtual bool filter_nearest(const PairTasks& /*walk*/, const NearestSink& /*sink*/, double /*magnitude*/,
+  virtual bool filter_nearest(const PairTasks& /*tasks*/, const NearestSink& /*sink*/, double /*magnitude*/,
                               const Share& /*report*/) {
     return false;
   }

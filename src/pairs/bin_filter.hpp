@@ -42,12 +42,12 @@ struct BinFilter {
 
   // The cell of a pair that was in doubt.
   template <bool kPeriodic>
-  ONEFOLD_INLINE int settle(const PairTasks& walk, int64_t row, int64_t column) const {
-    const Place own = walk.rows.coordinates(row);
-    const Place other = walk.columns.coordinates(column);
+  ONEFOLD_INLINE int settle(const PairTasks& tasks, int64_t row, int64_t column) const {
+    const Place own = tasks.rows.coordinates(row);
+    const Place other = tasks.columns.coordinates(column);
     const Point<double> a(own.at, 1, kAxes);
     const Point<double> b(other.at, 1, kAxes);
-    const auto& parameters = walk.metric.in_double;
+    const auto& parameters = tasks.metric.in_double;
     const int bin = exact.find(kPeriodic ? distance<Orthorhombic>(parameters, a, b)
                                          : distance<Euclidean>(parameters, a, b));
     return bin < 0 ? cells() - 1 : first_cell + bin;
@@ -55,9 +55,9 @@ struct BinFilter {
 
   // From `origin` to the nearest image of `coordinate`.
   template <class L, bool kPeriodic>
-  ONEFOLD_INLINE static typename L::Real offset_of(const PairTasks& walk, int axis,
+  ONEFOLD_INLINE static typename L::Real offset_of(const PairTasks& tasks, int axis,
                                                    typename L::Real coordinate, double origin) {
-    return kPeriodic ? Orthorhombic<L>::wrap(walk.metric.in_double, axis, coordinate - origin)
+    return kPeriodic ? Orthorhombic<L>::wrap(tasks.metric.in_double, axis, coordinate - origin)
                      : coordinate - origin;
   }
 };
@@ -67,7 +67,7 @@ struct BinFilter {
 class TileFilter {
  public:
   // `radius` is R, in the points' own unit.
-  ONEFOLD_INLINE TileFilter(const BinFilter& filter, const PairTasks& walk, double radius) {
+  ONEFOLD_INLINE TileFilter(const BinFilter& filter, const PairTasks& tasks, double radius) {
     const double wanted = (1.25 * radius * filter.exact.find.inverse_step) + filter.error + 2;
     blind_ = !(wanted < kMostAdded);
     const int added = blind_ ? 1 : static_cast<int>(wanted) + 1;
@@ -78,7 +78,7 @@ class TileFilter {
     below_ = static_cast<float>(last * (1 - margin));
     above_ = static_cast<float>(last * (1 + margin));
     base_ = bit_cast<uint32_t>(float{kWhole}) + added - 1;
-    for (int k = 0; k < kAxes; ++k) lengths_[k] = static_cast<float>(walk.space.periods[k] * scale_);
+    for (int k = 0; k < kAxes; ++k) lengths_[k] = static_cast<float>(tasks.space.periods[k] * scale_);
   }
 
   // The tile is too wide for float32 to tell bins apart: put its rows at infinity, and doubt every pair.

@@ -53,9 +53,9 @@ bool corners_fit(const PairPlan& plan, Range of_a, Range of_b) {
   return true;
 }
 
-bool may_round(const PairPlan& plan) {
-  return plan.functor == nullptr && plan.work_type() == DType::float64 && !is_float(plan.a.type) &&
-         size_of(plan.a.type) == 8;
+bool may_round(const PairPlan& plan, const Rows& rows) {
+  return plan.functor == nullptr && plan.work_type() == DType::float64 && !is_float(rows.type) &&
+         size_of(rows.type) == 8;
 }
 
 // Along a row every operation is at its extremes where b is, so only those two pairs are tried. Going up
@@ -104,20 +104,22 @@ bool may_overflow(const PairPlan& plan) {
 }
 
 bool may_overflow(const PairPlan& plan, const Extremes& a, const Extremes& b) {
-  const int128 offset = plan.a.type == DType::uint64 ? -int128{INT64_MIN} : 0;
-  const auto range = [&](const Extremes& found) {
+  const auto range = [](DType type, const Extremes& found) {
+    const int128 offset = type == DType::uint64 ? -int128{INT64_MIN} : 0;
     return Range{~found.best[kLeast].score + offset, found.best[kGreatest].score + offset};
   };
-  return !corners_fit(plan, range(a), range(b));
+  return !corners_fit(plan, range(plan.a.type, a), range(plan.b.type, b));
 }
 
-bool needs_data_checks(const PairPlan& plan) { return may_overflow(plan) || may_round(plan); }
+bool needs_data_checks(const PairPlan& plan) {
+  return may_overflow(plan) || may_round(plan, plan.a) || may_round(plan, plan.b);
+}
 
 void check_data(const PairPlan& plan, void (*poll)()) {
   if (may_overflow(plan)) check_overflow(plan, poll);
-  if (!may_round(plan)) return;
-  check_exact_in_float64(plan.a, plan.one_input ? "the input" : "the first input", poll);
-  if (!plan.one_input) check_exact_in_float64(plan.b, "the second input", poll);
+  if (may_round(plan, plan.a))
+    check_exact_in_float64(plan.a, plan.one_input ? "the input" : "the first input", poll);
+  if (!plan.one_input && may_round(plan, plan.b)) check_exact_in_float64(plan.b, "the second input", poll);
 }
 
 }  // namespace onefold::detail

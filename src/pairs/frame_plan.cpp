@@ -52,8 +52,6 @@ std::vector<BoxRun> runs_of(const PairJob& job, const FramePlan& framed) {
   return runs;
 }
 
-}  // namespace
-
 FramePlan plan_one_frame(const PairJob& job) { return {.plan = plan_pairs(job), .boxes = one_box(job, 1)}; }
 
 FramePlan plan_frames(const PairJob& job) {
@@ -85,6 +83,15 @@ FramePlan plan_frames(const PairJob& job) {
   if (!job.boxes && !framed.boxes.empty()) refuse_lengths_as_vectors(*framed.boxes[0].box, framed.frames);
   return framed;
 }
+
+}  // namespace
+
+PlannedPairs::PlannedPairs(PairJob job, bool takes_frames)
+    : job_(std::make_shared<PairJob>(std::move(job))),
+      framed_(std::make_shared<FramePlan>(takes_frames ? plan_frames(*job_) : plan_one_frame(*job_))) {}
+
+Shape PlannedPairs::shape() const { return framed_->plan.shape(); }
+int64_t PlannedPairs::size() const { return framed_->size(); }
 
 double least_width(const FramePlan& framed) {
   double least = INFINITY;

@@ -23,11 +23,6 @@ struct FramePlan {
   int64_t size() const { return frames * plan.size(); }
 };
 
-FramePlan plan_frames(const PairJob& job);
-
-// For an output that takes no frames.
-FramePlan plan_one_frame(const PairJob& job);
-
 // The narrowest of all the frames' widths; infinite in open space.
 double least_width(const FramePlan& framed);
 

@@ -1,5 +1,6 @@
 #include "pairs/plan.hpp"
 
+#include "base/promotion.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
 
@@ -15,7 +16,7 @@ template <class... Parts>
 }
 
 void check_inputs_match(const PairJob& job, const Rows& a, const Rows& b) {
-  if (a.type != b.type)
+  if (a.type != b.type && !job.promotes)
     refuse("the inputs are of ", name_of(a.type), " and of ", name_of(b.type), "; they need one type");
   if (a.dimensions != b.dimensions) {
     refuse("the first input's points have ", a.dimensions, " dimensions and the second's have ",
@@ -37,7 +38,7 @@ void choose_rows(const PairJob& job, PairPlan& plan) {
 }
 
 void choose_function(const PairJob& job, PairPlan& plan) {
-  const DType input = plan.a.type;
+  const DType input = plan.input;
   if (const auto* metric = std::get_if<Metric>(&job.function)) {
     if (job.result != DType::float32 && job.result != DType::float64) {
       refuse("distances are float32 or float64, not ", name_of(job.result));
@@ -58,6 +59,8 @@ void choose_function(const PairJob& job, PairPlan& plan) {
 }
 
 }  // namespace
+
+DType input_type(const PairJob& job) { return job.b ? promoted(job.a.type, job.b->type) : job.a.type; }
 
 DType default_result(const std::variant<Metric, Op, PairFunctor>& function, DType input) {
   if (!std::holds_alternative<Metric>(function)) return input;
@@ -100,6 +103,7 @@ PairPlan plan_pairs(const PairJob& job) {
   plan.one_input = !job.b;
   plan.on_device = job.a.on_device;
   plan.order = {plan.b.count, job.upper || plan.one_input};
+  plan.input = input_type(job);
   plan.result = job.result;
   choose_rows(job, plan);
   choose_function(job, plan);

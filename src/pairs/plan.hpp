@@ -14,6 +14,7 @@ struct PairPlan {
   PairOrder order;
   int64_t row_first = 0;
   int64_t row_end = 0;
+  DType input = DType::float64;  // holds both inputs, each of which is read in its own type
   DType result = DType::float64;
 
   // The function is the functor if there is one, else the operation, else the metric.
@@ -31,7 +32,7 @@ struct PairPlan {
   DType work_type() const;
 
   // What value_ops.hpp compares integers with.
-  int64_t flip() const { return a.type == DType::uint64 ? INT64_MIN : 0; }
+  int64_t flip() const { return input == DType::uint64 ? INT64_MIN : 0; }
 
   // A pair's cost, roughly, in coordinates of a Euclidean distance.
   int64_t cost() const { return (int64_t{a.dimensions} * (functor != nullptr ? 32 : metric.cost)) + 4; }

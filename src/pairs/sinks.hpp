@@ -1,4 +1,4 @@
-// What becomes of a pair's float64 distance. A walk keeps a Row for each of its rows:
+// What becomes of a pair's float64 distance. A task keeps a Row for each of its rows:
 //
 //   open(task, position, index)   the Row
 //   radius(row)                   no pair that is farther matters

@@ -32,7 +32,7 @@ struct PairTasks {
   ONEFOLD_INLINE int64_t tiles() const { return divide_up<int64_t>(rows.leaves, tile_leaves); }
   ONEFOLD_INLINE int64_t parts() const { return columns.nodes_at(part_level); }
   ONEFOLD_INLINE int64_t tasks_in_round() const { return rows.frames * tiles(); }
-  ONEFOLD_INLINE int64_t tasks() const { return tasks_in_round() * parts(); }
+  ONEFOLD_INLINE int64_t count() const { return tasks_in_round() * parts(); }
 
   // Tiles alternate between the two ends, and each starts at another part, so that the work of a triangle
   // is spread evenly over the tasks' numbers.
@@ -67,7 +67,7 @@ struct PairTasks {
             rows.indices[start + (task.leaf << kLogLeaf)] > last_index(task, leaf));
   }
 
-  // False for most tasks of a pruned walk, which then need not prepare their rows.
+  // False for most tasks when pruning, which then need not prepare their rows.
   template <class Near>
   ONEFOLD_INLINE bool has_work(const Task& task, Near near) const {
     if (pairing == Pairing::later_position && ((task.part + 1) << part_level) <= task.leaf) return false;
@@ -84,17 +84,30 @@ struct PairTasks {
            parent.low[2] == parent.high[2];
   }
 
-  // For such a node: whether the k nearest of the row `index` have no need of it.
+  // For such a node: whether the k nearest of the row `index` have no need of it. All the parent's points are
+  // equally far, so the row takes the lowest indices that it may, and those of the first child are all below
+  // those of the second.
   ONEFOLD_INLINE bool sibling_suffices(const Bounds& node, uint32_t index, int k) const {
+    // The nodes lie as in a heap: the root is number 1, and the children of n are 2n and 2n + 1.
     const int64_t number = &node - columns.nodes;
     const int depth = 63 - leading_zeros(number);
     const int level = columns.height - depth;
-    const bool second = number % 2 == 1;
-    const bool first_has_enough = (int64_t{kLeaf} << level) > k;  // even less the row itself
-    if (pairing != Pairing::later_index) return second && first_has_enough;
-    if ((number | 1) - (int64_t{1} << depth) >= columns.nodes_at(level)) return false;
-    const uint32_t sibling = columns.nodes[number ^ 1].least_index;
-    return second ? first_has_enough && sibling > index : sibling <= index;
+    const bool is_second = number % 2 == 1;
+
+    // A first child that has a sibling is full. With more than k points, it has k without the row itself.
+    const bool first_has_enough = (int64_t{kLeaf} << level) > k;
+    if (pairing != Pairing::later_index) return is_second && first_has_enough;
+
+    // From here on only indices above the row's count. The last node of a level may have no sibling.
+    const int64_t second_in_level = (number | 1) - (int64_t{1} << depth);
+    if (second_in_level >= columns.nodes_at(level)) return false;
+    const uint32_t siblings_least = columns.nodes[number ^ 1].least_index;
+
+    // The second is not needed if the row may take all of the first, and that is enough.
+    if (is_second) return first_has_enough && siblings_least > index;
+
+    // The first has nothing to give if even the second starts no later than the row.
+    return siblings_least <= index;
   }
 
   // Calls `visit(leaf)` for each leaf of columns that may hold a pair. When pruning, `near(bounds)` says

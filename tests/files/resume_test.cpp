@@ -204,6 +204,28 @@ TEST_F(Resume, ALinkInPlaceOfAWorkFileIsNotFollowed) {
   }
 }
 
+TEST_F(Resume, ARefusalHasACodeAndNamesNoFlag) {
+  using Kind = FileError::Kind;
+  write_input(20);
+  const auto expect = [&](const std::string& path, SaveOptions options, Kind kind, int number) {
+    try {
+      job().save(path, options);
+      ADD_FAILURE() << "it was saved";
+    } catch (const FileError& error) {
+      EXPECT_EQ(error.kind(), kind) << error.what();
+      EXPECT_EQ(error.error_number(), number) << error.what();
+      EXPECT_FALSE(contains(error.what(), " --"));
+    }
+  };
+  expect(dir.path("absent/d.npy"), {}, Kind::other, ENOENT);
+  expect(dir.write("d.npy", "mine"), {}, Kind::exists, EEXIST);
+  dir.write("e.npy.partial", "begun");
+  expect(dir.path("e.npy"), {}, Kind::unfinished, EEXIST);
+  expect(dir.path("e.npy"), {.resume = true}, Kind::not_resumable, 0);
+  fs::create_symlink("d.npy", dir.path("f.npy.partial"));
+  expect(dir.path("f.npy"), {}, Kind::other, ELOOP);
+}
+
 // Every release must finish this file, with these bytes.
 TEST_F(Resume, TheStoredSampleOfVersionOne) {
   std::vector<double> points(3 * 30);

@@ -57,13 +57,13 @@ struct Trajectory {
     return &points[side][offset(side, frame, row)];
   }
 
-  detail::PairJob job(bool two, bool on_gpu) const {
+  TestJob job(bool two, bool on_gpu) const {
     const auto stack = [&](int side) {
       return view(points[side], {kFrames, counts[side], dimensions}).untyped();
     };
-    detail::PairJob made = job_of(stack(0), two ? std::optional(stack(1)) : std::nullopt, Metric());
+    TestJob made = job_of(stack(0), two ? std::optional(stack(1)) : std::nullopt, Metric());
     made.boxes = boxes;
-    made.device = device_for(on_gpu);
+    made.context.device = device_for(on_gpu);
     return made;
   }
 
@@ -96,13 +96,14 @@ TEST_P(PairBoxes, EachFrameIsMeasuredInItsOwnBox) {
         near += distance <= 0.5 ? 1 : 0;
       }
     }
-    const detail::PairJob job = made.job(two, on_gpu());
-    const PairHistogram plain = detail::pair_histogram(job, edges, {});
-    EXPECT_EQ(plain.counts, counts);
-    EXPECT_EQ(plain.outside, outside);
-    EXPECT_EQ(detail::count_within(job, 0.5), near);
+    const TestJob job = made.job(two, on_gpu());
+    const PairHistogram unweighted = detail::pair_histogram(job.planned_frames(), edges, {}, job.context);
+    EXPECT_EQ(unweighted.counts, counts);
+    EXPECT_EQ(unweighted.outside, outside);
+    EXPECT_EQ(detail::count_within(job.planned_frames(), 0.5, job.context), near);
     const PairHistogram weighted = detail::pair_histogram(
-        job, edges, {.weights = two ? PerPoint(made.weights[0], others) : PerPoint(others)});
+        job.planned_frames(), edges, {.weights = two ? PerPoint(made.weights[0], others) : PerPoint(others)},
+        job.context);
     for (std::size_t bin = 0; bin < counts.size(); ++bin) EXPECT_EQ(weighted.sums[bin], sum(products[bin]));
   }
 }
@@ -148,8 +149,9 @@ TEST_P(PairBoxes, GIsTheCountOverAnIdealGasOfDistinctParticles) {
     const bool two = seed % 5 != 0;
     const vector<double> edges = even_edges(4, seed % 7 < 2 ? 0.1 : 0, 0.7);
     const ExpectedRdf expected(made, two, edges);
-    const Rdf found = detail::pair_rdf(made.job(two, on_gpu()), edges,
-                                       two ? PerPoint(made.labels[0], made.labels[1]) : made.labels[0]);
+    const Rdf found = detail::pair_rdf(made.job(two, on_gpu()).planned_frames(), edges,
+                                       two ? PerPoint(made.labels[0], made.labels[1]) : made.labels[0],
+                                       made.job(two, on_gpu()).context);
     ASSERT_EQ(found.counts, expected.counts);
     EXPECT_EQ(found.outside, expected.outside);
     for (int at = 0; at < 16; ++at) {

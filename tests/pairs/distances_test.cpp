@@ -160,7 +160,7 @@ TEST_P(Distances, TiltedOneOfEach) {
   for (const DType type : {DType::float32, DType::float64}) {
     for (const Kind kind : {Kind::positive, Kind::tiny, Kind::specials}) {
       const Sample points = make_sample(type, kind, 3 * 300, random);
-      detail::PairJob job = job_of(as_points(points, 3), std::nullopt, metric);
+      TestJob job = job_of(as_points(points, 3), std::nullopt, metric);
       job.rows = {0, 10};
       const Sample found = computed_pairs(job, on_gpu());
       Sample expected{type, {}};

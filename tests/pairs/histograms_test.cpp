@@ -21,8 +21,9 @@ void expect_same(const PairHistogram& found, const PairHistogram& expected) {
   EXPECT_EQ(found.shape, expected.shape);
 }
 
-void expect_counts(const detail::PairJob& job, const vector<double>& edges) {
-  expect_same(detail::pair_histogram(job, edges, {}), BruteForce(job).histogram(edges));
+void expect_counts(const TestJob& job, const vector<double>& edges) {
+  expect_same(detail::pair_histogram(job.planned_frames(), edges, {}, job.context),
+              BruteForce(job).histogram(edges));
 }
 
 // Even from 0, even from elsewhere, or distances themselves with repeats.
@@ -37,7 +38,7 @@ vector<double> random_edges(const BruteForce& all, double scale, int most_bins, 
   return edges;
 }
 
-PerPoint per_point(const detail::PairJob& job, const auto& a, const auto& b) {
+PerPoint per_point(const TestJob& job, const auto& a, const auto& b) {
   return job.b ? PerPoint(a, b) : PerPoint(a);
 }
 
@@ -48,7 +49,8 @@ void check_counts(int seed, bool on_gpu) {
   const BruteForce all(made.job);
   for (int turn = 0; turn < 3; ++turn) {
     const vector<double> edges = random_edges(all, made.scale, 3000, random);
-    expect_same(detail::pair_histogram(made.job, edges, {}), all.histogram(edges));
+    expect_same(detail::pair_histogram(made.job.planned_frames(), edges, {}, made.job.context),
+                all.histogram(edges));
   }
 }
 
@@ -69,8 +71,9 @@ void check_sums(int seed, bool on_gpu) {
   const vector<double> b = made.job.b ? values(all.columns) : a;
   const vector<double> edges = random_edges(all, made.scale, 200, random);
   const PerPoint given = per_point(made.job, a, b);
-  expect_same(detail::pair_histogram(made.job, edges, {.weights = given}), all.histogram(edges, a, b));
-  const Variogram found = detail::pair_variogram(made.job, given, edges);
+  expect_same(detail::pair_histogram(made.job.planned_frames(), edges, {.weights = given}, made.job.context),
+              all.histogram(edges, a, b));
+  const Variogram found = detail::pair_variogram(made.job.planned(), given, edges, made.job.context);
   expect_same({found.counts, edges, found.semivariance, {std::ssize(found.counts)}, found.outside},
               all.histogram(edges, a, b, true));
 }
@@ -96,15 +99,17 @@ void check_labels(int seed, bool on_gpu) {
     ++(bin < 0 ? expected.outside : expected.counts[(((4 * a[i]) + b[j]) * bins) + bin]);
     if (bin >= 0 && !made.job.b && a[i] != b[j]) ++expected.counts[(((4 * b[j]) + a[i]) * bins) + bin];
   }
-  expect_same(detail::pair_histogram(made.job, edges, {.labels = per_point(made.job, a, b)}), expected);
+  expect_same(detail::pair_histogram(made.job.planned_frames(), edges, {.labels = per_point(made.job, a, b)},
+                                     made.job.context),
+              expected);
 }
 
 TEST_P(PairHistograms, OneOfEach) {
   Random random(1);
   const Sample points = make_points(DType::float32, Spread::lattice, 300, 3, random);
   for (const Metric& metric : {Metric(), metric::periodic({1, 1, 1}), Metric(metric::cityblock)}) {
-    detail::PairJob job = job_of(as_points(points, 3), {}, metric);
-    job.device = device_for(on_gpu());
+    TestJob job = job_of(as_points(points, 3), {}, metric);
+    job.context.device = device_for(on_gpu());
     for (const double high : {0.25, 4.0}) expect_counts(job, even_edges(32, 0, high));
   }
   check_sums(2, on_gpu());
@@ -129,14 +134,15 @@ TEST_P(PairHistograms, EverySpreadWithFewAndManyBins) {
   for (int spread = 0; spread < kSpreads; ++spread) {
     const Sample points = make_points(DType::float32, static_cast<Spread>(spread), 700, 3, random);
     for (const Metric& metric : {Metric(), metric::periodic({0.75, 0.5, 1})}) {
-      detail::PairJob job = job_of(as_points(points, 3), {}, metric);
-      job.device = device_for(on_gpu());
+      TestJob job = job_of(as_points(points, 3), {}, metric);
+      job.context.device = device_for(on_gpu());
       const BruteForce all(job);
       for (const auto& [bins, high] :
            {std::pair{1, 0.125}, {16, 0.25}, {128, 2}, {8000, 2}, {40'000, 1}, {1'000'000, 2}}) {
         SCOPED_TRACE(::testing::Message() << "spread " << spread << ", " << bins << " bins");
         const vector<double> edges = even_edges(bins, 0, high);
-        expect_same(detail::pair_histogram(job, edges, {}), all.histogram(edges));
+        expect_same(detail::pair_histogram(job.planned_frames(), edges, {}, job.context),
+                    all.histogram(edges));
       }
     }
   }
@@ -158,8 +164,8 @@ TEST_P(PairHistograms, DistancesBesideTheEdges) {
   const ArrayView one = view(centre, {-1, 3}).untyped();
   const ArrayView many = view(points, {-1, 3}).untyped();
   for (const Metric& metric : {Metric(), metric::periodic({3.5, 4, 5})}) {
-    for (detail::PairJob job : {job_of(one, many, metric), job_of(many, one, metric)}) {
-      job.device = device_for(on_gpu());
+    for (TestJob job : {job_of(one, many, metric), job_of(many, one, metric)}) {
+      job.context.device = device_for(on_gpu());
       expect_counts(job, edges);
     }
   }

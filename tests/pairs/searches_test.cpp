@@ -29,11 +29,12 @@ Sample flat(const HitList& hits, DType result) {
   return all;
 }
 
-void expect_nearest(const detail::PairJob& job, const BruteForce& all, int64_t k) {
+void expect_nearest(const TestJob& job, const BruteForce& all, int64_t k) {
   const int64_t count = (all.end_row - all.first_row) * k;
   Sample distances{job.result, vector<char>(count * size_of(job.result))};
   vector<int64_t> indices(count);
-  detail::nearest_into(job, k, {distances.bytes.data(), count, job.result}, detail::elements_of(indices));
+  detail::nearest_into(job.planned(), k, {distances.bytes.data(), count, job.result},
+                       detail::elements_of(indices), job.context);
   HitList found;
   HitList expected;
   for (int64_t i = all.first_row; i < all.end_row; ++i) {
@@ -45,7 +46,7 @@ void expect_nearest(const detail::PairJob& job, const BruteForce& all, int64_t k
   EXPECT_TRUE(same_bits(flat(found, job.result), flat(expected, job.result))) << "k = " << k;
 }
 
-void expect_within(detail::PairJob job, const BruteForce& all, Radius radius) {
+void expect_within(TestJob job, const BruteForce& all, Radius radius) {
   job.images = Images::nearest;
   const bool rounds =
       radius.is_float32 || (job.result == DType::float32 && static_cast<float>(radius.value) == radius.value);
@@ -55,13 +56,14 @@ void expect_within(detail::PairJob job, const BruteForce& all, Radius radius) {
   });
   HitList found;
   detail::list_within(
-      job, radius, true, [&](int64_t count) { EXPECT_EQ(count, std::ssize(expected)); },
+      job.planned(), radius, true, [&](int64_t count) { EXPECT_EQ(count, std::ssize(expected)); },
       [&](int64_t first, std::span<const Hit<double>> hits) {
         EXPECT_EQ(first, std::ssize(found));
         found.insert(found.end(), hits.begin(), hits.end());
-      });
+      },
+      job.context);
   EXPECT_TRUE(same_bits(flat(found, job.result), flat(expected, job.result))) << "radius " << radius.value;
-  EXPECT_EQ(detail::count_within(job, radius), std::ssize(expected));
+  EXPECT_EQ(detail::count_within(job.planned_frames(), radius, job.context), std::ssize(expected));
 }
 
 void check_case(int seed, bool on_gpu) {
@@ -75,7 +77,7 @@ void check_case(int seed, bool on_gpu) {
         seed % 4 == 0 ? 1 + static_cast<int64_t>(random() % most) : std::min<int64_t>(seed % 11 + 1, most));
   }
   if (const HitList each = all.pairs(); !each.empty()) {
-    EXPECT_TRUE(same_bits(flat({detail::closest_pair(made.job)}, made.job.result),
+    EXPECT_TRUE(same_bits(flat({detail::closest_pair(made.job.planned(), made.job.context)}, made.job.result),
                           flat({std::ranges::min(each, {}, &Hit<double>::distance)}, made.job.result)));
   }
   if (seed % 2 == 0) made.job.memory = 1 << 16;
@@ -83,12 +85,10 @@ void check_case(int seed, bool on_gpu) {
   if (seed % 3 == 0) expect_within(made.job, all, static_cast<float>(all.some_distance(random)));
 }
 
-detail::PairJob job_on(bool on_gpu, const Sample& a, const Sample* b, int dimensions,
-                       const Metric& metric = {}) {
-  detail::PairJob job =
-      job_of(as_points(a, dimensions), b != nullptr ? std::optional(as_points(*b, dimensions)) : std::nullopt,
-             metric);
-  job.device = device_for(on_gpu);
+TestJob job_on(bool on_gpu, const Sample& a, const Sample* b, int dimensions, const Metric& metric = {}) {
+  TestJob job = job_of(as_points(a, dimensions),
+                       b != nullptr ? std::optional(as_points(*b, dimensions)) : std::nullopt, metric);
+  job.context.device = device_for(on_gpu);
   return job;
 }
 
@@ -97,7 +97,7 @@ TEST_P(PairSearches, OneOfEach) {
   for (const int dimensions : {3, 9}) {
     const Sample few = make_points(DType::float32, Spread::uniform, 70, dimensions, random);
     const Sample many = make_points(DType::float32, Spread::uniform, 2100, dimensions, random);
-    const detail::PairJob job = job_on(on_gpu(), few, &many, dimensions);
+    const TestJob job = job_on(on_gpu(), few, &many, dimensions);
     const BruteForce all(job);
     expect_nearest(job, all, 3);
     expect_within(job, all, 0.5);
@@ -113,7 +113,7 @@ TEST_P(PairSearches, EverySpreadInADeepTree) {
   for (int spread = 0; spread < kSpreads; ++spread) {
     SCOPED_TRACE(spread);
     const Sample points = make_points(DType::float32, static_cast<Spread>(spread), 2500, 3, random);
-    detail::PairJob job =
+    TestJob job =
         job_on(on_gpu(), points, nullptr, 3, spread % 2 == 0 ? Metric() : metric::periodic({1, 1, 0.5}));
     job.rows = Pair{1100, 1300};
     const BruteForce all(job);
@@ -131,7 +131,7 @@ TEST_P(PairSearches, EverySpreadInManyDimensions) {
       const int dimensions = 5 + (7 * spread);
       const DType type = metric.kind == metric::euclidean ? DType::float32 : DType::float64;
       const Sample points = make_points(type, static_cast<Spread>(spread), 2200, dimensions, random);
-      detail::PairJob job = job_on(on_gpu(), points, nullptr, dimensions, metric);
+      TestJob job = job_on(on_gpu(), points, nullptr, dimensions, metric);
       job.rows = Pair{1000, 1140};
       const BruteForce all(job);
       for (const int k : {1, 10, 64}) expect_nearest(job, all, k);
@@ -147,7 +147,7 @@ TEST_P(PairSearches, HeapsOfCopies) {
   const Sample others = make_points(DType::float64, Spread::uniform, 300, 2, random);
   for (const Sample* first : {&others, &std::as_const(copies)}) {
     for (const bool upper : {false, true}) {
-      detail::PairJob job = job_on(on_gpu(), *first, first == &copies && !upper ? nullptr : &copies, 2);
+      TestJob job = job_on(on_gpu(), *first, first == &copies && !upper ? nullptr : &copies, 2);
       job.upper = upper;
       job.rows = Pair{20, 290};
       const BruteForce all(job);
@@ -159,18 +159,18 @@ TEST_P(PairSearches, HeapsOfCopies) {
 TEST_P(PairSearches, AFileOfTheNearestIsSavedAndResumedInShards) {
   Random random(1);
   const Sample points = make_points(DType::float64, Spread::uniform, 600, 3, random);
-  detail::PairJob job = job_on(on_gpu(), points, nullptr, 3);
+  TestJob job = job_on(on_gpu(), points, nullptr, 3);
   job.rows = Pair{7, 590};
   const TempDir dir;
-  io::save_nearest(job, 100, dir.path("whole.npy"), {});
+  io::save_nearest(job.planned(), 100, dir.path("whole.npy"), {}, job.context);
   job.memory = 1 << 16;
   job.progress = [](int64_t done, int64_t total) {
     if (done > total / 4 * 3) throw std::bad_cast();
   };
-  EXPECT_THROW(io::save_nearest(job, 100, dir.path("parts.npy"), {}), std::bad_cast);
+  EXPECT_THROW(io::save_nearest(job.planned(), 100, dir.path("parts.npy"), {}, job.context), std::bad_cast);
   EXPECT_GT(std::filesystem::file_size(dir.path("parts.npy.partial")), 100'000);
   job.progress = nullptr;
-  io::save_nearest(job, 100, dir.path("parts.npy"), {.resume = true});
+  io::save_nearest(job.planned(), 100, dir.path("parts.npy"), {.resume = true}, job.context);
   EXPECT_TRUE(read_file(dir.path("parts.npy")) == read_file(dir.path("whole.npy")));
 }
 

@@ -7,13 +7,13 @@
 namespace onefold::testing {
 namespace {
 
-using detail::PairJob, std::int64_t, std::vector;
+using std::int64_t, std::vector;
 
 ON_EVERY_BACKEND(AllPairs);
 
 constexpr Op kOps[] = {op::add, op::subtract, op::multiply, op::absdiff, op::min, op::max};
 
-::testing::AssertionResult agrees(const PairJob& job, bool on_gpu, int offset = 0) {
+::testing::AssertionResult agrees(const TestJob& job, bool on_gpu, int offset = 0) {
   const std::optional<Sample> expected = expected_pairs(job);
   ::testing::AssertionResult result =
       expected ? same_bits(computed_pairs(job, on_gpu, offset), *expected)
@@ -40,7 +40,7 @@ TEST_P(AllPairs, OneOfEach) {
       const Sample a = uniform_sample(input, dimensions * 11, random);
       const Sample b = uniform_sample(input, dimensions * 530, random);
       for (const Metric& metric : all_metrics(dimensions)) {
-        PairJob job = job_of(as_points(a, dimensions), as_points(b, dimensions), metric);
+        TestJob job = job_of(as_points(a, dimensions), as_points(b, dimensions), metric);
         job.result = result;
         job.upper = true;
         EXPECT_TRUE(agrees(job, on_gpu()));
@@ -49,7 +49,7 @@ TEST_P(AllPairs, OneOfEach) {
   }
   for (const DType type : all_types()) {
     const Sample values = make_sample(type, Kind::wide, 1100, random);
-    PairJob job = job_of(as_points(values, 1), std::nullopt, op::max);
+    TestJob job = job_of(as_points(values, 1), std::nullopt, op::max);
     job.rows = {0, 3};
     EXPECT_TRUE(agrees(job, on_gpu()));
   }
@@ -81,14 +81,14 @@ TEST_P(AllPairs, RandomShapesRowsAndThreads) {
     const Sample a = uniform_sample(type, dimensions * up_to(tall ? long_side : 40), random);
     const Sample b = uniform_sample(type, dimensions * up_to(tall ? 40 : long_side), random);
     const vector<Metric> metrics = all_metrics(dimensions);
-    PairJob job =
+    TestJob job =
         job_of(as_points(a, dimensions), as_points(b, dimensions), metrics[random() % metrics.size()]);
     if (values) job.function = kOps[up_to(5)];
     if (up_to(3) == 0) job.result = type == DType::float32 ? DType::float64 : DType::float32;
     job.upper = up_to(1) == 0;
     const int64_t to = up_to(job.a.shape[0]);
     if (up_to(1) == 0) job.rows = {up_to(to), to};
-    job.threads = static_cast<int>(1 + up_to(4));
+    job.context.threads = static_cast<int>(1 + up_to(4));
     EXPECT_TRUE(agrees(job, on_gpu(), static_cast<int>(up_to(31)))) << "round " << round;
   }
 }
@@ -96,9 +96,9 @@ TEST_P(AllPairs, RandomShapesRowsAndThreads) {
 TEST_P(AllPairs, ManyTasksAndBands) {
   Random random(4);
   const Sample points = uniform_sample(DType::float32, 1500, random);
-  for (const auto& function : {decltype(PairJob::function)(Metric(metric::chebyshev)), {op::add}}) {
-    PairJob job = job_of(as_points(points, 1), std::nullopt, function);
-    job.threads = 3;
+  for (const auto& function : {decltype(TestJob::function)(Metric(metric::chebyshev)), {op::add}}) {
+    TestJob job = job_of(as_points(points, 1), std::nullopt, function);
+    job.context.threads = 3;
     EXPECT_TRUE(agrees(job, on_gpu()));
   }
   const Sample plane = uniform_sample(DType::float64, 2 * 800, random);
@@ -117,7 +117,7 @@ TEST_P(AllPairs, EveryMetricOnEveryKindOfFloat) {
       ArrayView first_rows = as_points(points, 3);
       first_rows.shape[0] = 9;
       for (const Metric& metric : metrics) {
-        PairJob job = job_of(first_rows, as_points(points, 3), metric);
+        TestJob job = job_of(first_rows, as_points(points, 3), metric);
         if (type == DType::float64 && random() % 4 == 0) job.result = DType::float32;
         EXPECT_TRUE(agrees(job, on_gpu())) << "kind " << static_cast<int>(kind) << ", p " << metric.p;
       }
@@ -133,7 +133,7 @@ TEST_P(AllPairs, LongPointsThatRepeat) {
     Sample points{type, {}};
     for (int k = 0; k < 32 * 270; ++k) points.push(two.bits(k % 64));
     for (const MetricKind kind : {metric::euclidean, metric::cosine}) {
-      PairJob job = job_of(as_points(points, 32), as_points(points, 32), kind);
+      TestJob job = job_of(as_points(points, 32), as_points(points, 32), kind);
       job.rows = {50, 75};
       EXPECT_TRUE(agrees(job, on_gpu()));
     }
@@ -155,7 +155,7 @@ TEST_P(AllPairs, PointsOfEveryType) {
   for (const DType type : all_types()) {
     const Sample points = make_sample(type, size_of(type) == 8 ? Kind::positive : Kind::wide, 5 * 30, random);
     for (const Metric& metric : all_metrics(5)) {
-      PairJob job = job_of(as_points(points, 5), std::nullopt, metric);
+      TestJob job = job_of(as_points(points, 5), std::nullopt, metric);
       for (const DType result : {DType::float32, DType::float64}) {
         job.result = result;
         EXPECT_TRUE(agrees(job, on_gpu()));
@@ -175,7 +175,7 @@ TEST_P(AllPairs, EveryOperationFromEveryTypeToEveryType) {
         const Kind kind = exact_in_float64 ? all_kinds()[random() % all_kinds().size()] : Kind::positive;
         const Sample a = make_sample(type, kind, 1 + (random() % 4), random);
         const Sample b = make_sample(type, kind, random() % 2 == 0 ? 3 : 80, random);
-        PairJob job = job_of(as_points(a, 1), as_points(b, 1), operation);
+        TestJob job = job_of(as_points(a, 1), as_points(b, 1), operation);
         job.result = result;
         job.upper = random() % 2 == 0;
         EXPECT_TRUE(agrees(job, on_gpu())) << " to " << name_of(result);
@@ -239,7 +239,7 @@ TEST_P(AllPairs, ChunksComeInOrderWithinTheMemoryLimit) {
           joined.insert(joined.end(), chunk.values.begin(), chunk.values.end());
         });
       }
-      PairJob same = job_of(view(a, {-1, 2}).untyped(), view(b, {-1, 2}).untyped(), metric::euclidean);
+      TestJob same = job_of(view(a, {-1, 2}).untyped(), view(b, {-1, 2}).untyped(), metric::euclidean);
       same.upper = job.shape().size() == 1;
       EXPECT_TRUE(same_bits(Sample::of(joined), *expected_pairs(same)));
       EXPECT_EQ(job.to_vector(), joined);
@@ -269,7 +269,7 @@ TEST_P(AllPairs, TheCallersRoundingModeChangesNothing) {
   vector<Metric> metrics = all_metrics(3);
   metrics.push_back(metric::periodic(Box::from_vectors({{1.1, 0, 0}, {0.7, 0.9, 0}, {0.1, -0.8, 1.3}})));
   for (const Metric& metric : metrics) {
-    const PairJob job = job_of(as_points(points, 3), std::nullopt, metric);
+    const TestJob job = job_of(as_points(points, 3), std::nullopt, metric);
     const Sample expected = computed_pairs(job, on_gpu());
     std::fesetround(FE_UPWARD);
     const Sample found = computed_pairs(job, on_gpu());

@@ -1,6 +1,10 @@
-// The fused outputs with points, results and functors on the GPU.
+// The pair summaries with points, results and functors on the GPU.
+#include <thread>
+
 #include "cuda/pairs/approximate_root.cuh"
+#include "cuda/runtime/handover.hpp"
 #include "support/pair_jobs.hpp"
+#include "support/streams.cuh"
 
 namespace onefold::testing {
 namespace {
@@ -47,6 +51,71 @@ TEST_F(PairSummariesOnGpu, PointsAndResultsOnEitherSide) {
     EXPECT_TRUE(to_host(indices) == on_host.nearest(2).indices);
     EXPECT_TRUE(job.within(0.1).j == on_host.within(0.1).j);
     EXPECT_TRUE(job.row_sums() == on_host.row_sums());
+  }
+}
+
+using Output = std::function<vector<double>(const Pairs<float>&)>;
+
+template <class T>
+vector<double> as_doubles(const vector<T>& values) {
+  return {values.begin(), values.end()};
+}
+
+// Between them they queue every kernel of the summaries, given points of 3 and of 16 dimensions.
+vector<Output> summaries() {
+  using Job = const Pairs<float>&;
+  return {[](Job job) { return as_doubles(job.histogram(even_edges(50, 0, 2)).counts); },
+          [](Job job) { return as_doubles(job.histogram({0, 0.1, 2}).counts); },
+          [](Job job) { return as_doubles(job.nearest(2).indices); },
+          [](Job job) { return as_doubles(job.within(0.1).j); },
+          [](Job job) { return job.row_sums<double>(); },
+          [](Job job) { return vector<double>{job.sum<double>()}; }};
+}
+
+TEST_F(PairSummariesOnGpu, EveryOutputComesAfterTheWorkOnItsStream) {
+  const OwnStream stream;
+  const std::shared_ptr<void> flag = cuda::allocate_pinned(sizeof(int));
+  auto* const released = static_cast<volatile int*>(flag.get());
+  vector<Output> outputs = summaries();
+  outputs.push_back([](const Pairs<float>& job) { return as_doubles(job.rows(0, 100).to_vector()); });
+  for (const int dimensions : {3, 16}) {
+    const vector<float> values = uniform_values<float>(4096 * dimensions, random);
+    const DeviceArray source(values);
+    for (const Output& output : outputs) {
+      const vector<double> expected = output(pairs(view(values, {-1, dimensions})));
+      DeviceArray points(vector<float>(values.size()));
+      const auto job = pairs(view(points, {-1, dimensions})).stream(stream);
+      output(pairs(view(source, {-1, dimensions})));  // loading a kernel may wait
+      *released = 0;
+      hold<<<1, 1, 0, stream>>>(released);
+      check(
+          cudaMemcpyAsync(points.data(), source.data(), 4 * values.size(), cudaMemcpyDeviceToDevice, stream));
+      const std::jthread later([&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(30));
+        *released = 1;
+      });
+      EXPECT_TRUE(output(job) == expected)
+          << dimensions << " dimensions, output " << &output - outputs.data();
+    }
+  }
+}
+
+TEST_F(PairSummariesOnGpu, AJobOnAStreamLeavesTheLegacyOneAlone) {
+  const OwnStream stream;
+  const std::shared_ptr<void> flag = cuda::allocate_pinned(sizeof(int));
+  auto* const released = static_cast<volatile int*>(flag.get());
+  for (const int dimensions : {3, 16}) {
+    const DeviceArray points(uniform_values<float>(4096 * dimensions, random));
+    const auto job = pairs(view(points, {-1, dimensions})).stream(stream);
+    for (const Output& output : summaries()) {
+      const vector<double> expected = output(job);  // loading a kernel may wait
+      *released = 0;
+      hold<<<1, 1>>>(released);
+      EXPECT_TRUE(output(job) == expected);
+      EXPECT_EQ(cudaStreamQuery(nullptr), cudaErrorNotReady);
+      *released = 1;
+      check(cudaStreamSynchronize(nullptr));
+    }
   }
 }
 

@@ -11,7 +11,7 @@ using std::int64_t, std::vector;
 
 ON_EVERY_BACKEND(PairSums);
 
-Sample stored(const detail::PairJob& job) {
+Sample stored(const TestJob& job) {
   const auto* metric = std::get_if<Metric>(&job.function);
   return metric != nullptr && metric->box.is_tilted() ? computed_pairs(job, false)
                                                       : expected_pairs(job).value();
@@ -20,31 +20,32 @@ Sample stored(const detail::PairJob& job) {
 detail::Query query_of(detail::Statistic statistic, DType result) {
   detail::Query query;
   query.want(statistic);
-  query.integer_sum = statistic == detail::kSum && !is_float(result);
+  query.integer_sum = query.wide_sum = statistic == detail::kSum && !is_float(result);
   return query;
 }
 
-void expect_total(const detail::PairJob& job) {
+void expect_total(const TestJob& job) {
   const Sample values = stored(job);
   Oracle oracle(job.result);
   for (std::size_t k = 0; k < values.size(); ++k) oracle.add(values.bits(k));
   const Answers expected = oracle.answers({.rounded_bytes = is_float(job.result) ? 8 : 0});
   Int128 sum = 0;
   std::uint64_t mean = 0;
-  detail::pairs_statistic(job, query_of(detail::kSum, job.result), &sum);
-  detail::pairs_statistic(job, query_of(detail::kMean, job.result), &mean);
+  detail::pairs_statistic(job.planned(), query_of(detail::kSum, job.result), &sum, job.context);
+  detail::pairs_statistic(job.planned(), query_of(detail::kMean, job.result), &mean, job.context);
   EXPECT_EQ(::testing::PrintToString(sum), expected.sum);
   EXPECT_EQ(mean, expected.mean);
 }
 
-void expect_row_means(const detail::PairJob& job) {
-  detail::PairJob rectangle = job;
+void expect_row_means(const TestJob& job) {
+  TestJob rectangle = job;
   rectangle.b = job.b.value_or(job.a);
   rectangle.upper = false;
   const Sample values = stored(rectangle);
   const int64_t columns = rectangle.b->shape[0];
-  vector<double> found(detail::pairs_row_count(job));
-  detail::row_statistics(job, query_of(detail::kMean, job.result), detail::elements_of(found));
+  vector<double> found(detail::pairs_row_count(job.planned()));
+  detail::row_statistics(job.planned(), query_of(detail::kMean, job.result), detail::elements_of(found),
+                         job.context);
   Sample expected{DType::float64, {}};
   for (int64_t row = 0; row < std::ssize(found); ++row) {
     const int64_t i = row + (job.rows ? job.rows->i : 0);
@@ -61,8 +62,8 @@ TEST_P(PairSums, OneOfEach) {
   Random random(1);
   for (const DType type : {DType::float32, DType::float64}) {
     const Sample points = make_points(type, Spread::clustered, 200, 3, random);
-    detail::PairJob job = job_of(as_points(points, 3), {}, Metric());
-    job.device = device_for(on_gpu());
+    TestJob job = job_of(as_points(points, 3), {}, Metric());
+    job.context.device = device_for(on_gpu());
     expect_total(job);
     expect_row_means(job);
   }
@@ -87,8 +88,8 @@ TEST_P(PairSums, Float32PointsOfEverySpreadAndScale) {
       const int dimensions = 1 + ((spread + 2) % 3);
       const Sample points =
           make_points(DType::float32, static_cast<Spread>(spread), 290, dimensions, random, scale);
-      detail::PairJob job = job_of(as_points(points, dimensions), {}, Metric());
-      job.device = device_for(on_gpu());
+      TestJob job = job_of(as_points(points, dimensions), {}, Metric());
+      job.context.device = device_for(on_gpu());
       expect_total(job);
       expect_row_means(job);
     }
@@ -101,10 +102,10 @@ TEST_P(PairSums, OperationsOnEveryType) {
     for (const Kind kind : {Kind::wide, Kind::sparse_nan}) {
       const Sample a = make_sample(type, kind, 37, random);
       const Sample b = make_sample(type, kind, 1100, random);
-      for (detail::PairJob job :
+      for (TestJob job :
            {job_of(as_points(a, 1), {}, op::max), job_of(as_points(a, 1), as_points(b, 1), op::min)}) {
         SCOPED_TRACE(name_of(type));
-        job.device = device_for(on_gpu());
+        job.context.device = device_for(on_gpu());
         expect_total(job);
         expect_row_means(job);
       }

@@ -106,7 +106,7 @@ TEST(ViewSummary, TwoTypesMergeAsTheirPromotedElementsWould) {
 TEST(PairRange, GivesTheEdgesOfTheStoredDistances) {
   const std::vector<float> values = small_values(300);
   const auto points = view(values, {-1, 3});
-  EXPECT_EQ(detail::edges_around_pairs({points.untyped(), std::nullopt, Metric{}}, 7),
+  EXPECT_EQ(detail::edges_around_pairs({points.untyped(), std::nullopt, Metric{}}, 7, {}),
             histogram(pairs(points).as<double>().to_vector(), 7).edges);
 }
 

@@ -30,7 +30,7 @@ Metric random_metric(int dimensions, double scale, Random& random) {
   return chosen.box.dimensions() > 0 ? metric::minkowski_of(0.5) : chosen;
 }
 
-std::vector<double> distance_table(detail::PairJob job) {
+std::vector<double> distance_table(TestJob job) {
   job.b = job.b.value_or(job.a);
   job.upper = false;
 
@@ -91,8 +91,8 @@ PointCase random_case(int seed, bool on_gpu) {
                     two ? std::optional(as_points(made.b, dimensions)) : std::nullopt, metric);
   made.job.upper = two && random() % 3 == 0;
   if (random() % 4 == 0) made.job.rows = Pair{rows / 3, rows - (rows / 4)};
-  made.job.device = device_for(on_gpu);
-  made.job.threads = pick(random, {1, 3});
+  made.job.context.device = device_for(on_gpu);
+  made.job.context.threads = pick(random, {1, 3});
   made.name =
       (::testing::Message() << "seed " << seed << ": " << rows << " x " << dimensions << " " << name_of(type)
                             << ", " << name_of(metric.kind) << ", box " << metric.box.dimensions()
@@ -106,7 +106,7 @@ std::int64_t bin_of(const std::vector<double>& edges, double value) {
   return std::min(std::ranges::upper_bound(edges, value) - edges.begin(), std::ssize(edges) - 1) - 1;
 }
 
-BruteForce::BruteForce(const detail::PairJob& job)
+BruteForce::BruteForce(const TestJob& job)
     : first_row(job.rows ? job.rows->i : 0),
       end_row(job.rows ? job.rows->j : job.a.shape[0]),
       columns(job.b.value_or(job.a).shape[0]),

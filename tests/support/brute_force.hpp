@@ -1,4 +1,4 @@
-// Seeded point sets, and what the fused outputs should say of them, from a table of every float64 distance.
+// Seeded point sets, and what the pair summaries should say of them, from a table of every float64 distance.
 #pragma once
 
 #include "support/pair_jobs.hpp"
@@ -22,7 +22,7 @@ Sample make_points(DType type, Spread spread, int count, int dimensions, Random&
 struct PointCase {
   Sample a;
   Sample b;
-  detail::PairJob job;
+  TestJob job;
   double scale;
   std::string name;
 };
@@ -32,7 +32,7 @@ PointCase random_case(int seed, bool on_gpu);
 
 class BruteForce {
  public:
-  explicit BruteForce(const detail::PairJob& job);
+  explicit BruteForce(const TestJob& job);
 
   // Sorted by (i, j).
   std::vector<Hit<double>> pairs() const;

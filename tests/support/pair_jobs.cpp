@@ -11,9 +11,9 @@ ArrayView as_points(const Sample& sample, int dimensions) {
           {dimensions, 1}};
 }
 
-detail::PairJob job_of(const ArrayView& a, const std::optional<ArrayView>& b,
-                       const std::variant<Metric, Op, detail::PairFunctor>& function) {
-  return {a, b, function, detail::default_result(function, a.type)};
+TestJob job_of(const ArrayView& a, const std::optional<ArrayView>& b,
+               const std::variant<Metric, Op, detail::PairFunctor>& function) {
+  return {{a, b, function, detail::default_result(function, a.type)}};
 }
 
 std::vector<Metric> all_metrics(int dimensions) {
@@ -26,20 +26,20 @@ std::vector<Metric> all_metrics(int dimensions) {
   return metrics;
 }
 
-Sample computed_pairs(detail::PairJob job, bool on_gpu, int offset) {
+Sample computed_pairs(TestJob job, bool on_gpu, int offset) {
   constexpr char kUntouched = 0x5a;
   constexpr int kGuardBytes = 4096;
-  job.device = device_for(on_gpu);
-  const std::int64_t count = detail::pairs_size(job);
+  job.context.device = device_for(on_gpu);
+  const std::int64_t count = job.planned().size();
   const std::int64_t first = kGuardBytes + (offset * size_of(job.result));
   const std::int64_t end = first + (count * size_of(job.result));
   std::vector<char> memory(end + kGuardBytes, kUntouched);
   if (on_gpu) {
     DeviceArray<char> on_device(memory);
-    detail::pairs_into(job, {on_device.data() + first, count, job.result, true});
+    detail::pairs_into(job.planned(), {on_device.data() + first, count, job.result, true}, job.context);
     memory = to_host(on_device);
   } else {
-    detail::pairs_into(job, {memory.data() + first, count, job.result, false});
+    detail::pairs_into(job.planned(), {memory.data() + first, count, job.result, false}, job.context);
   }
   EXPECT_EQ(std::count(memory.begin(), memory.begin() + first, kUntouched), first);
   EXPECT_EQ(std::count(memory.begin() + end, memory.end(), kUntouched), kGuardBytes);

@@ -114,9 +114,9 @@ class Distances {
   }
 
   static int shift_for(const Coordinates& d) {
-    const R plain = squares(d, 0);
-    if (std::isinf(plain)) return kSingle ? -100 : -600;
-    return plain < (kSingle ? 0x1p-100 : 0x1p-960) ? (kSingle ? 100 : 600) : 0;
+    const R unscaled = squares(d, 0);
+    if (std::isinf(unscaled)) return kSingle ? -100 : -600;
+    return unscaled < (kSingle ? 0x1p-100 : 0x1p-960) ? (kSingle ? 100 : 600) : 0;
   }
 
   static void centre(Coordinates& x) {

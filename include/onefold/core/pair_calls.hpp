@@ -1,4 +1,5 @@
-// What the outputs that store no pairs ask of the compiled core. Each checks the job, and waits.
+// What the outputs that store no pairs ask of the compiled core. Those that take a context wait for its
+// stream.
 #pragma once
 
 #include <span>
@@ -8,29 +9,34 @@
 
 namespace onefold::detail {
 
-PairHistogram pair_histogram(const PairJob& job, std::vector<double> edges,
-                             const PairHistogramOptions& options);
-Rdf pair_rdf(const PairJob& job, std::vector<double> edges, const PerPoint& labels);
-Variogram pair_variogram(const PairJob& job, const PerPoint& values, std::vector<double> edges);
+PairHistogram pair_histogram(const PlannedPairs& pairs, std::vector<double> edges,
+                             const PairHistogramOptions& options, const Context& context);
+Rdf pair_rdf(const PlannedPairs& pairs, std::vector<double> edges, const PerPoint& labels,
+             const Context& context);
+Variogram pair_variogram(const PlannedPairs& pairs, const PerPoint& values, std::vector<double> edges,
+                         const Context& context);
 
 // The number of results. With `on_host`, they must fit its memory.
-int64_t nearest_size(const PairJob& job, int64_t k, bool on_host);
-void nearest_into(const PairJob& job, int64_t k, const Elements& distances, const Elements& indices);
-Hit<double> closest_pair(const PairJob& job);
+int64_t nearest_size(const PlannedPairs& pairs, int64_t k, bool on_host);
+void nearest_into(const PlannedPairs& pairs, int64_t k, const Elements& distances, const Elements& indices,
+                  const Context& context);
+Hit<double> closest_pair(const PlannedPairs& pairs, const Context& context);
 
-int64_t count_within(const PairJob& job, Radius radius);
+int64_t count_within(const PlannedPairs& pairs, Radius radius, const Context& context);
 
 // Tells `expect` the number of hits, and then hands them to `sink` in order, with their distances
 // rounded to the job's result type. With `held`, they must fit the host's memory.
 using HitsSink = std::function<void(int64_t first, std::span<const Hit<double>> hits)>;
-void list_within(const PairJob& job, Radius radius, bool held, const std::function<void(int64_t)>& expect,
-                 const HitsSink& sink);
+void list_within(const PlannedPairs& pairs, Radius radius, bool held,
+                 const std::function<void(int64_t)>& expect, const HitsSink& sink, const Context& context);
 
 // `query` wants a sum or a mean.
-void pairs_statistic(const PairJob& job, const Query& query, void* result);
-int64_t pairs_row_count(const PairJob& job);
-void row_statistics(const PairJob& job, const Query& query, const Elements& out);
+void pairs_statistic(const PlannedPairs& pairs, const Query& query, void* result, const Context& context);
+int64_t pairs_row_count(const PlannedPairs& pairs);
+void row_statistics(const PlannedPairs& pairs, const Query& query, const Elements& out,
+                    const Context& context);
 
-void save_within(const PairJob& job, Radius radius, const std::string& path, SaveOptions options);
+void save_within(const PlannedPairs& pairs, Radius radius, const std::string& path, SaveOptions options,
+                 const Context& context);
 
 }  // namespace onefold::detail

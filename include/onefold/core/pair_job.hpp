@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 
+#include "onefold/core/context.hpp"
 #include "onefold/detail/pair_block.hpp"
 #include "onefold/metric.hpp"
 #include "onefold/view.hpp"
@@ -30,6 +32,7 @@ struct PairFunctor {
   bool takes_points = false;
 };
 
+// Which pairs, and what of each. A Context says where they are worked on.
 struct PairJob {
   ArrayView a;
   std::optional<ArrayView> b;
@@ -37,27 +40,53 @@ struct PairJob {
   DType result = DType::float64;
   bool upper = false;
   std::optional<Pair> rows = std::nullopt;  // [i, j)
-  std::optional<Device> device = std::nullopt;
-  int threads = 0;
   int64_t memory = int64_t{96} << 20;
   Progress progress = nullptr;
   std::optional<std::vector<Box>> boxes = std::nullopt;  // one for each frame, in place of the metric's
   std::optional<Images> images = std::nullopt;
+  bool promotes = false;  // inputs of two types, which are otherwise refused
+};
+
+struct FramePlan;
+
+// A job that is checked but for its data, which it does not read. Every output takes one, and a Context.
+class PlannedPairs {
+ public:
+  explicit PlannedPairs(PairJob job) : PlannedPairs(std::move(job), false) {}
+
+  // The inputs may be stacks of frames. Only for a histogram, g(r) or a count.
+  static PlannedPairs of_frames(PairJob job) { return {std::move(job), true}; }
+
+  const PairJob& job() const { return *job_; }
+  const FramePlan& framed() const { return *framed_; }
+
+  // Of the stored pairs.
+  Shape shape() const;
+  int64_t size() const;
+
+ private:
+  PlannedPairs(PairJob job, bool takes_frames);
+
+  std::shared_ptr<const PairJob> job_;
+  std::shared_ptr<const FramePlan> framed_;  // points into the job
 };
 
 // `first` counts from the start of the whole order, whichever rows were chosen.
 using ChunkSink = std::function<void(int64_t first, const void* values, int64_t count)>;
 
+// That of both inputs: NumPy's promotion of the two.
+DType input_type(const PairJob& job);
 DType default_result(const std::variant<Metric, Op, PairFunctor>& function, DType input);
 
-// Each checks the job first.
-Shape pairs_shape(const PairJob& job);
-int64_t pairs_size(const PairJob& job);
-void check_pairs_fit_host(const PairJob& job);
-void pairs_into(const PairJob& job, const Elements& out);
-void pairs_into(const PairJob& job, const Elements& out, Stream stream);
-void pairs_in_chunks(const PairJob& job, const ChunkSink& sink);
-void save_pairs(const PairJob& job, const std::string& path, SaveOptions options);
+void check_pairs_fit_host(const PlannedPairs& pairs);
+
+// With a context that does not wait, all is on the GPU and no progress is reported.
+void pairs_into(const PlannedPairs& pairs, const Elements& out, const Context& context);
+
+// These always wait.
+void pairs_in_chunks(const PlannedPairs& pairs, const ChunkSink& sink, const Context& context);
+void save_pairs(const PlannedPairs& pairs, const std::string& path, SaveOptions options,
+                const Context& context);
 
 }  // namespace detail
 }  // namespace onefold

@@ -52,21 +52,23 @@ template <class L>
 struct SquaresBase : FormulaBase<L> {
   using R = typename L::Scalar;
   using Real = typename L::Real;
-  static constexpr int kLeastPlain = sizeof(R) == 4 ? -100 : -960;
+  static constexpr int kLeastInRange = sizeof(R) == 4 ? -100 : -960;
   static constexpr int kRescale = sizeof(R) == 4 ? 100 : 600;
 
-  ONEFOLD_INLINE static Real if_plain(Real squares, Real result) {
-    const auto large_enough = squares >= power_of_two<R>(kLeastPlain);
+  ONEFOLD_INLINE static Real if_in_range(Real squares, Real result) {
+    const auto large_enough = squares >= power_of_two<R>(kLeastInRange);
     const auto finite = squares < infinity<R>();
     return (large_enough & finite) ? result : L::all(quiet_nan<R>());
   }
 
-  ONEFOLD_INLINE static Real root_if_in_range(Real squares) { return if_plain(squares, plain_root(squares)); }
+  ONEFOLD_INLINE static Real root_if_in_range(Real squares) {
+    return if_in_range(squares, unchecked_root(squares));
+  }
 
-  // Right within the plain range only.
-  ONEFOLD_INLINE static Real plain_root(Real squares) {
+  // Right only for squares that if_in_range() lets through.
+  ONEFOLD_INLINE static Real unchecked_root(Real squares) {
 #ifdef __CUDA_ARCH__
-    // sqrt's own steps for the plain range, without its branch for the rest, which would keep a tile's
+    // sqrt's own steps for that range, without its branch for the rest, which would keep a tile's
     // roots from overlapping. Tests compare the two for every float, and for doubles beside a tie.
     if constexpr (sizeof(R) == 4) {
       float inverse;
@@ -123,7 +125,7 @@ struct SquaredDifferences : SquaresBase<L> {
   }
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>& parameters, Real sum) {
     return kRoot ? SquaresBase<L>::root_if_in_range(sum)
-                 : SquaresBase<L>::if_plain(sum, sum * parameters.factor);
+                 : SquaresBase<L>::if_in_range(sum, sum * parameters.factor);
   }
   template <class Coordinates>
   ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
@@ -372,8 +374,8 @@ ONEFOLD_INLINE R distance(const MetricParameters<R>& parameters, Point<R> a, Poi
   for (int pass = 0; pass < F::kPasses; ++pass) {
     for (int k = 0; k < a.size(); ++k) F::step(parameters, state, pass, k, a[k], b[k]);
   }
-  const R plain = F::finish(parameters, state);
-  return is_nan(plain) ? F::careful(parameters, a, b) : plain;
+  const R quick = F::finish(parameters, state);
+  return is_nan(quick) ? F::careful(parameters, a, b) : quick;
 }
 
 }  // namespace onefold::detail

@@ -70,13 +70,13 @@ class CpuPairBackend final : public PairBackend {
     arrange_tree(selection, space, tree, threads_);
   }
 
-  void run(const PairTasks& walk, const AnySink& sink, TaskRange tasks) override {
-    if (const auto* filter = std::get_if<BinFilter>(&sink)) return run_filter(walk, *filter, tasks);
+  void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) override {
+    if (const auto* filter = std::get_if<BinFilter>(&sink)) return run_filter(tasks, *filter, range);
     if (const auto* histogram = std::get_if<HistogramSink>(&sink))
-      return run_histogram(walk, *histogram, tasks);
-    each_task(walk, tasks, [&](int /*worker*/, const Task& task) {
-      if (const auto* hits = std::get_if<HitSink>(&sink)) return run_task(walk, task, *hits);
-      run_task(walk, task, std::get<NearestSink>(sink));
+      return run_histogram(tasks, *histogram, range);
+    each_task(tasks, range, [&](int /*worker*/, const Task& task) {
+      if (const auto* hits = std::get_if<HitSink>(&sink)) return run_task(tasks, task, *hits);
+      run_task(tasks, task, std::get<NearestSink>(sink));
     });
   }
 
@@ -91,31 +91,31 @@ class CpuPairBackend final : public PairBackend {
 
  private:
   template <class Work>
-  void each_task(const PairTasks& walk, TaskRange tasks, Work work) const {
+  void each_task(const PairTasks& tasks, TaskRange range, Work work) const {
     // Pruned tasks may be too short to hand out singly.
-    const int64_t batch = lesser<int64_t>(divide_up<int64_t>(tasks.end - tasks.first, 64 * threads_), 64);
-    parallel_for(divide_up(tasks.end - tasks.first, batch), threads_, [&](int worker, int64_t number) {
-      const int64_t first = tasks.first + (number * batch);
-      for (int64_t task = first; task < lesser(first + batch, tasks.end); ++task)
-        work(worker, walk.task(task));
+    const int64_t batch = lesser<int64_t>(divide_up<int64_t>(range.end - range.first, 64 * threads_), 64);
+    parallel_for(divide_up(range.end - range.first, batch), threads_, [&](int worker, int64_t number) {
+      const int64_t first = range.first + (number * batch);
+      for (int64_t task = first; task < lesser(first + batch, range.end); ++task)
+        work(worker, tasks.task(task));
     });
   }
 
   template <class Sink>
-  static void run_task(const PairTasks& walk, const Task& task, const Sink& sink) {
-    dispatch([&]<Isa kIsa>() { cpu::run_task<kIsa>(walk, task, sink); });
+  static void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
+    dispatch([&]<Isa kIsa>() { cpu::run_task<kIsa>(tasks, task, sink); });
   }
 
-  void run_histogram(const PairTasks& walk, const HistogramSink& sink, TaskRange tasks) const {
+  void run_histogram(const PairTasks& tasks, const HistogramSink& sink, TaskRange range) const {
     std::vector<std::vector<uint32_t>> tables(threads_);
-    each_task(walk, tasks, [&](int worker, const Task& task) {
+    each_task(tasks, range, [&](int worker, const Task& task) {
       HistogramSink own = sink;
       own.tally.contended = threads_ > 1;
       if (threads_ > 1 && sink.words() <= kMostPrivateWords) {
         tables[worker].resize(sink.words());
         own.tally = {tables[worker].data(), 1, false};
       }
-      run_task(walk, task, own);
+      run_task(tasks, task, own);
     });
     const WordTable whole{sink.tally.words, 1, false};
     for (const std::vector<uint32_t>& table : tables) {
@@ -123,7 +123,7 @@ class CpuPairBackend final : public PairBackend {
     }
   }
 
-  void run_filter(const PairTasks& walk, const BinFilter& filter, TaskRange tasks) const {
+  void run_filter(const PairTasks& tasks, const BinFilter& filter, TaskRange range) const {
     struct Table {
       std::vector<uint32_t> counts;
       int64_t pairs = 0;
@@ -140,12 +140,12 @@ class CpuPairBackend final : public PairBackend {
       table = {};
     };
     std::vector<Table> tables(threads_);
-    each_task(walk, tasks, [&](int worker, const Task& task) {
+    each_task(tasks, range, [&](int worker, const Task& task) {
       Table& table = tables[worker];
       table.counts.resize(filter.cells() << log_copies);
       const int64_t before = table.pairs;
       table.pairs += dispatch([&]<Isa kIsa>() {
-        return filter_task<kIsa>(walk, task, filter, {table.counts.data(), log_copies});
+        return filter_task<kIsa>(tasks, task, filter, {table.counts.data(), log_copies});
       });
       table.pacer.after(table.pairs - before);
       if (table.pairs >= INT32_MAX) drain(table);  // a task has at most 2^30 pairs

@@ -14,6 +14,8 @@ constexpr std::string_view kOperation = "pairs";
 
 class GpuPairBackend final : public PairBackend {
  public:
+  explicit GpuPairBackend(Stream stream) : stream_(stream) {}
+
   Traits traits() const override {
     return {.least_tasks = 1 << 14,
             .task_cost = 1 << 22,
@@ -24,49 +26,50 @@ class GpuPairBackend final : public PairBackend {
   }
 
   std::shared_ptr<void> allocate(double bytes, std::string_view /*what*/) override {
-    return allocate_in_stream(static_cast<size_t>(lesser(bytes, 0x1p62)), nullptr);
+    return allocate_in_stream(static_cast<size_t>(lesser(bytes, 0x1p62)), stream_);
   }
 
   void fill(void* memory, int byte, int64_t bytes) override {
-    check(cudaMemsetAsync(memory, byte, bytes, nullptr), kOperation);
+    check(cudaMemsetAsync(memory, byte, bytes, stream_), kOperation);
   }
 
   void copy(void* to, const void* from, int64_t bytes) override {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, nullptr), kOperation);
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), kOperation);
     wait();
   }
 
-  Survey survey(const SurveyJob& job) override { return survey_points(job); }
+  Survey survey(const SurveyJob& job) override { return survey_points(job, stream_); }
 
   void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) override {
-    arrange_tree(selection, space, tree);
+    arrange_tree(selection, space, tree, stream_);
   }
 
-  void run(const PairTasks& walk, const AnySink& sink, TaskRange tasks) override {
-    const TaskQueue queue{tasks, static_cast<unsigned long long*>(taken_.get())};
+  void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) override {
+    const TaskQueue queue{range, static_cast<unsigned long long*>(taken_.get())};
     fill(queue.taken, 0, sizeof *queue.taken);
-    std::visit([&](const auto& each) { launch_tasks(walk, each, queue); }, sink);
+    std::visit([&](const auto& each) { launch_tasks(tasks, each, queue, stream_); }, sink);
     wait();
   }
 
-  bool filter_nearest(const PairTasks& walk, const NearestSink& sink, double magnitude,
+  bool filter_nearest(const PairTasks& tasks, const NearestSink& sink, double magnitude,
                       const Share& report) override {
-    return cuda::filter_nearest(walk, sink, magnitude, report);
+    return cuda::filter_nearest(tasks, sink, magnitude, report, stream_);
   }
 
   void finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out) override {
-    launch_finish_nearest(rows, sink, out);
+    launch_finish_nearest(rows, sink, out, stream_);
     wait();
   }
 
  private:
-  static void wait() { check(cudaStreamSynchronize(nullptr), kOperation); }
+  void wait() const { check(cudaStreamSynchronize(stream_), kOperation); }
 
-  std::shared_ptr<void> taken_ = allocate_in_stream(sizeof(unsigned long long), nullptr);
+  Stream stream_;
+  std::shared_ptr<void> taken_ = allocate_in_stream(sizeof(unsigned long long), stream_);
 };
 
 }  // namespace
 
-std::unique_ptr<PairBackend> pair_backend() { return std::make_unique<GpuPairBackend>(); }
+std::unique_ptr<PairBackend> pair_backend(Stream stream) { return std::make_unique<GpuPairBackend>(stream); }
 
 }  // namespace onefold::cuda

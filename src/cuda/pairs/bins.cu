@@ -16,41 +16,41 @@ __host__ __device__ int shared_edges(const BinFinder& find) {
 }
 
 // A bit for each column of the leaf that the lane's row pairs with.
-__device__ uint32_t allowed_columns(const PairTasks& walk, const Task& task, int64_t leaf, uint32_t row_key,
+__device__ uint32_t allowed_columns(const PairTasks& tasks, const Task& task, int64_t leaf, uint32_t row_key,
                                     uint32_t column_key) {
-  if (walk.allows_all(task, leaf)) return UINT32_MAX;
+  if (tasks.allows_all(task, leaf)) return UINT32_MAX;
   uint32_t allowed = 0;
   for (int c = 0; c < kLeaf; ++c)
-    allowed |= walk.allows(row_key, __shfl_sync(kAllLanes, column_key, c)) ? 1U << c : 0;
+    allowed |= tasks.allows(row_key, __shfl_sync(kAllLanes, column_key, c)) ? 1U << c : 0;
   return allowed;
 }
 
 template <class Add>
-__device__ void count_task(const PairTasks& walk, const Task& task, const HistogramSink& sink, Add add) {
-  const LaneRow row(walk.rows, task, 0);
-  const double* point = walk.rows.points.at<double>(row.position);
+__device__ void count_task(const PairTasks& tasks, const Task& task, const HistogramSink& sink, Add add) {
+  const LaneRow row(tasks.rows, task, 0);
+  const double* point = tasks.rows.points.at<double>(row.position);
   const double value = row.real() ? sink.open(task, row.position, row.index) : 0;
   const auto near = [&](const Bounds& bounds) {
-    const double gap = walk.space.gap_square(bounds, walk.rows.place(row.position).at);
-    return __any_sync(kAllLanes, row.real() && gap <= walk.space.reach(sink.find.high)) != 0;
+    const double gap = tasks.space.gap_square(bounds, tasks.rows.place(row.position).at);
+    return __any_sync(kAllLanes, row.real() && gap <= tasks.space.reach(sink.find.high)) != 0;
   };
-  walk.each_leaf<false>(task, near, [&](int64_t leaf) {
-    const int64_t first = walk.columns.first_position(task.frame, leaf);
-    const uint32_t index = walk.columns.indices[first + lane_id()];
+  tasks.each_leaf<false>(task, near, [&](int64_t leaf) {
+    const int64_t first = tasks.columns.first_position(task.frame, leaf);
+    const uint32_t index = tasks.columns.indices[first + lane_id()];
     const double column_value = index == kNoIndex ? 0 : sink.column_value(index);
     const uint32_t real = __ballot_sync(kAllLanes, index != kNoIndex);
-    const uint32_t allowed = real & allowed_columns(walk, task, leaf, walk.key(row.position, row.index),
-                                                    walk.key(first + lane_id(), index));
+    const uint32_t allowed = real & allowed_columns(tasks, task, leaf, tasks.key(row.position, row.index),
+                                                    tasks.key(first + lane_id(), index));
 #pragma unroll 1
     for (int from = 0; from < __popc(real); from += kColumns) {
       const uint32_t chosen = row.real() ? allowed >> from : 0;
-      Distances found = measure(walk, point, walk.columns.points.at<double>(first) + from);
+      Distances found = measure(tasks, point, tasks.columns.points.at<double>(first) + from);
       uint32_t unsure = 0;
 #pragma unroll
       for (int c = 0; c < kColumns; ++c) unsure |= isnan(found.to[c]) ? 1U << c : 0;
       for (unsure &= chosen; unsure != 0; unsure &= unsure - 1) {
         const int which = __ffs(static_cast<int>(unsure)) - 1;
-        const double distance = measure_with_care(walk, row.position, first + from + which);
+        const double distance = measure_with_care(tasks, row.position, first + from + which);
 #pragma unroll
         for (int c = 0; c < kColumns; ++c) found.to[c] = c == which ? distance : found.to[c];
       }
@@ -75,9 +75,9 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
   for (int k = threadIdx.x; k < words * copies; k += blockDim.x) table[k] = 0;
   const WordTable own{table + (lane_id() & (copies - 1)), copies};
   __syncthreads();
-  for (Task task{}; next_task(arguments.walk, arguments.queue, task);) {
+  for (Task task{}; next_task(arguments.tasks, arguments.queue, task);) {
     // Two calls, so that each knows which memory its atomics are in.
-    count_task(arguments.walk, task, sink, [&](double distance, double value, double other) {
+    count_task(arguments.tasks, task, sink, [&](double distance, double value, double other) {
       const int bin = sink.find(distance);
       if (bin < 0) return;
       if (copies > 0) return sink.add(own, bin, value, other);
@@ -94,12 +94,12 @@ __global__ void __launch_bounds__(kWarps* kWarp, 1)
 
 }  // namespace
 
-void launch_tasks(const PairTasks& walk, const HistogramSink& sink, TaskQueue queue) {
+void launch_tasks(const PairTasks& tasks, const HistogramSink& sink, TaskQueue queue, Stream stream) {
   const int edge_bytes = table_bytes(2 * int64_t{shared_edges(sink.find)}, 0);
   // The points are read through the cache that shares this memory.
   const int log_copies = log_copies_within(sink.words(), (shared_bytes_in_block() / 4 * 3) - edge_bytes);
   launch_tasks(histogram_kernel, {kWarps, edge_bytes + table_bytes(sink.words(), log_copies)},
-               {walk, sink, queue, log_copies});
+               {tasks, sink, queue, log_copies}, stream);
 }
 
 }  // namespace onefold::cuda

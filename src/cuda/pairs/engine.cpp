@@ -19,15 +19,17 @@ constexpr std::string_view kOperation = "pairs";
 // Keeps every grid far below 2^31 blocks, even for a single row or column.
 constexpr int64_t kMostPairsInLaunch = int64_t{1} << 35;
 
-// Each slot has a stream, so one's kernel overlaps another's copy. They are blocking streams: their work
-// comes after the packing, and before the freeing, on the legacy stream.
+// Each slot has a stream, so one's kernel overlaps another's copy. Their work comes after the packing on the
+// caller's stream, and they are drained before the packed inputs are freed there.
 class Chunks final : public ChunkSource {
  public:
-  Chunks(const PairPlan& plan, int64_t chunk_pairs) : engine_(plan, nullptr), size_(size_of(plan.result)) {
+  Chunks(const PairPlan& plan, int64_t chunk_pairs, Stream stream)
+      : engine_(plan, stream), size_(size_of(plan.result)) {
     for (Slot& slot : slots_) {
       slot.on_device = DeviceArray<std::byte>(chunk_pairs * size_);
       slot.on_host = allocate_pinned(chunk_pairs * size_);
-      slot.stream = make_stream(cudaStreamDefault);
+      slot.stream = make_stream(cudaStreamNonBlocking);
+      order_streams(stream, slot.stream.get());
     }
   }
 
@@ -100,8 +102,8 @@ void fill_pairs(const PairPlan& plan, void* out, Stream stream, bool wait, const
   }
 }
 
-std::unique_ptr<ChunkSource> chunk_source(const PairPlan& plan, int64_t chunk_pairs) {
-  return std::make_unique<Chunks>(plan, chunk_pairs);
+std::unique_ptr<ChunkSource> chunk_source(const PairPlan& plan, int64_t chunk_pairs, Stream stream) {
+  return std::make_unique<Chunks>(plan, chunk_pairs, stream);
 }
 
 }  // namespace onefold::cuda

@@ -42,7 +42,7 @@ class FilteredTask {
  public:
   __device__ FilteredTask(const Arguments& arguments, const Task& task, float4* staged)
       : arguments_(arguments),
-        walk_(arguments.walk),
+        walk_(arguments.tasks),
         task_(task),
         staged_(staged),
         tile_(arguments.sink, walk_, prepare_origin()) {
@@ -183,27 +183,27 @@ class FilteredTask {
 template <bool kPeriodic>
 __global__ void __launch_bounds__(kWarps* kWarp, 1)
     filtered_kernel(const __grid_constant__ Arguments arguments) {
-  const PairTasks& walk = arguments.walk;
+  const PairTasks& tasks = arguments.tasks;
   const int words = divide_up(arguments.sink.cells() << arguments.log_copies, 4) * 4;
   for (int k = threadIdx.x; k < words; k += blockDim.x) dynamic_shared<int>()[k] = 0;
   __syncthreads();
   float4* staged = dynamic_shared<float4>() + (words / 4) + (warp_id() * kLeaf);
   int leaves = 0;
-  for (Task task{}; next_task(walk, arguments.queue, task);) {
+  for (Task task{}; next_task(tasks, arguments.queue, task);) {
     const auto near = [&](const Bounds& bounds) {
-      const double reach = walk.space.reach(arguments.sink.exact.find.high);
+      const double reach = tasks.space.reach(arguments.sink.exact.find.high);
 #pragma unroll 1
       for (int r = 0; r < kRowsInLane; ++r) {
-        const LaneRow row(walk.rows, task, r);
-        if (__any_sync(kAllLanes, row.real() && walk.space.gap_square(
-                                                    bounds, walk.rows.place(row.position).at) <= reach))
+        const LaneRow row(tasks.rows, task, r);
+        if (__any_sync(kAllLanes, row.real() && tasks.space.gap_square(
+                                                    bounds, tasks.rows.place(row.position).at) <= reach))
           return true;
       }
       return false;
     };
-    if (!walk.has_work(task, near)) continue;
+    if (!tasks.has_work(task, near)) continue;
     FilteredTask<kPeriodic> filtered(arguments, task, staged);
-    walk.each_leaf<false>(task, near, [&](int64_t leaf) {
+    tasks.each_leaf<false>(task, near, [&](int64_t leaf) {
       filtered.count_leaf(leaf);
       if (++leaves % kLeavesBetweenDrains == 0) drain(arguments, lane_id(), kWarp);
     });
@@ -218,11 +218,11 @@ int room_for_table() { return (shared_bytes_in_block() - (kWarps * kStagedBytes)
 
 int most_filter_cells() { return room_for_table() / 4; }
 
-void launch_tasks(const PairTasks& walk, const BinFilter& filter, TaskQueue queue) {
+void launch_tasks(const PairTasks& tasks, const BinFilter& filter, TaskQueue queue, Stream stream) {
   const int log_copies = log_copies_within(filter.cells(), room_for_table());
   launch_tasks(filter.periodic ? filtered_kernel<true> : filtered_kernel<false>,
                {kWarps, table_bytes(filter.cells(), log_copies), kStagedBytes},
-               {walk, filter, queue, log_copies});
+               {tasks, filter, queue, log_copies}, stream);
 }
 
 }  // namespace onefold::cuda

@@ -2,9 +2,9 @@
 // only those get their float64 distance.
 //
 // The points are centred, scaled below 1 by a power of two and rounded to float32. With A = |a|^2, B = |b|^2
-// and u = 2^-24, the product gives v = (1 - h) B - 2 a.b in D fused steps. Rounding the points moves the true
-// square d^2 by at most 2u (|a| + |b|)^2 <= 4u (A + B). The steps and the first term err by at most
-// 1.01 (D + 1) u (B + 2 |a| |b|) <= 2.02 (D + 1) u (A + B). So with h = (2.1 D + 16) u,
+// and u = 2^-24, the product gives v = (1 - h) B - 2 a.b in D multiply-adds. Rounding the points moves the
+// true square d^2 by at most 2u (|a| + |b|)^2 <= 4u (A + B). The steps and the first term err by at most 1.01
+// (D + 1) u (B + 2 |a| |b|) <= 2.02 (D + 1) u (A + B). So with h = (2.1 D + 16) u,
 //
 //   v + (1 - h) A  <=  d^2  <=  v + (1 + h) A + 2h B,   and B <= 2.01 (A + d^2) bounds the last term.
 //
@@ -35,7 +35,7 @@ struct Rounded {
 };
 
 struct Filter {
-  PairTasks walk;
+  PairTasks tasks;
   NearestSink sink;
   Rounded rows;
   Rounded columns;
@@ -53,7 +53,7 @@ struct Filter {
 
 // Any centre is right. A mean keeps the norms, and so the margins, small.
 __global__ void centre_kernel(const __grid_constant__ Filter filter) {
-  const PointTree& tree = filter.walk.columns;
+  const PointTree& tree = filter.tasks.columns;
   const int64_t k = thread_number() / kWarp;
   if (k >= tree.points.dimensions) return;
   filter.centre[k] = warp_sum(tree.points.point<double>(tree.count / kWarp * lane_id())[k]) / kWarp;
@@ -61,7 +61,7 @@ __global__ void centre_kernel(const __grid_constant__ Filter filter) {
 
 template <bool kRows>
 __global__ void round_kernel(const __grid_constant__ Filter filter) {
-  const PointTree& tree = kRows ? filter.walk.rows : filter.walk.columns;
+  const PointTree& tree = kRows ? filter.tasks.rows : filter.tasks.columns;
   const Rounded& rounded = kRows ? filter.rows : filter.columns;
   const int64_t position = thread_number();
   // A group's two halves lie half a tile apart, so that a warp reads them without bank conflicts.
@@ -169,16 +169,17 @@ __device__ float reached_by(const float4* minima, int64_t count, int wanted) {
 
 // Each lane measures its own column, or none for -1. Lane 0 keeps the heap.
 __device__ __noinline__ void recheck(const Filter& filter, int64_t position, int64_t column) {
-  const PairTasks& walk = filter.walk;
-  const uint32_t index = column < 0 || column >= walk.columns.count ? kNoIndex : walk.columns.indices[column];
-  const bool real = index != kNoIndex && walk.allows(walk.rows.indices[position], index);
+  const PairTasks& tasks = filter.tasks;
+  const uint32_t index =
+      column < 0 || column >= tasks.columns.count ? kNoIndex : tasks.columns.indices[column];
+  const bool real = index != kNoIndex && tasks.allows(tasks.rows.indices[position], index);
   double found = 0;
   if (real) {
-    const Point<double> a = walk.rows.points.point<double>(position);
-    const Point<double> b = walk.columns.points.point<double>(column);
-    found = walk.metric.formula == FormulaId::euclidean
-                ? distance<Euclidean>(walk.metric.in_double, a, b)
-                : distance<SquaredEuclidean>(walk.metric.in_double, a, b);
+    const Point<double> a = tasks.rows.points.point<double>(position);
+    const Point<double> b = tasks.columns.points.point<double>(column);
+    found = tasks.metric.formula == FormulaId::euclidean
+                ? distance<Euclidean>(tasks.metric.in_double, a, b)
+                : distance<SquaredEuclidean>(tasks.metric.in_double, a, b);
   }
   NearestSink::Row row = filter.sink.open({}, position);
   for (uint32_t lanes = __ballot_sync(kAllLanes, real && found <= filter.sink.radius(row)); lanes != 0;
@@ -199,7 +200,7 @@ __global__ void select_kernel(const __grid_constant__ Filter filter) {
       reinterpret_cast<const float4*>(filter.minima + ((position - filter.first_row) * filter.groups()));
   const int64_t count = filter.groups() / 4;
   const double reached =
-      reached_by(minima, count, filter.sink.k + (filter.walk.pairing == Pairing::others ? 1 : 0));
+      reached_by(minima, count, filter.sink.k + (filter.tasks.pairing == Pairing::others ? 1 : 0));
   const double square = filter.rows.squares[position];
   const double h = filter.margin;
   // The last factor and term cover the rounding of float64 distances, and underflow in float32.
@@ -231,29 +232,30 @@ __global__ void select_kernel(const __grid_constant__ Filter filter) {
 
 }  // namespace
 
-bool filter_nearest(const PairTasks& walk, const NearestSink& sink, double magnitude, const Share& report) {
-  const int dimensions = walk.rows.points.dimensions;
-  if (walk.metric.preparation != Preparation::none) magnitude = 1;
+bool filter_nearest(const PairTasks& tasks, const NearestSink& sink, double magnitude, const Share& report,
+                    Stream stream) {
+  const int dimensions = tasks.rows.points.dimensions;
+  if (tasks.metric.preparation != Preparation::none) magnitude = 1;
   const bool squares =
-      walk.metric.formula == FormulaId::euclidean || walk.metric.formula == FormulaId::squared;
+      tasks.metric.formula == FormulaId::euclidean || tasks.metric.formula == FormulaId::squared;
   // Within these magnitudes no float64 distance that the bound tells apart overflows or underflows.
-  if (!squares || walk.pairing == Pairing::later_index || dimensions > 1 << 16 || sink.k > kMostK ||
-      walk.columns.count < 16 * kTile || walk.columns.count > 1 << 24 || magnitude < 0x1p-300 ||
+  if (!squares || tasks.pairing == Pairing::later_index || dimensions > 1 << 16 || sink.k > kMostK ||
+      tasks.columns.count < 16 * kTile || tasks.columns.count > 1 << 24 || magnitude < 0x1p-300 ||
       magnitude > 0x1p300) {
     return false;
   }
   std::vector<std::shared_ptr<void>> memory;
   const auto room = [&]<class T>(T*& pointer, int64_t count) {
-    pointer = static_cast<T*>(memory.emplace_back(allocate_in_stream(count * sizeof(T), nullptr)).get());
+    pointer = static_cast<T*>(memory.emplace_back(allocate_in_stream(count * sizeof(T), stream)).get());
   };
   Filter filter{};
-  filter.walk = walk;
+  filter.tasks = tasks;
   filter.sink = sink;
   filter.scale = std::ldexp(1.0, -std::ilogb(magnitude) - 2);
   filter.margin = ((2.1 * dimensions) + 16) * 0x1p-24;
   filter.depth = divide_up(dimensions, kDepth) * kDepth;
-  filter.rows.count = divide_up<int64_t>(walk.rows.count, kTile) * kTile;
-  filter.columns.count = divide_up<int64_t>(walk.columns.count, kTile) * kTile;
+  filter.rows.count = divide_up<int64_t>(tasks.rows.count, kTile) * kTile;
+  filter.columns.count = divide_up<int64_t>(tasks.columns.count, kTile) * kTile;
   for (Rounded* rounded : {&filter.rows, &filter.columns}) {
     room(rounded->coordinates, rounded->count * filter.depth);
     room(rounded->squares, rounded->count);
@@ -263,26 +265,26 @@ bool filter_nearest(const PairTasks& walk, const NearestSink& sink, double magni
   room(filter.minima, batch * filter.groups());
   room(filter.centre, dimensions);
   room(filter.rechecked, 1);
-  check(cudaMemsetAsync(filter.rechecked, 0, sizeof *filter.rechecked, nullptr), "pairs");
-  launch_over(centre_kernel, int64_t{dimensions} * kWarp, filter);
-  launch_over(round_kernel<true>, filter.rows.count, filter, kTile / kWarp);
-  launch_over(round_kernel<false>, filter.columns.count, filter, kTile / kWarp);
+  check(cudaMemsetAsync(filter.rechecked, 0, sizeof *filter.rechecked, stream), "pairs");
+  launch_over(centre_kernel, int64_t{dimensions} * kWarp, filter, stream);
+  launch_over(round_kernel<true>, filter.rows.count, filter, stream, kTile / kWarp);
+  launch_over(round_kernel<false>, filter.columns.count, filter, stream, kTile / kWarp);
 
-  for (; filter.first_row < walk.rows.count; filter.first_row = filter.end_row) {
-    filter.end_row = lesser(filter.first_row + batch, walk.rows.count);
+  for (; filter.first_row < tasks.rows.count; filter.first_row = filter.end_row) {
+    filter.end_row = lesser(filter.first_row + batch, tasks.rows.count);
     const int64_t rows = filter.end_row - filter.first_row;
     launch_over(product_kernel, divide_up<int64_t>(rows, kTile) * (filter.columns.count / kTile) * kThreads,
-                filter);
-    launch_over(select_kernel, rows * kWarp, filter, 4);
+                filter, stream);
+    launch_over(select_kernel, rows * kWarp, filter, stream, 4);
     unsigned long long rechecked = 0;
-    copy_to_host(&rechecked, filter.rechecked, sizeof rechecked, nullptr);
+    copy_to_host(&rechecked, filter.rechecked, sizeof rechecked, stream);
     // Clusters that float32 cannot resolve: measuring all pairs is then faster than measuring scattered ones.
-    if (filter.end_row < walk.rows.count &&
+    if (filter.end_row < tasks.rows.count &&
         rechecked > filter.end_row * ((filter.groups() / 8) + (2 * sink.k))) {
-      check(cudaMemsetAsync(sink.heaps, 0xff, sink.positions * sink.k * sizeof(Candidate), nullptr), "pairs");
+      check(cudaMemsetAsync(sink.heaps, 0xff, sink.positions * sink.k * sizeof(Candidate), stream), "pairs");
       return false;
     }
-    report(static_cast<double>(filter.end_row) / walk.rows.count);
+    report(static_cast<double>(filter.end_row) / tasks.rows.count);
   }
   return true;
 }

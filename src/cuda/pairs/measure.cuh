@@ -41,35 +41,35 @@ __device__ Distances measure_by(const MetricParameters<double>& parameters, cons
 }
 
 struct Measure {
-  const PairTasks& walk;
+  const PairTasks& tasks;
   const double* row;
   const double* columns;
 
   template <template <class> class Formula>
   __device__ Distances operator()() const {
-    return measure_by<Formula>(walk.metric.in_double, row, columns, walk.rows.points.dimensions);
+    return measure_by<Formula>(tasks.metric.in_double, row, columns, tasks.rows.points.dimensions);
   }
 };
 
 struct MeasureWithCare {
-  const PairTasks& walk;
+  const PairTasks& tasks;
   int64_t row;
   int64_t column;
 
   template <template <class> class Formula>
   __device__ double operator()() const {
-    return Formula<ScalarLanes<double>>::careful(walk.metric.in_double, walk.rows.points.point<double>(row),
-                                                 walk.columns.points.point<double>(column));
+    return Formula<ScalarLanes<double>>::careful(tasks.metric.in_double, tasks.rows.points.point<double>(row),
+                                                 tasks.columns.points.point<double>(column));
   }
 };
 
 // Out of line, so that the formulas are compiled once and not for each sink.
-__device__ __noinline__ Distances measure(const PairTasks& walk, const double* row, const double* columns) {
-  return visit(walk.metric.formula, Measure{walk, row, columns});
+__device__ __noinline__ Distances measure(const PairTasks& tasks, const double* row, const double* columns) {
+  return visit(tasks.metric.formula, Measure{tasks, row, columns});
 }
 
-__device__ __noinline__ double measure_with_care(const PairTasks& walk, int64_t row, int64_t column) {
-  return visit(walk.metric.formula, MeasureWithCare{walk, row, column});
+__device__ __noinline__ double measure_with_care(const PairTasks& tasks, int64_t row, int64_t column) {
+  return visit(tasks.metric.formula, MeasureWithCare{tasks, row, column});
 }
 
 }  // namespace

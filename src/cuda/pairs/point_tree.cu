@@ -131,53 +131,54 @@ __global__ void put_kernel(const Sorting sorting) {
            real && tree.sorted() ? sorting.places[item] : Place{});
 }
 
-void sort_and_put(Sorting sorting) {
+void sort_and_put(Sorting sorting, Stream stream) {
   const PointTree& tree = sorting.tree;
   const auto total = static_cast<uint32_t>(sorting.total());
   const auto memory =
-      allocate_in_stream(total * (sizeof(Place) + (2 * sizeof(uint64_t)) + (2 * sizeof(uint32_t))), nullptr);
+      allocate_in_stream(total * (sizeof(Place) + (2 * sizeof(uint64_t)) + (2 * sizeof(uint32_t))), stream);
   sorting.places = static_cast<Place*>(memory.get());
   auto* const key_room = reinterpret_cast<uint64_t*>(sorting.places + total);
   auto* const item_room = reinterpret_cast<uint32_t*>(key_room + (size_t{2} * total));
   cub::DoubleBuffer<uint64_t> keys(key_room, key_room + total);
   cub::DoubleBuffer<uint32_t> items(item_room, item_room + total);
   size_t scratch_bytes = 0;
-  check(cub::DeviceRadixSort::SortPairs(nullptr, scratch_bytes, keys, items, total), "pairs: sorting");
-  const auto scratch = allocate_in_stream(scratch_bytes, nullptr);
+  check(cub::DeviceRadixSort::SortPairs(nullptr, scratch_bytes, keys, items, total, 0, 64, stream),
+        "pairs: sorting");
+  const auto scratch = allocate_in_stream(scratch_bytes, stream);
 
   sorting.items = items.Current();
-  launch_over(place_kernel, total, sorting);
+  launch_over(place_kernel, total, sorting, stream);
   for (sorting.level = tree.height; sorting.level > 0; --sorting.level) {
     const int64_t nodes = tree.frames * tree.nodes_at(sorting.level);
     sorting.keys = keys.Current();
-    launch_over(leaf_bounds_kernel, tree.positions(), sorting);
-    launch_over(node_bounds_kernel, nodes * kThreads, sorting);
-    launch_over(key_kernel, total, sorting);
+    launch_over(leaf_bounds_kernel, tree.positions(), sorting, stream);
+    launch_over(node_bounds_kernel, nodes * kThreads, sorting, stream);
+    launch_over(key_kernel, total, sorting, stream);
     const int bits = kPlaceBits + (nodes == 1 ? 0 : 64 - leading_zeros(nodes - 1));
-    check(cub::DeviceRadixSort::SortPairs(scratch.get(), scratch_bytes, keys, items, total, 0, bits),
+    check(cub::DeviceRadixSort::SortPairs(scratch.get(), scratch_bytes, keys, items, total, 0, bits, stream),
           "pairs: sorting");
     sorting.items = items.Current();
   }
-  launch_over(leaf_bounds_kernel, tree.positions(), sorting);
-  launch_over(put_kernel, tree.positions(), sorting);
+  launch_over(leaf_bounds_kernel, tree.positions(), sorting, stream);
+  launch_over(put_kernel, tree.positions(), sorting, stream);
 }
 
 }  // namespace
 
-Survey survey_points(const SurveyJob& job) {
+Survey survey_points(const SurveyJob& job, Stream stream) {
   std::vector<Survey> parts(lesser<int64_t>(divide_up<int64_t>(job.rows(), kThreads), 512));
-  const auto memory = allocate_in_stream(parts.size() * sizeof(Survey), nullptr);
-  launch_over(survey_kernel, std::ssize(parts) * kThreads, {job, static_cast<Survey*>(memory.get())});
-  copy_to_host(parts.data(), memory.get(), parts.size() * sizeof(Survey), nullptr);
+  const auto memory = allocate_in_stream(parts.size() * sizeof(Survey), stream);
+  launch_over(survey_kernel, std::ssize(parts) * kThreads, {job, static_cast<Survey*>(memory.get())}, stream);
+  copy_to_host(parts.data(), memory.get(), parts.size() * sizeof(Survey), stream);
   Survey whole = Survey::none();
   for (const Survey& part : parts) whole.merge(part);
   return whole;
 }
 
-void arrange_tree(const ChosenRows& selection, const Space& space, const PointTree& tree) {
+void arrange_tree(const ChosenRows& selection, const Space& space, const PointTree& tree, Stream stream) {
   const Sorting sorting{selection, space, tree, nullptr, nullptr, nullptr, 0};
-  if (tree.sorted()) return sort_and_put(sorting);
-  launch_over(put_kernel, tree.positions(), sorting, 2);
+  if (tree.sorted()) return sort_and_put(sorting, stream);
+  launch_over(put_kernel, tree.positions(), sorting, stream, 2);
 }
 
 }  // namespace onefold::cuda

@@ -5,27 +5,27 @@ namespace onefold::cuda {
 namespace {
 
 template <class Sink>
-__device__ void run_task(const PairTasks& walk, const Task& task, const Sink& sink) {
-  const LaneRow row(walk.rows, task, 0);
-  const double* point = walk.rows.points.at<double>(row.position);
-  const uint32_t key = walk.key(row.position, row.index);
+__device__ void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
+  const LaneRow row(tasks.rows, task, 0);
+  const double* point = tasks.rows.points.at<double>(row.position);
+  const uint32_t key = tasks.key(row.position, row.index);
   typename Sink::Row state{};
   if (row.real()) state = sink.open(task, row.position, row.index);
   const auto near = [&](const Bounds& bounds) {
-    bool needed = row.real() && walk.space.gap_square(bounds, walk.rows.place(row.position).at) <=
-                                    walk.space.reach(sink.radius(state));
+    bool needed = row.real() && tasks.space.gap_square(bounds, tasks.rows.place(row.position).at) <=
+                                    tasks.space.reach(sink.radius(state));
     if constexpr (Sink::kNearFirst) {
       needed = needed && bounds.least_index < sink.index_limit(state) &&
-               !(walk.splits_copies(bounds) && walk.sibling_suffices(bounds, row.index, sink.k));
+               !(tasks.splits_copies(bounds) && tasks.sibling_suffices(bounds, row.index, sink.k));
     }
     return __any_sync(kAllLanes, needed) != 0;
   };
-  walk.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t leaf) {
-    const int64_t first = walk.columns.first_position(task.frame, leaf);
-    const int count = static_cast<int>(lesser<int64_t>(walk.columns.count - (leaf << kLogLeaf), kLeaf));
+  tasks.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t leaf) {
+    const int64_t first = tasks.columns.first_position(task.frame, leaf);
+    const int count = static_cast<int>(lesser<int64_t>(tasks.columns.count - (leaf << kLogLeaf), kLeaf));
 #pragma unroll 1
     for (int from = 0; from < count; from += kColumns) {
-      const Distances found = measure(walk, point, walk.columns.points.at<double>(first) + from);
+      const Distances found = measure(tasks, point, tasks.columns.points.at<double>(first) + from);
       uint32_t chosen = 0;
 #pragma unroll
       for (int c = 0; c < kColumns; ++c) chosen |= found.to[c] > sink.radius(state) ? 0 : 1U << c;
@@ -34,12 +34,12 @@ __device__ void run_task(const PairTasks& walk, const Task& task, const Sink& si
            chosen &= chosen - 1) {
         const int c = __ffs(static_cast<int>(chosen)) - 1;
         const int64_t column = first + from + c;
-        const uint32_t index = walk.columns.indices[column];
-        if (!walk.allows(key, walk.key(column, index))) continue;
+        const uint32_t index = tasks.columns.indices[column];
+        if (!tasks.allows(key, tasks.key(column, index))) continue;
         double distance = found.to[0];
 #pragma unroll
         for (int other = 1; other < kColumns; ++other) distance = c == other ? found.to[other] : distance;
-        if (is_nan(distance)) distance = measure_with_care(walk, row.position, column);
+        if (is_nan(distance)) distance = measure_with_care(tasks, row.position, column);
         if (distance <= sink.radius(state)) sink.take(state, index, distance);
       }
       __syncwarp();
@@ -53,8 +53,8 @@ constexpr int kWarps = 8;
 template <class Sink>
 __global__ void __launch_bounds__(kWarps* kWarp, 2)
     tasks_kernel(const __grid_constant__ TaskArguments<Sink> arguments) {
-  for (Task task{}; next_task(arguments.walk, arguments.queue, task);)
-    run_task(arguments.walk, task, arguments.sink);
+  for (Task task{}; next_task(arguments.tasks, arguments.queue, task);)
+    run_task(arguments.tasks, task, arguments.sink);
 }
 
 struct FinishArguments {
@@ -71,16 +71,17 @@ __global__ void finish_kernel(const FinishArguments arguments) {
 
 }  // namespace
 
-void launch_tasks(const PairTasks& walk, const HitSink& sink, TaskQueue queue) {
-  launch_tasks(tasks_kernel<HitSink>, {kWarps}, {walk, sink, queue, -1});
+void launch_tasks(const PairTasks& tasks, const HitSink& sink, TaskQueue queue, Stream stream) {
+  launch_tasks(tasks_kernel<HitSink>, {kWarps}, {tasks, sink, queue, -1}, stream);
 }
 
-void launch_tasks(const PairTasks& walk, const NearestSink& sink, TaskQueue queue) {
-  launch_tasks(tasks_kernel<NearestSink>, {kWarps}, {walk, sink, queue, -1});
+void launch_tasks(const PairTasks& tasks, const NearestSink& sink, TaskQueue queue, Stream stream) {
+  launch_tasks(tasks_kernel<NearestSink>, {kWarps}, {tasks, sink, queue, -1}, stream);
 }
 
-void launch_finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out) {
-  launch_over(finish_kernel, rows.count, {rows, sink, out});
+void launch_finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out,
+                           Stream stream) {
+  launch_over(finish_kernel, rows.count, {rows, sink, out}, stream);
 }
 
 }  // namespace onefold::cuda

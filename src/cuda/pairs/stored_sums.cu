@@ -49,13 +49,13 @@ __global__ void __launch_bounds__(1024) row_sums_kernel(const __grid_constant__ 
 
 // Calls `reduce(run, values)` for chunks of at most `most` pairs.
 template <class Reduce>
-void each_chunk(const PairPlan& plan, int64_t most, const Share& report, Reduce reduce) {
+void each_chunk(const PairPlan& plan, int64_t most, const Share& report, Stream stream, Reduce reduce) {
   if (plan.size() == 0) return;
-  const PairEngine engine(plan, nullptr);
-  const auto values = allocate_in_stream(lesser(most, plan.size()) * size_of(plan.result), nullptr);
+  const PairEngine engine(plan, stream);
+  const auto values = allocate_in_stream(lesser(most, plan.size()) * size_of(plan.result), stream);
   for (int64_t first = plan.first(); first < plan.end();) {
     const PairRun run = next_run(plan.order, first, plan.end(), most);
-    engine.fill(run.block, values.get(), nullptr);
+    engine.fill(run.block, values.get(), stream);
     reduce(run, values.get());
     first += run.count;
     report(static_cast<double>(first - plan.first()) / plan.size());
@@ -64,26 +64,27 @@ void each_chunk(const PairPlan& plan, int64_t most, const Share& report, Reduce 
 
 }  // namespace
 
-Totals total_of_pairs(const PairPlan& plan, int64_t memory, const Share& report) {
+Totals total_of_pairs(const PairPlan& plan, int64_t memory, const Share& report, Stream stream) {
   Totals totals = Totals::none();
-  each_chunk(plan, memory / size_of(plan.result), report, [&](const PairRun& run, const void* values) {
-    totals.merge(totals_of("pairs", {values, run.count, plan.result, true}, nullptr));
-  });
+  each_chunk(plan, memory / size_of(plan.result), report, stream,
+             [&](const PairRun& run, const void* values) {
+               totals.merge(totals_of("pairs", {values, run.count, plan.result, true}, stream));
+             });
   return totals;
 }
 
-void sum_rows(const RowSums& job, int64_t memory, const Share& report) {
+void sum_rows(const RowSums& job, int64_t memory, const Share& report, Stream stream) {
   const PairPlan& plan = job.plan;
-  const auto results = allocate_in_stream((plan.row_end - plan.row_first) * sizeof(Int128), nullptr);
+  const auto results = allocate_in_stream((plan.row_end - plan.row_first) * sizeof(Int128), stream);
   const int64_t most = greater(lesser<int64_t>(memory / size_of(plan.result), 1 << 30), plan.order.columns);
   const int warps = static_cast<int>(lesser<int64_t>(divide_up<int64_t>(plan.order.columns, 16 * kWarp), 32));
-  each_chunk(plan, most, report, [&](const PairRun& run, const void* values) {
+  each_chunk(plan, most, report, stream, [&](const PairRun& run, const void* values) {
     const int64_t done = run.block.row_first - plan.row_first;
     const int64_t rows = run.block.row_end - run.block.row_first;
     Int128* const own = static_cast<Int128*>(results.get()) + done;
     launch_over(row_sums_kernel, rows * warps * kWarp,
-                {run.block, values, plan.result, job.skip_diagonal, job.query, own}, warps);
-    copy_to_host(job.results + done, own, rows * sizeof(Int128), nullptr);
+                {run.block, values, plan.result, job.skip_diagonal, job.query, own}, stream, warps);
+    copy_to_host(job.results + done, own, rows * sizeof(Int128), stream);
   });
 }
 

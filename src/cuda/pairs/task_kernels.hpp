@@ -1,6 +1,7 @@
-// The launchers of the pair summaries' kernels, on the legacy stream.
+// The launchers of the pair summaries' kernels.
 #pragma once
 
+#include "onefold/device.hpp"
 #include "pairs/backend.hpp"
 
 namespace onefold::cuda {
@@ -15,21 +16,26 @@ struct TaskQueue {
 };
 
 // These wait.
-detail::Survey survey_points(const detail::SurveyJob& job);
-bool filter_nearest(const detail::PairTasks& walk, const detail::NearestSink& sink, double magnitude,
-                    const detail::Share& report);
+detail::Survey survey_points(const detail::SurveyJob& job, Stream stream);
+bool filter_nearest(const detail::PairTasks& tasks, const detail::NearestSink& sink, double magnitude,
+                    const detail::Share& report, Stream stream);
 
 void arrange_tree(const detail::ChosenRows& selection, const detail::Space& space,
-                  const detail::PointTree& tree);
+                  const detail::PointTree& tree, Stream stream);
 
-void launch_tasks(const detail::PairTasks& walk, const detail::HistogramSink& sink, TaskQueue queue);
-void launch_tasks(const detail::PairTasks& walk, const detail::HitSink& sink, TaskQueue queue);
-void launch_tasks(const detail::PairTasks& walk, const detail::NearestSink& sink, TaskQueue queue);
-void launch_tasks(const detail::PairTasks& walk, const detail::BinFilter& filter, TaskQueue queue);
-void launch_tasks(const detail::PairTasks& walk, const detail::DistanceSums& sums, TaskQueue queue);
+void launch_tasks(const detail::PairTasks& tasks, const detail::HistogramSink& sink, TaskQueue queue,
+                  Stream stream);
+void launch_tasks(const detail::PairTasks& tasks, const detail::HitSink& sink, TaskQueue queue,
+                  Stream stream);
+void launch_tasks(const detail::PairTasks& tasks, const detail::NearestSink& sink, TaskQueue queue,
+                  Stream stream);
+void launch_tasks(const detail::PairTasks& tasks, const detail::BinFilter& filter, TaskQueue queue,
+                  Stream stream);
+void launch_tasks(const detail::PairTasks& tasks, const detail::DistanceSums& sums, TaskQueue queue,
+                  Stream stream);
 
 void launch_finish_nearest(const detail::PointTree& rows, const detail::NearestSink& sink,
-                           const detail::NearestOutput& out);
+                           const detail::NearestOutput& out, Stream stream);
 
 // The most that a block of the BinFilter kernel can count in.
 int most_filter_cells();

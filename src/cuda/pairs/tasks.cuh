@@ -1,4 +1,4 @@
-// What the kernels that walk share: a warp takes one task at a time, and a lane holds a row.
+// What the kernels that run tasks share: a warp takes one task at a time, and a lane holds a row.
 #pragma once
 
 #include "cuda/pairs/task_kernels.hpp"
@@ -12,17 +12,17 @@ using namespace detail;
 
 template <class Sink>
 struct TaskArguments {
-  PairTasks walk;
+  PairTasks tasks;
   Sink sink;
   TaskQueue queue;
   int log_copies;  // of the sink's table in shared memory; -1 for none
 };
 
-__device__ inline bool next_task(const PairTasks& walk, const TaskQueue& queue, Task& task) {
+__device__ inline bool next_task(const PairTasks& tasks, const TaskQueue& queue, Task& task) {
   const unsigned long long taken = lane_id() == 0 ? atomicAdd(queue.taken, 1) : 0;
   const int64_t number = queue.range.first + static_cast<int64_t>(__shfl_sync(kAllLanes, taken, 0));
   if (number >= queue.range.end) return false;
-  task = walk.task(number);
+  task = tasks.task(number);
   return true;
 }
 
@@ -42,19 +42,20 @@ __device__ inline int64_t thread_number() { return (int64_t{blockIdx.x} * blockD
 
 // A thread for each of `count` items.
 template <class Arguments>
-void launch_over(void (*kernel)(Arguments), int64_t count, const Arguments& arguments, int warps = 8) {
+void launch_over(void (*kernel)(Arguments), int64_t count, const Arguments& arguments, Stream stream,
+                 int warps = 8) {
   launch(reinterpret_cast<const void*>(kernel), divide_up<int64_t>(count, warps * kWarp), warps, {warps},
-         &arguments, nullptr);
+         &arguments, stream);
 }
 
 // No more blocks than run at once.
 template <class Sink>
 void launch_tasks(void (*kernel)(TaskArguments<Sink>), const BlockNeeds& needs,
-                  const TaskArguments<Sink>& arguments) {
+                  const TaskArguments<Sink>& arguments, Stream stream) {
   const Residency full = residency_of(reinterpret_cast<const void*>(kernel), needs);
-  const int64_t tasks = arguments.queue.range.end - arguments.queue.range.first;
-  launch(reinterpret_cast<const void*>(kernel), lesser<int64_t>(tasks, full.blocks), full.warps, needs,
-         &arguments, nullptr);
+  const int64_t count = arguments.queue.range.end - arguments.queue.range.first;
+  launch(reinterpret_cast<const void*>(kernel), lesser<int64_t>(count, full.blocks), full.warps, needs,
+         &arguments, stream);
 }
 
 inline int shared_bytes_in_block() {

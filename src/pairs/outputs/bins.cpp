@@ -159,11 +159,11 @@ class PairBinning {
     const double share =
         share_of_frames * static_cast<double>(rows.count) * static_cast<double>(columns.count) /
         (static_cast<double>(search_.rows().count) * static_cast<double>(search_.columns().count));
-    search_.run(search_.walk(rows, columns, route), filter_ ? AnySink(*filter_) : AnySink(sink_),
+    search_.run(search_.tasks(rows, columns, route), filter_ ? AnySink(*filter_) : AnySink(sink_),
                 search_.progress().next(search_.is_whole() && s != t ? 2 * share : share));
   }
 
-  // A walk of its own, to a radius of 0, so that the histogram's kernels need not look for them.
+  // A pass of its own, to a radius of 0, so that the histogram's kernels need not look for them.
   int64_t count_coincident(size_t s, size_t t) const {
     const PointTree& rows = rows_[s].tree;
     const PointTree& columns = columns_[t].tree;
@@ -171,7 +171,7 @@ class PairBinning {
     const auto count = search_.filled<uint32_t>(kCountWords, 0, "pairs: a count");
     const HistogramSink sink{bin_finder(std::array{0.0, 0.0}, zeros_.get()), {count.get()}};
     const Route route{.pairing = route_.pairing, .prune = route_.sorted, .sorted = route_.sorted};
-    search_.run(search_.walk(rows, columns, route), sink, search_.progress().next(0));
+    search_.run(search_.tasks(rows, columns, route), sink, search_.progress().next(0));
     return count_in(search_.get(count.get(), kCountWords).data());
   }
 
@@ -215,14 +215,15 @@ class PairBinning {
 
 }  // namespace
 
-BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PairPlan& plan) {
+BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PairPlan& plan, Stream stream) {
   check_edges("pairs", edges);
   BinJob bins{std::move(edges)};
-  if (labels.first || labels.second) bins.labels = indices_by_label(labels, plan);
+  if (labels.first || labels.second) bins.labels = indices_by_label(labels, plan, stream);
   return bins;
 }
 
-Binned bin_pairs(const PairJob& job, const FramePlan& framed, const BinJob& bins) {
+Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& context) {
+  const FramePlan& framed = pairs.framed();
   Binned binned;
   PairHistogram& result = binned.histogram;
   result.edges = bins.edges;
@@ -240,10 +241,10 @@ Binned bin_pairs(const PairJob& job, const FramePlan& framed, const BinJob& bins
     require_host_memory(static_cast<double>(counts) * 8, "pairs: a count for each box and each two labels");
     binned.coincident.resize(counts);
   }
-  const Ranks& ranks = pair_ranks();
+  const Ranks& ranks = ranks_of(context);
   const FramePlan own = own_rows(framed, ranks);
   result.outside = own.size();
-  PairSearch::run(job, own, {}, [&](PairSearch& search) {
+  PairSearch::run(pairs.job(), own, {}, context, [&](PairSearch& search) {
     PairBinning binning(search, bins, sums.format);
     search.each_box(own, [&](int64_t run, double share) { binning.add_frames(run, share, binned, sums); });
   });

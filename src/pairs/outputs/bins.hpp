@@ -21,9 +21,10 @@ struct Binned {
 };
 
 // Checks the edges and the labels.
-BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PairPlan& plan);
+BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PairPlan& plan, Stream stream);
 
-// A bin's `sums` is the sum of its products, or half the mean of its squared differences.
-Binned bin_pairs(const PairJob& job, const FramePlan& framed, const BinJob& bins);
+// A bin's `sums` is the sum of its products, or half the mean of its squared differences. It runs inside
+// run_waiting().
+Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& context);
 
 }  // namespace onefold::detail

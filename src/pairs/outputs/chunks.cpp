@@ -12,21 +12,23 @@ namespace {
 // a fraction of a second.
 constexpr int64_t kMostChunkBytes = 16 << 20;
 
-int64_t pairs_in_chunk(const PairJob& job, const PairPlan& plan, Device device) {
+int64_t pairs_in_chunk(const PlannedPairs& pairs, Device device, int threads) {
+  const PairPlan& plan = pairs.framed().plan;
   const int64_t step =
-      device.is_gpu() ? cuda::pairs_in_a_step(plan) : cpu::PairEngine::pairs_in_a_step(plan, job.threads);
-  return std::min(std::min(job.memory / ChunkSource::kSlots, kMostChunkBytes) / size_of(plan.result), step);
+      device.is_gpu() ? cuda::pairs_in_a_step(plan) : cpu::PairEngine::pairs_in_a_step(plan, threads);
+  return std::min(std::min(pairs.job().memory / ChunkSource::kSlots, kMostChunkBytes) / size_of(plan.result),
+                  step);
 }
 
 }  // namespace
 
-PairStream::PairStream(const PairJob& job, const PairPlan& plan, Device device, int64_t first, int64_t end)
-    : placed_(plan, device.is_gpu()),
-      first_(first),
-      end_(end),
-      chunk_pairs_(std::min(pairs_in_chunk(job, plan, device), end - first)),
-      source_(device.is_gpu() ? cuda::chunk_source(placed_.plan(), chunk_pairs_)
-                              : cpu::chunk_source(placed_.plan(), job.threads, chunk_pairs_)) {}
+PairStream::PairStream(const PlannedPairs& pairs, Stretch some, Device device, const Context& context)
+    : placed_(pairs.framed().plan, device.is_gpu(), context.stream),
+      first_(some.first),
+      end_(some.end),
+      chunk_pairs_(std::min(pairs_in_chunk(pairs, device, context.threads), some.size())),
+      source_(device.is_gpu() ? cuda::chunk_source(placed_.plan(), chunk_pairs_, context.stream)
+                              : cpu::chunk_source(placed_.plan(), context.threads, chunk_pairs_)) {}
 
 std::optional<PairStream::Chunk> PairStream::next() {
   while (first_ < end_ && std::ssize(started_) < ChunkSource::kSlots) {
@@ -41,14 +43,15 @@ std::optional<PairStream::Chunk> PairStream::next() {
   return Chunk{run.block.base, source_->finish(static_cast<int>(taken_++ % ChunkSource::kSlots)), run.count};
 }
 
-void stream_pairs(const PairJob& job, const PairPlan& plan, Device device, int64_t first, int64_t end,
-                  const ChunkSink& sink) {
+void stream_pairs(const PlannedPairs& pairs, Stretch some, Device device, const ChunkSink& sink,
+                  const Progress& progress, const Context& context) {
+  const PairPlan& plan = pairs.framed().plan;
   run_on(device, [&] {
-    if (first == end) return;
-    PairStream stream(job, plan, device, first, end);
+    if (some.size() == 0) return;
+    PairStream stream(pairs, some, device, context);
     while (const auto chunk = stream.next()) {
       sink(chunk->first, chunk->values, chunk->count);
-      if (job.progress) job.progress(chunk->first + chunk->count - plan.first(), plan.size());
+      if (progress) progress(chunk->first + chunk->count - plan.first(), plan.size());
     }
   });
 }

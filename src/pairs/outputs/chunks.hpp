@@ -3,12 +3,13 @@
 
 #include <deque>
 
+#include "base/ranks.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "pairs/chunk_source.hpp"
 
 namespace onefold::detail {
 
-// The pairs [first, end) of a checked plan, which are not none. If `device` is a GPU, it must be current
+// A stretch of the pairs, not empty, of a job whose data is checked. If `device` is a GPU, it must be current
 // during each call.
 class PairStream {
  public:
@@ -18,7 +19,7 @@ class PairStream {
     int64_t count;
   };
 
-  PairStream(const PairJob& job, const PairPlan& plan, Device device, int64_t first, int64_t end);
+  PairStream(const PlannedPairs& pairs, Stretch some, Device device, const Context& context);
 
   // In order, and valid until the next call.
   std::optional<Chunk> next();
@@ -33,8 +34,8 @@ class PairStream {
   int64_t taken_ = 0;
 };
 
-// Hands the pairs [first, end) of a checked plan to `sink`, in order, and reports progress after each chunk.
-void stream_pairs(const PairJob& job, const PairPlan& plan, Device device, int64_t first, int64_t end,
-                  const ChunkSink& sink);
+// Hands such a stretch, or an empty one, to `sink` in order, and calls `progress`, if set, after each chunk.
+void stream_pairs(const PlannedPairs& pairs, Stretch some, Device device, const ChunkSink& sink,
+                  const Progress& progress, const Context& context);
 
 }  // namespace onefold::detail

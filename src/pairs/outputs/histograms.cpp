@@ -1,6 +1,7 @@
 // Histograms of distances, and variograms.
 #include "base/float_mode.hpp"
 #include "bins/edges.hpp"
+#include "dispatch/placed_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/error.hpp"
 #include "pairs/outputs/bins.hpp"
@@ -14,24 +15,34 @@ std::vector<double> even_edges(std::int64_t bins, double low, double high) {
 
 namespace detail {
 
-PairHistogram pair_histogram(const PairJob& job, std::vector<double> edges,
-                             const PairHistogramOptions& options) {
+PairHistogram pair_histogram(const PlannedPairs& pairs, std::vector<double> edges,
+                             const PairHistogramOptions& options, const Context& context) {
   const DefaultFloatMode mode;
-  const FramePlan framed = plan_search(job, "a histogram", true);
-  BinJob bins = bin_job(std::move(edges), options.labels, framed.plan);
-  bins.values = finite_values(options.weights, framed.plan, "weight");
-  if (options.weights.first) bins.term = Term::product;
-  return bin_pairs(job, framed, bins).histogram;
+  check_search(pairs, "a histogram");
+  const PairPlan& plan = pairs.framed().plan;
+  PairHistogram found;
+  run_waiting(pairs, context, [&] {
+    BinJob bins = bin_job(std::move(edges), options.labels, plan, context.stream);
+    bins.values = finite_values(options.weights, plan, "weight", context.stream);
+    if (options.weights.first) bins.term = Term::product;
+    found = bin_pairs(pairs, bins, context).histogram;
+  });
+  return found;
 }
 
-Variogram pair_variogram(const PairJob& job, const PerPoint& values, std::vector<double> edges) {
+Variogram pair_variogram(const PlannedPairs& pairs, const PerPoint& values, std::vector<double> edges,
+                         const Context& context) {
   const DefaultFloatMode mode;
-  const FramePlan framed = plan_search(job, "a variogram", false);
+  check_search(pairs, "a variogram");
   if (!values.first) throw ArgumentError("pairs: a variogram needs a value for each point");
-  BinJob bins = bin_job(std::move(edges), {}, framed.plan);
-  bins.term = Term::squared_difference;
-  bins.values = finite_values(values, framed.plan, "value");
-  PairHistogram found = bin_pairs(job, framed, bins).histogram;
+  const PairPlan& plan = pairs.framed().plan;
+  PairHistogram found;
+  run_waiting(pairs, context, [&] {
+    BinJob bins = bin_job(std::move(edges), {}, plan, context.stream);
+    bins.term = Term::squared_difference;
+    bins.values = finite_values(values, plan, "value", context.stream);
+    found = bin_pairs(pairs, bins, context).histogram;
+  });
   return {std::move(found.sums), std::move(found.counts), std::move(found.edges), found.outside};
 }
 

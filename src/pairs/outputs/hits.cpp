@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
+#include "dispatch/placed_pairs.hpp"
 #include "pairs/outputs/bins.hpp"
 #include "pairs/outputs/search.hpp"
 #include "pairs/outputs/shares.hpp"
@@ -15,20 +16,22 @@
 namespace onefold::detail {
 namespace {
 
-constexpr std::string_view kListing = "a search within a radius";
-
 class HitSearch {
  public:
-  HitSearch(PairSearch& search, const PairJob& job, double radius)
-      : search_(search), job_(job), radius_(radius), first_row_(search.plan().row_first) {
+  HitSearch(PairSearch& search, const PairJob& job, double radius, const Context& context)
+      : search_(search),
+        job_(job),
+        threads_(context.threads),
+        radius_(radius),
+        first_row_(search.plan().row_first) {
     route_.pairing = search.plan().order.upper ? Pairing::later_index : Pairing::all;
     route_.prune = route_.sorted = search.may_skip(radius);
     std::tie(rows_, columns_) = search.trees(route_.sorted);
     // Each rank counts some rows and learns of all, so that any rank can list any hits.
     starts_.resize(rows_.tree.count + 1);
-    const PairPlan own = own_rows(search.plan(), pair_ranks());
+    const PairPlan own = own_rows(search.plan(), ranks_of(context));
     if (own.size() > 0) count_rows(own.row_first - first_row_, own.row_end - first_row_);
-    pair_ranks().combine(Ranks::Combine::add, starts_);
+    ranks_of(context).combine(Ranks::Combine::add, starts_);
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   }
 
@@ -60,7 +63,7 @@ class HitSearch {
     const HeldTree rows = tree_of(from, to);
     const auto counts =
         search_.filled<uint32_t>(static_cast<double>(to - from), 0, "pairs: the rows' counts");
-    search_.run(search_.walk(rows.tree, columns_.tree, route_),
+    search_.run(search_.tasks(rows.tree, columns_.tree, route_),
                 HitSink{radius_, first_row_ + from, counts.get()}, search_.progress().next(0.5));
     std::ranges::copy(search_.get(counts.get(), to - from), starts_.begin() + from + 1);
   }
@@ -74,14 +77,14 @@ class HitSearch {
     const auto counts =
         search_.filled<uint32_t>(static_cast<double>(to - from), 0, "pairs: the rows' counts");
     const auto room = search_.filled<Candidate>(static_cast<double>(size), 0, "pairs: the hits");
-    search_.run(search_.walk(rows.tree, columns_.tree, route_),
+    search_.run(search_.tasks(rows.tree, columns_.tree, route_),
                 HitSink{radius_, first_row_ + from, counts.get(), placed_starts.get(), room.get()},
                 search_.progress().next(0.5 * static_cast<double>(size) / static_cast<double>(count())));
 
     std::vector<Candidate> found = search_.get(room.get(), size);
     std::vector<Hit<double>> hits(size);
     const int64_t batch = divide_up<int64_t>((to - from) << 12, size);
-    cpu::parallel_for(divide_up(to - from, batch), cpu::thread_count(job_.threads),
+    cpu::parallel_for(divide_up(to - from, batch), cpu::thread_count(threads_),
                       [&](int /*worker*/, int64_t task) {
                         for (int64_t row = task * batch; row < lesser((task + 1) * batch, to - from); ++row) {
                           const std::span own(found.begin() + starts[row], found.begin() + starts[row + 1]);
@@ -98,6 +101,7 @@ class HitSearch {
 
   PairSearch& search_;
   const PairJob& job_;
+  int threads_;
   double radius_;
   int64_t first_row_;
   Route route_;
@@ -108,37 +112,42 @@ class HitSearch {
 
 }  // namespace
 
-double checked_farthest(const PairJob& job, Radius radius) {
-  check_radius(job, plan_search(job, kListing, false), radius);
-  return farthest_within(radius, job.result);
+double checked_farthest(const PlannedPairs& pairs, Radius radius) {
+  check_search(pairs, "a search within a radius");
+  check_radius(pairs.job(), pairs.framed(), radius);
+  return farthest_within(radius, pairs.job().result);
 }
 
-void with_hits(const PairJob& job, double farthest, const std::function<void(const HitList&)>& use) {
-  const FramePlan framed = plan_search(job, kListing, false);
-  PairSearch::run(job, framed, {}, [&](PairSearch& search) {
-    const HitSearch hits(search, job, farthest);
+void with_hits(const PlannedPairs& pairs, double farthest, const std::function<void(const HitList&)>& use,
+               const Context& context) {
+  PairSearch::run(pairs.job(), pairs.framed(), {}, context, [&](PairSearch& search) {
+    const HitSearch hits(search, pairs.job(), farthest, context);
     use({hits.count(), std::bind_front(&HitSearch::list, &hits)});
   });
-  if (framed.size() == 0) use({0, [](int64_t, int64_t, const HitsSink&) {}});
+  if (pairs.size() == 0) use({0, [](int64_t, int64_t, const HitsSink&) {}});
 }
 
-int64_t count_within(const PairJob& job, Radius radius) {
-  const FramePlan framed = plan_search(job, "a count within a radius", true);
-  check_radius(job, framed, radius);
-  return bin_pairs(job, framed, {{0, farthest_within(radius, job.result)}}).histogram.counts[0];
+int64_t count_within(const PlannedPairs& pairs, Radius radius, const Context& context) {
+  check_search(pairs, "a count within a radius");
+  check_radius(pairs.job(), pairs.framed(), radius);
+  const BinJob bin{{0, farthest_within(radius, pairs.job().result)}};
+  int64_t count = 0;
+  run_waiting(pairs, context, [&] { count = bin_pairs(pairs, bin, context).histogram.counts[0]; });
+  return count;
 }
 
-void list_within(const PairJob& job, Radius radius, bool held, const std::function<void(int64_t)>& expect,
-                 const HitsSink& sink) {
-  with_hits(job, checked_farthest(job, radius), [&](const HitList& hits) {
+void list_within(const PlannedPairs& pairs, Radius radius, bool held,
+                 const std::function<void(int64_t)>& expect, const HitsSink& sink, const Context& context) {
+  const double farthest = checked_farthest(pairs, radius);
+  const auto hand_over = [&](const HitList& hits) {
     if (held) {
       require_host_memory(
-          static_cast<double>(hits.count) * (16 + size_of(job.result)),
+          static_cast<double>(hits.count) * (16 + size_of(pairs.job().result)),
           join("pairs: the list of ", hits.count, " hits, which could go to a file instead,"));
     }
     expect(hits.count);
     relay(
-        pair_ranks(), {0, hits.count}, sizeof(Hit<double>),
+        ranks_of(context), {0, hits.count}, sizeof(Hit<double>),
         [&](Stretch some, const ChunkSink& to) {
           hits.list(some.first, some.end, [&](int64_t first, std::span<const Hit<double>> listed) {
             to(first, listed.data(), std::ssize(listed));
@@ -147,7 +156,8 @@ void list_within(const PairJob& job, Radius radius, bool held, const std::functi
         [&](int64_t first, const void* listed, int64_t count) {
           sink(first, {static_cast<const Hit<double>*>(listed), static_cast<size_t>(count)});
         });
-  });
+  };
+  run_waiting(pairs, context, [&] { with_hits(pairs, farthest, hand_over, context); });
 }
 
 }  // namespace onefold::detail

@@ -15,9 +15,10 @@ struct HitList {
 };
 
 // The greatest distance that the job lists for `radius`. Checks both.
-double checked_farthest(const PairJob& job, Radius radius);
+double checked_farthest(const PlannedPairs& pairs, Radius radius);
 
-// `farthest` is checked. The list serves while `use` runs.
-void with_hits(const PairJob& job, double farthest, const std::function<void(const HitList&)>& use);
+// `farthest` is checked. The list serves while `use` runs. It runs inside run_waiting().
+void with_hits(const PlannedPairs& pairs, double farthest, const std::function<void(const HitList&)>& use,
+               const Context& context);
 
 }  // namespace onefold::detail

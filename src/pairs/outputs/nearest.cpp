@@ -3,9 +3,11 @@
 
 #include "base/float_mode.hpp"
 #include "base/host_memory.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "cuda/pairs.hpp"
 #include "dispatch/arguments.hpp"
+#include "dispatch/placed_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/error.hpp"
 #include "pairs/outputs/search.hpp"
@@ -22,35 +24,24 @@ Pairing pairing_of(const PairPlan& plan) {
   return plan.order.upper ? Pairing::later_index : Pairing::all;
 }
 
-FramePlan plan_nearest(const PairJob& job, int64_t k) {
-  FramePlan framed = plan_search(job, "a search for the nearest", false);
-  PairPlan& plan = framed.plan;
-  const int64_t others = plan.b.count - (plan.one_input ? 1 : (plan.order.upper ? plan.row_end : 0));
-  if (k < 1) throw ArgumentError(join("pairs: k is ", k, "; it must be at least 1"));
-  if (k > others && plan.row_end > plan.row_first) {
-    throw ArgumentError(join("pairs: k is ", k, ", and row ", plan.row_end - 1, " has only ",
-                             greater<int64_t>(others, 0), " points to choose from"));
-  }
-  if (plan.one_input) plan.order.upper = false;  // a row looks both ways
-  return framed;
-}
-
 void find_nearest(PairSearch& search, Pairing pairing, int k, const NearestOutput& out) {
   const bool sorted = search.searchable();
   const auto [rows, columns] = search.trees(sorted);
-  PairTasks walk = search.walk(rows.tree, columns.tree, {pairing, sorted, sorted});
-  if (sorted) walk.part_level = columns.tree.height;  // near leaves must come before far ones
+  PairTasks tasks = search.tasks(rows.tree, columns.tree, {pairing, sorted, sorted});
+  if (sorted) tasks.part_level = columns.tree.height;  // near leaves must come before far ones
   const PairBackend::Traits traits = search.pair_backend().traits();
-  const int64_t copies = std::min({walk.parts(), divide_up(traits.least_tasks, walk.tasks_in_round()),
+  const int64_t copies = std::min({tasks.parts(), divide_up(traits.least_tasks, tasks.tasks_in_round()),
                                    divide_up<int64_t>(lesser(kMostMerged, columns.tree.count / 8) + 1, k)});
   const int64_t positions = rows.tree.positions();
   const auto heaps = search.filled<Candidate>(static_cast<double>(positions) * copies * k, 0xff,
                                               "pairs: the search for the nearest");
   NearestSink sink{heaps.get(), k, traits.log_heap_width, positions, 1};
   const Share report = search.progress().next(1);
-  if (sorted || !search.pair_backend().filter_nearest(walk, sink, search.magnitude(), report)) {
+  if (!sorted && search.pair_backend().filter_nearest(tasks, sink, search.magnitude(), report)) {
+    note(watched_paths(), Path::filtered_nearest);
+  } else {
     sink.copies = copies;
-    search.run(walk, sink, report, copies * walk.tasks_in_round());
+    search.run(tasks, sink, report, copies * tasks.tasks_in_round());
   }
   search.pair_backend().finish_nearest(rows.tree, sink, out);
 }
@@ -74,14 +65,14 @@ void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& di
     if (!own[n]) continue;
     const auto copy = outputs[n].on_device ? copy_to_device : copy_to_host;
     copy(const_cast<void*>(outputs[n].data), targets[n], outputs[n].count * size_of(outputs[n].type),
-         nullptr);
+         search.stream());
   }
 }
 
 // Each rank finds some of the rows, and gets them all.
 void share_nearest(const PairJob& job, FramePlan framed, Pairing pairing, int k, const Elements& distances,
-                   const Elements& indices) {
-  const Ranks& ranks = pair_ranks();
+                   const Elements& indices, const Context& context) {
+  const Ranks& ranks = ranks_of(context);
   if (ranks.count > 1 && pairing == Pairing::others) framed.plan.order.upper = false;
   const FramePlan own = own_rows(framed, ranks);
   const auto bytes = [](const Elements& out) {
@@ -95,46 +86,64 @@ void share_nearest(const PairJob& job, FramePlan framed, Pairing pairing, int k,
     return out;
   };
   const Elements parts[] = {own_part(distances), own_part(indices)};
-  PairSearch::run(job, own, distances.on_device ? distances : indices,
+  PairSearch::run(job, own, distances.on_device ? distances : indices, context,
                   [&](PairSearch& search) { fill_nearest(search, pairing, k, parts[0], parts[1]); });
   ranks.overlay(bytes(distances));
   ranks.overlay(bytes(indices));
 }
 
-}  // namespace
-
-int64_t nearest_size(const PairJob& job, int64_t k, bool on_host) {
-  const PairPlan plan = plan_nearest(job, k).plan;
-  const int64_t size = (plan.row_end - plan.row_first) * k;
-  if (on_host)
-    require_host_memory(static_cast<double>(size) * (8 + size_of(plan.result)), "pairs: the nearest");
-  return size;
-}
-
-void nearest_into(const PairJob& job, int64_t k, const Elements& distances, const Elements& indices) {
-  const FramePlan framed = plan_nearest(job, k);
-  const int64_t size = nearest_size(job, k, false);
-  for (const auto& [out, type] : {std::pair{distances, job.result}, {indices, DType::int64}}) {
+void check_outputs(const Elements& distances, const Elements& indices, int64_t size, DType result,
+                   Stream stream) {
+  for (const auto& [out, type] : {std::pair{distances, result}, {indices, DType::int64}}) {
     check_elements("pairs", out);
     if (out.count != size || out.type != type) {
       throw ArgumentError(join("pairs: an output has ", out.count, " of ", name_of(out.type),
                                ", and its result ", size, " of ", name_of(type)));
     }
     if (out.on_device)
-      cuda::device_of_extent({static_cast<const char*>(out.data), size * size_of(type)}, nullptr,
-                             "an output");
+      cuda::device_of_extent({static_cast<const char*>(out.data), size * size_of(type)}, stream, "an output");
   }
   const auto start = [](const Elements& out) { return reinterpret_cast<uintptr_t>(out.data); };
   if (start(distances) < start(indices) + (8 * size) &&
-      start(indices) < start(distances) + (size * size_of(job.result))) {
+      start(indices) < start(distances) + (size * size_of(result))) {
     throw ArgumentError("pairs: the two outputs overlap");
   }
-  share_nearest(job, framed, pairing_of(framed.plan), static_cast<int>(k), distances, indices);
+}
+
+}  // namespace
+
+int64_t nearest_size(const PlannedPairs& pairs, int64_t k, bool on_host) {
+  check_search(pairs, "a search for the nearest");
+  const PairPlan& plan = pairs.framed().plan;
+  const int64_t others = plan.b.count - (plan.one_input ? 1 : (plan.order.upper ? plan.row_end : 0));
+  if (k < 1) throw ArgumentError(join("pairs: k is ", k, "; it must be at least 1"));
+  if (k > others && plan.row_end > plan.row_first) {
+    throw ArgumentError(join("pairs: k is ", k, ", and row ", plan.row_end - 1, " has only ",
+                             greater<int64_t>(others, 0), " points to choose from"));
+  }
+  const int64_t size = (plan.row_end - plan.row_first) * k;
+  if (on_host)
+    require_host_memory(static_cast<double>(size) * (8 + size_of(plan.result)), "pairs: the nearest");
+  return size;
+}
+
+void nearest_into(const PlannedPairs& pairs, int64_t k, const Elements& distances, const Elements& indices,
+                  const Context& context) {
+  const int64_t size = nearest_size(pairs, k, false);
+  FramePlan framed = pairs.framed();
+  if (framed.plan.one_input) framed.plan.order.upper = false;  // a row looks both ways
+  run_waiting(pairs, context, [&] {
+    check_outputs(distances, indices, size, framed.plan.result, context.stream);
+    share_nearest(pairs.job(), framed, pairing_of(framed.plan), static_cast<int>(k), distances, indices,
+                  context);
+  });
 }
 
 // The first row that has the least distance has it with a later row, or that one would be the first.
-Hit<double> closest_pair(const PairJob& job) {
-  FramePlan framed = plan_search(job, "a search for the closest pair", false);
+Hit<double> closest_pair(const PlannedPairs& pairs, const Context& context) {
+  check_search(pairs, "a search for the closest pair");
+  const PairJob& job = pairs.job();
+  FramePlan framed = pairs.framed();
   PairPlan& plan = framed.plan;
   if (plan.size() == 0) throw ArgumentError("pairs: there is no pair, so none is the closest");
   const Pairing pairing = plan.one_input && job.rows ? Pairing::later_index : pairing_of(plan);
@@ -142,7 +151,9 @@ Hit<double> closest_pair(const PairJob& job) {
   const int64_t size = plan.row_end - plan.row_first;
   std::vector<double> distances(size);
   std::vector<int64_t> indices(size);
-  share_nearest(job, framed, pairing, 1, elements_of(distances), elements_of(indices));
+  run_waiting(pairs, context, [&] {
+    share_nearest(job, framed, pairing, 1, elements_of(distances), elements_of(indices), context);
+  });
   const DefaultFloatMode mode;
   const int64_t row = std::ranges::min_element(distances) - distances.begin();
   return {plan.row_first + row, indices[row], rounded_to(job.result, distances[row])};

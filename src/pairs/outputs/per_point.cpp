@@ -12,7 +12,8 @@ namespace {
 
 // `check(value)` returns what is wrong with it, or nothing.
 template <class Check>
-BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::string_view name, Check check) {
+BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::string_view name, Stream stream,
+                            Check check) {
   BothSides<double> sides;
   if (!given.first && !given.second) return sides;
   if (!given.first || given.second.has_value() == plan.one_input) {
@@ -30,7 +31,7 @@ BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::st
     }
     std::shared_ptr<void> copy;
     Rows rows = rows_of(array, join("the array of ", name, "s"));
-    if (array.on_device) rows = copy_across(rows, false, nullptr, copy);
+    if (array.on_device) rows = copy_across(rows, false, stream, copy);
     cpu::StopPacer pacer;
     for (int64_t row = 0; row < count; ++row) {
       pacer.after();
@@ -47,13 +48,15 @@ BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::st
 
 }  // namespace
 
-BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name) {
-  return values_of(given, plan, name,
+BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name,
+                                Stream stream) {
+  return values_of(given, plan, name, stream,
                    [](double value) { return is_finite(value) ? "" : "it must be finite"; });
 }
 
-BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan) {
-  const BothSides<double> labels = values_of(given, plan, "label", [](double value) {
+BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan,
+                                                  Stream stream) {
+  const BothSides<double> labels = values_of(given, plan, "label", stream, [](double value) {
     return value >= 0 && value < kMostLabels && std::trunc(value) == value
                ? ""
                : "it must be a whole number from 0 to 255";

@@ -15,9 +15,10 @@ using BothSides = std::array<std::vector<T>, 2>;
 inline constexpr int kMostLabels = 256;
 
 // `name` is singular: "weight".
-BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name);
+BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name,
+                                Stream stream);
 
 // For each label up to the greatest of its input, the indices that have it.
-BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan);
+BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan, Stream stream);
 
 }  // namespace onefold::detail

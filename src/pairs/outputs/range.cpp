@@ -5,14 +5,15 @@
 
 namespace onefold::detail {
 
-std::vector<double> edges_around_pairs(PairJob job, int64_t bins) {
+std::vector<double> edges_around_pairs(PairJob job, int64_t bins, const Context& context) {
   edges_for(untyped(std::vector<double>{}), bins, {}, nullptr);  // refuses a bad count before the long part
   job.result = DType::float64;
   Summary<double> distances;
-  distances.threads(job.threads);
-  pairs_in_chunks(job, [&](int64_t /*first*/, const void* values, int64_t count) {
+  distances.threads(context.threads);
+  const auto add = [&](int64_t /*first*/, const void* values, int64_t count) {
     distances.add(std::span(static_cast<const double*>(values), count));
-  });
+  };
+  pairs_in_chunks(PlannedPairs(std::move(job)), add, context);
   const Description<double> found = distances.result();
   const auto ends = found.count > 0 ? std::vector{found.min, found.max} : std::vector<double>{};
   return edges_for(untyped(ends), bins, {}, nullptr);

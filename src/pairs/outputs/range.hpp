@@ -6,6 +6,6 @@
 namespace onefold::detail {
 
 // The edges that `histogram` chooses for the stored float64 distances. It computes them all once. Waits.
-std::vector<double> edges_around_pairs(PairJob job, int64_t bins);
+std::vector<double> edges_around_pairs(PairJob job, int64_t bins, const Context& context);
 
 }  // namespace onefold::detail

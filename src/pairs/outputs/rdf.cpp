@@ -4,6 +4,7 @@
 
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
+#include "dispatch/placed_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/error.hpp"
 #include "onefold/reduce.hpp"
@@ -60,17 +61,9 @@ class IdealGas {
   std::vector<double> densities_;
 };
 
-}  // namespace
-
-Rdf pair_rdf(const PairJob& job, std::vector<double> edges, const PerPoint& labels) {
-  const DefaultFloatMode mode;
-  const FramePlan framed = plan_search(job, "g(r)", true);
+Rdf normalise(const FramePlan& framed, const BinJob& bins, Binned binned) {
   const PairPlan& plan = framed.plan;
-  BinJob bins = bin_job(std::move(edges), labels, plan);
-  bins.drops_coincident = !plan.one_input;
-  check_rdf(job, framed, bins.edges);
-  auto [found, coincident] = bin_pairs(job, framed, bins);
-
+  auto& [found, coincident] = binned;
   const IdealGas gas(framed);
   const int64_t length = found.shape.back();
   const int64_t histograms = std::ssize(found.counts) / length;
@@ -92,6 +85,23 @@ Rdf pair_rdf(const PairJob& job, std::vector<double> edges, const PerPoint& labe
     }
   }
   return {std::move(g), std::move(found.counts), std::move(found.edges), found.shape, found.outside};
+}
+
+}  // namespace
+
+Rdf pair_rdf(const PlannedPairs& pairs, std::vector<double> edges, const PerPoint& labels,
+             const Context& context) {
+  const DefaultFloatMode mode;
+  check_search(pairs, "g(r)");
+  const FramePlan& framed = pairs.framed();
+  Rdf found;
+  run_waiting(pairs, context, [&] {
+    BinJob bins = bin_job(std::move(edges), labels, framed.plan, context.stream);
+    bins.drops_coincident = !framed.plan.one_input;
+    check_rdf(pairs.job(), framed, bins.edges);
+    found = normalise(framed, bins, bin_pairs(pairs, bins, context));
+  });
+  return found;
 }
 
 }  // namespace onefold::detail

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/float_mode.hpp"
+#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "cpu/pairs/backend.hpp"
 #include "cpu/stop.hpp"
@@ -19,7 +20,7 @@ namespace {
 
 constexpr int64_t kMostPositions = INT32_MAX;
 
-// A pruned walk has at most 2^this many parts, so the tasks that find nothing are not quadratic in number.
+// Pruned columns have at most 2^this many parts, so the tasks that find nothing are not quadratic in number.
 constexpr int kMostPrunedSplits = 6;
 
 // All the frames' elements as one run, from the lowest address.
@@ -30,10 +31,10 @@ Rows span_of(const Frames& frames) {
   return {first.first, frames.rows.type, first.bytes == 0 ? 0 : count};
 }
 
-Frames moved_across(Frames frames, bool to_device, std::shared_ptr<void>& memory) {
+Frames moved_across(Frames frames, bool to_device, Stream stream, std::shared_ptr<void>& memory) {
   const Rows whole = span_of(frames);
   const auto offset = static_cast<const char*>(frames.rows.data) - static_cast<const char*>(whole.data);
-  frames.rows.data = static_cast<const char*>(copy_across(whole, to_device, nullptr, memory).data) + offset;
+  frames.rows.data = static_cast<const char*>(copy_across(whole, to_device, stream, memory).data) + offset;
   return frames;
 }
 
@@ -65,53 +66,53 @@ void ProgressMeter::finish() {
   if (report_) report_(total_, total_);
 }
 
-FramePlan plan_search(const PairJob& job, std::string_view output, bool takes_frames) {
-  if (!std::holds_alternative<Metric>(job.function)) {
+void check_search(const PlannedPairs& pairs, std::string_view output) {
+  if (!std::holds_alternative<Metric>(pairs.job().function)) {
     throw ArgumentError(
         join("pairs: ", output, " needs a metric; for single values, euclidean is the absolute difference"));
   }
-  FramePlan framed = takes_frames ? plan_frames(job) : plan_one_frame(job);
+  const FramePlan& framed = pairs.framed();
   const int64_t points = greater(framed.plan.a.count, framed.plan.b.count);
   if (int128{framed.frames} * (points + kLeaf) > kMostPositions) {
     throw ArgumentError(
         join("pairs: ", output, " takes fewer than 2^31 points, not ", framed.frames, " x ", points));
   }
-  return framed;
 }
 
 void PairSearch::run(const PairJob& job, const FramePlan& framed, const Elements& output,
-                     const std::function<void(PairSearch&)>& work) {
-  const Device device = choose_device(job, framed.frames > 0 ? framed.plan : PairPlan{}, output);
+                     const Context& context, const std::function<void(PairSearch&)>& work) {
+  const Device device = choose_device(framed.frames > 0 ? framed.plan : PairPlan{}, context, output);
   run_on(device, [&] {
     if (framed.frames == 0) return;
     const DefaultFloatMode mode;
-    PairSearch search(job, framed, device);
+    PairSearch search(job, framed, device, context);
     if (framed.size() > 0) work(search);
     search.progress_.finish();
   });
 }
 
-PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device device)
+PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device device, const Context& context)
     : plan_(framed.plan),
+      stream_(context.stream),
       inputs_{{plan_.a, framed.frames, framed.strides[0]}, {plan_.b, framed.frames, framed.strides[1]}},
-      backend_(device.is_gpu() ? cuda::pair_backend() : cpu::pair_backend(job.threads)),
-      progress_(job.progress, framed.size()) {
+      backend_(device.is_gpu() ? cuda::pair_backend(stream_) : cpu::pair_backend(context.threads)),
+      progress_(progress_of(job, context), framed.size()) {
   if (plan_.on_device) {
-    cuda::before_waiting(nullptr);
     for (const Frames& input : inputs_)
-      cuda::device_of_extent(extent_of(span_of(input)), nullptr, "the input");
+      cuda::device_of_extent(extent_of(span_of(input)), stream_, "the input");
   }
   for (int64_t frame = 0; frame < framed.frames && needs_data_checks(plan_); ++frame) {
     PairPlan one = plan_;
     one.a = inputs_[0][frame];
     one.b = inputs_[1][frame];
-    check_data_anywhere(one);
+    check_data_anywhere(one, stream_);
     cpu::poll_stop();
   }
   if (plan_.on_device != device.is_gpu()) {
     plan_.on_device = device.is_gpu();
-    inputs_[0] = moved_across(inputs_[0], plan_.on_device, copies_[0]);
-    inputs_[1] = plan_.one_input ? inputs_[0] : moved_across(inputs_[1], plan_.on_device, copies_[1]);
+    inputs_[0] = moved_across(inputs_[0], plan_.on_device, stream_, copies_[0]);
+    inputs_[1] =
+        plan_.one_input ? inputs_[0] : moved_across(inputs_[1], plan_.on_device, stream_, copies_[1]);
     plan_.a = inputs_[0].rows;
     plan_.b = inputs_[1].rows;
   }
@@ -176,27 +177,30 @@ std::pair<HeldTree, HeldTree> PairSearch::trees(bool sorted) const {
   return {is_whole() ? all : tree(rows(), sorted), all};
 }
 
-PairTasks PairSearch::walk(const PointTree& rows, const PointTree& columns, const Route& route) const {
-  PairTasks walk{rows,          columns,     plan_.metric,      space_,
-                 route.pairing, route.prune, route.tile_leaves, columns.height};
+PairTasks PairSearch::tasks(const PointTree& rows, const PointTree& columns, const Route& route) const {
+  PairTasks tasks{rows,          columns,     plan_.metric,      space_,
+                  route.pairing, route.prune, route.tile_leaves, columns.height};
   const PairBackend::Traits traits = backend_->traits();
   const int64_t most_leaves = traits.task_cost / (plan_.cost() * route.tile_leaves * kLeaf * kLeaf);
   const int lowest = route.prune ? greater(columns.height - kMostPrunedSplits, 0) : 0;
   // A task of a few leaves would spend most of its time on its rows.
-  while (walk.part_level > lowest && ((int64_t{1} << walk.part_level) > most_leaves ||
-                                      (walk.tasks() < traits.least_tasks && walk.part_level > 3))) {
-    --walk.part_level;
+  while (tasks.part_level > lowest && ((int64_t{1} << tasks.part_level) > most_leaves ||
+                                       (tasks.count() < traits.least_tasks && tasks.part_level > 3))) {
+    --tasks.part_level;
   }
-  return walk;
+  return tasks;
 }
 
-void PairSearch::run(const PairTasks& walk, const AnySink& sink, const Share& report,
+void PairSearch::run(const PairTasks& tasks, const AnySink& sink, const Share& report,
                      int64_t most_in_step) const {
   const PairBackend::Traits traits = backend_->traits();
-  const int64_t task_pairs = int64_t{walk.tile_leaves} * kLeaf * kLeaf << walk.part_level;
+  const int64_t task_pairs = int64_t{tasks.tile_leaves} * kLeaf * kLeaf << tasks.part_level;
   const int64_t first = greater(traits.step_cost / plan_.cost() / task_pairs, traits.least_tasks);
-  in_steps(walk.tasks(), {first, traits.least_tasks / 4, most_in_step}, report,
-           [&](TaskRange tasks) { backend_->run(walk, sink, tasks); });
+  if (tasks.prune) note(watched_paths(), Path::tree);
+  if (std::holds_alternative<BinFilter>(sink)) note(watched_paths(), Path::filtered_bins);
+  if (std::holds_alternative<DistanceSums>(sink)) note(watched_paths(), Path::distance_sums);
+  in_steps(tasks.count(), {first, traits.least_tasks / 4, most_in_step}, report,
+           [&](TaskRange range) { backend_->run(tasks, sink, range); });
 }
 
 }  // namespace onefold::detail

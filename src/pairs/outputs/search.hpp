@@ -1,4 +1,5 @@
-// What the pair summaries share: the checked points on the device that does the work, and walks over them.
+// What the pair summaries share: the checked points on the device that does the work, and the tasks that pair
+// them.
 #pragma once
 
 #include <vector>
@@ -33,7 +34,7 @@ struct HeldTree {
   std::shared_ptr<void> memory;
 };
 
-// How a walk goes; see PairTasks.
+// How the tasks go through the columns; see PairTasks.
 struct Route {
   Pairing pairing = Pairing::all;
   bool prune = false;
@@ -41,17 +42,18 @@ struct Route {
   int tile_leaves = 1;
 };
 
-// A job of a metric, checked but for its data. `output` names what it is for, in messages.
-FramePlan plan_search(const PairJob& job, std::string_view output, bool takes_frames);
+// Refuses a job that has no metric, or too many points. `output` names what it is for, in messages.
+void check_search(const PlannedPairs& pairs, std::string_view output);
 
 class PairSearch {
  public:
   // Refuses points that have no distances. Runs `work` with the job's device current; it has some pairs.
-  static void run(const PairJob& job, const FramePlan& framed, const Elements& output,
+  static void run(const PairJob& job, const FramePlan& framed, const Elements& output, const Context& context,
                   const std::function<void(PairSearch&)>& work);
 
   const PairPlan& plan() const { return plan_; }  // its inputs are where the work runs
   bool on_gpu() const { return plan_.on_device; }
+  Stream stream() const { return stream_; }
   PairBackend& pair_backend() const { return *backend_; }
   ProgressMeter& progress() { return progress_; }
   double magnitude() const { return survey_.magnitude; }
@@ -75,8 +77,8 @@ class PairSearch {
   // Of rows() and columns(), which may be one tree.
   std::pair<HeldTree, HeldTree> trees(bool sorted) const;
 
-  PairTasks walk(const PointTree& rows, const PointTree& columns, const Route& route) const;
-  void run(const PairTasks& walk, const AnySink& sink, const Share& report,
+  PairTasks tasks(const PointTree& rows, const PointTree& columns, const Route& route) const;
+  void run(const PairTasks& tasks, const AnySink& sink, const Share& report,
            int64_t most_in_step = INT64_MAX / 16) const;
 
   // Memory where the work runs.
@@ -103,10 +105,11 @@ class PairSearch {
   }
 
  private:
-  PairSearch(const PairJob& job, const FramePlan& framed, Device device);
+  PairSearch(const PairJob& job, const FramePlan& framed, Device device, const Context& context);
   void survey(double coordinate_limit);
 
   PairPlan plan_;
+  Stream stream_;
   Frames inputs_[2];
   std::shared_ptr<void> copies_[2];
   std::unique_ptr<PairBackend> backend_;

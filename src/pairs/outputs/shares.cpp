@@ -2,16 +2,6 @@
 
 namespace onefold::detail {
 
-namespace {
-
-const Ranks* sharing = nullptr;
-
-}  // namespace
-
-void share_pair_jobs(const Ranks& ranks) { sharing = &ranks; }
-
-const Ranks& pair_ranks() { return sharing != nullptr ? *sharing : Ranks::alone(); }
-
 PairPlan own_rows(PairPlan plan, const Ranks& ranks) {
   const Stretch pairs = ranks.share(plan.size());
   const auto row_at = [&](int64_t pair) {

@@ -6,10 +6,10 @@
 
 namespace onefold::detail {
 
-// From here on, this process shares its jobs with these ranks, which make the same calls with outputs on the
-// host. Only the command line does so.
-void share_pair_jobs(const Ranks& ranks);
-const Ranks& pair_ranks();
+// They all make the same calls, with outputs on the host.
+inline const Ranks& ranks_of(const Context& context) {
+  return context.ranks != nullptr ? *context.ranks : Ranks::alone();
+}
 
 // This rank's rows, which hold as many pairs as any other's, to within a row or two.
 PairPlan own_rows(PairPlan plan, const Ranks& ranks);

@@ -21,8 +21,8 @@ namespace {
 // Enough that threads seldom add to one at the same time.
 constexpr int64_t kSumsOfTotal = 4096;
 
-// Sums through the GPU's own kernel for float32 points, on the host.
-class FusedSums {
+// The results, on the host, of the GPU's kernel that sums float32 distances without storing them.
+class UnstoredSums {
  public:
   static bool applies(const PairSearch& search) {
     const PairPlan& plan = search.plan();
@@ -30,12 +30,12 @@ class FusedSums {
            plan.a.dimensions <= kAxes && search.magnitude() <= DistanceSums::kMostMagnitude;
   }
 
-  FusedSums(PairSearch& search, Pairing pairing, int64_t count) {
+  UnstoredSums(PairSearch& search, Pairing pairing, int64_t count) {
     const auto table =
         search.filled<uint32_t>(static_cast<double>(count * sum_.words()), 0, "pairs: the sums");
     const auto [rows, columns] = search.trees(false);
     const Route route{.pairing = pairing, .tile_leaves = search.pair_backend().traits().filter_leaves};
-    search.run(search.walk(rows.tree, columns.tree, route),
+    search.run(search.tasks(rows.tree, columns.tree, route),
                DistanceSums{{table.get()}, sum_, search.plan().row_first, count}, search.progress().next(1));
     words_ = search.get(table.get(), count * sum_.words());
   }
@@ -56,36 +56,38 @@ int64_t gpu_chunk_bytes(const PairJob& job, const PairPlan& plan) {
 }
 
 struct SumWork {
-  std::function<void(PairSearch&)> fused;
+  std::function<void(PairSearch&)> unstored;
   std::function<void(const PairPlan& placed, const Share& report)> stored;
 };
 
 // The caller has checked an operation's data.
-void run_sums(const PairJob& job, const PairPlan& plan, const SumWork& work) {
-  if (std::holds_alternative<Metric>(job.function)) {
-    FramePlan framed = plan_search(job, "a sum of distances", false);
+void run_sums(const PlannedPairs& pairs, const PairPlan& plan, const SumWork& work, const Context& context) {
+  if (std::holds_alternative<Metric>(pairs.job().function)) {
+    check_search(pairs, "a sum of distances");
+    FramePlan framed = pairs.framed();
     framed.plan = plan;
-    return PairSearch::run(job, framed, {}, [&](PairSearch& search) {
-      if (FusedSums::applies(search)) return work.fused(search);
+    return PairSearch::run(pairs.job(), framed, {}, context, [&](PairSearch& search) {
+      if (UnstoredSums::applies(search)) return work.unstored(search);
       work.stored(search.plan(), search.progress().next(1));
     });
   }
-  const Device device = choose_device(job, plan);
+  const Device device = choose_device(plan, context);
   run_on(device, [&] {
-    ProgressMeter progress(job.progress, plan.size());
-    if (plan.size() > 0) work.stored(PlacedPlan(plan, device.is_gpu()).plan(), progress.next(1));
+    ProgressMeter progress(progress_of(pairs.job(), context), plan.size());
+    if (plan.size() > 0)
+      work.stored(PlacedPlan(plan, device.is_gpu(), context.stream).plan(), progress.next(1));
     progress.finish();
   });
 }
 
-void check_operation(const PairJob& job, const PairPlan& plan) {
-  choose_device(job, plan);
-  if (plan.op) check_data_anywhere(plan);
+void check_operation(const PairPlan& plan, const Context& context) {
+  choose_device(plan, context);
+  if (plan.op) check_data_anywhere(plan, context.stream);
 }
 
 // Of one input, a row has all the others.
-RowSums plan_row_sums(const PairJob& job, const Query& query) {
-  RowSums sums{plan_pairs(job), !job.b, query, nullptr};
+RowSums checked_row_sums(const PairPlan& plan, const Query& query, const Context& context) {
+  RowSums sums{plan, plan.one_input, query, nullptr};
   PairPlan checked = sums.plan;
   if (sums.skip_diagonal) {
     if (sums.plan.a.count > INT32_MAX)
@@ -98,14 +100,14 @@ RowSums plan_row_sums(const PairJob& job, const Query& query) {
       checked.row_first = 0;
     }
   }
-  check_operation(job, checked);
+  check_operation(checked, context);
   return sums;
 }
 
-void fused_row_sums(PairSearch& search, const RowSums& job, int threads) {
+void unstored_row_sums(PairSearch& search, const RowSums& job, int threads) {
   const PairPlan& plan = job.plan;
   const int64_t rows = plan.row_end - plan.row_first;
-  const FusedSums sums(
+  const UnstoredSums sums(
       search, job.skip_diagonal ? Pairing::others : (plan.order.upper ? Pairing::later_index : Pairing::all),
       rows);
   constexpr int64_t kBatch = 1024;
@@ -120,7 +122,7 @@ void fused_row_sums(PairSearch& search, const RowSums& job, int threads) {
   });
 }
 
-void deliver_rows(const RowSums& job, const Elements& out) {
+void deliver_rows(const RowSums& job, const Elements& out, Stream stream) {
   const int size = size_of(out.type);
   std::vector<char> packed(out.count * size);
   for (int64_t row = 0; row < out.count; ++row) {
@@ -131,63 +133,74 @@ void deliver_rows(const RowSums& job, const Elements& out) {
     }
     std::memcpy(&packed[row * size], &sum, size);
   }
-  if (out.on_device)
-    return copy_to_device(const_cast<void*>(out.data), packed.data(), packed.size(), nullptr);
+  if (out.on_device) return copy_to_device(const_cast<void*>(out.data), packed.data(), packed.size(), stream);
   std::ranges::copy(packed, static_cast<char*>(const_cast<void*>(out.data)));
+}
+
+Totals total_of_pairs(const PlannedPairs& pairs, const Context& context) {
+  check_operation(pairs.framed().plan, context);
+  const PairPlan plan = own_rows(pairs.framed().plan, ranks_of(context));
+  Totals totals = Totals::none();
+  const auto unstored = [&](PairSearch& search) {
+    const Pairing pairing = search.is_whole() ? Pairing::later_position : Pairing::later_index;
+    const UnstoredSums sums(search, plan.order.upper ? pairing : Pairing::all, kSumsOfTotal);
+    for (int64_t number = 0; number < kSumsOfTotal; ++number) sums.add_to(totals, number);
+    totals.count = plan.size();
+  };
+  const auto stored = [&](const PairPlan& placed, const Share& report) {
+    totals = placed.on_device
+                 ? cuda::total_of_pairs(placed, gpu_chunk_bytes(pairs.job(), placed), report, context.stream)
+                 : cpu::total_of_pairs(placed, context.threads, report);
+  };
+  run_sums(pairs, plan, {unstored, stored}, context);
+  ranks_of(context).merge({&totals, 1});
+  return totals;
+}
+
+void sum_rows(const PlannedPairs& pairs, const Query& query, const Elements& out, const Context& context) {
+  RowSums sums = checked_row_sums(pairs.framed().plan, query, context);
+  Totals none = Totals::none();
+  Int128 of_nothing = 0;
+  put_totals(outputs_at(query, sums.plan.result, &of_nothing), 0, none);
+  std::vector<Int128> results(out.count, 0);
+  const PairPlan whole = sums.plan;
+  sums.plan = own_rows(whole, ranks_of(context));
+  sums.results = results.data() + (sums.plan.row_first - whole.row_first);
+  std::fill_n(sums.results, sums.plan.row_end - sums.plan.row_first, of_nothing);
+  const auto unstored = [&](PairSearch& search) { unstored_row_sums(search, sums, context.threads); };
+  const auto stored = [&](const PairPlan& placed, const Share& report) {
+    sums.plan = placed;
+    if (!placed.on_device) return cpu::sum_rows(sums, context.threads, report);
+    cuda::sum_rows(sums, gpu_chunk_bytes(pairs.job(), placed), report, context.stream);
+  };
+  run_sums(pairs, sums.plan, {unstored, stored}, context);
+  ranks_of(context).overlay(std::as_writable_bytes(std::span(results)));
+  deliver_rows({whole, sums.skip_diagonal, query, results.data()}, out, context.stream);
 }
 
 }  // namespace
 
-void pairs_statistic(const PairJob& job, const Query& query, void* result) {
-  const PairPlan whole = plan_pairs(job);
-  check_operation(job, whole);
-  const PairPlan plan = own_rows(whole, pair_ranks());
-  Totals totals = Totals::none();
-  run_sums(job, plan,
-           {[&](PairSearch& search) {
-              const Pairing pairing = search.is_whole() ? Pairing::later_position : Pairing::later_index;
-              const FusedSums sums(search, plan.order.upper ? pairing : Pairing::all, kSumsOfTotal);
-              for (int64_t number = 0; number < kSumsOfTotal; ++number) sums.add_to(totals, number);
-              totals.count = plan.size();
-            },
-            [&](const PairPlan& placed, const Share& report) {
-              totals = placed.on_device ? cuda::total_of_pairs(placed, gpu_chunk_bytes(job, placed), report)
-                                        : cpu::total_of_pairs(placed, job.threads, report);
-            }});
-  pair_ranks().merge({&totals, 1});
-  put_totals(outputs_at(query, plan.result, result), 0, totals);
+void pairs_statistic(const PlannedPairs& pairs, const Query& query, void* result, const Context& context) {
+  run_waiting(pairs, context, [&] {
+    Totals totals = total_of_pairs(pairs, context);
+    put_totals(outputs_at(query, pairs.job().result, result), 0, totals);
+  });
 }
 
-int64_t pairs_row_count(const PairJob& job) {
-  const PairPlan plan = plan_pairs(job);
+int64_t pairs_row_count(const PlannedPairs& pairs) {
+  const PairPlan& plan = pairs.framed().plan;
   require_host_memory(static_cast<double>(plan.row_end - plan.row_first) * 32, "pairs: a sum for each row");
   return plan.row_end - plan.row_first;
 }
 
-void row_statistics(const PairJob& job, const Query& query, const Elements& out) {
+void row_statistics(const PlannedPairs& pairs, const Query& query, const Elements& out,
+                    const Context& context) {
   check_elements("pairs", out);
-  if (const int64_t rows = pairs_row_count(job); out.count != rows) {
+  if (const int64_t rows = pairs_row_count(pairs); out.count != rows) {
     throw ArgumentError(
         join("pairs: the output has ", out.count, " elements, and there are ", rows, " rows"));
   }
-  RowSums sums = plan_row_sums(job, query);
-  Totals none = Totals::none();
-  Int128 of_nothing = 0;
-  put_totals(outputs_at(query, job.result, &of_nothing), 0, none);
-  std::vector<Int128> results(out.count, 0);
-  const PairPlan whole = sums.plan;
-  sums.plan = own_rows(whole, pair_ranks());
-  sums.results = results.data() + (sums.plan.row_first - whole.row_first);
-  std::fill_n(sums.results, sums.plan.row_end - sums.plan.row_first, of_nothing);
-  run_sums(job, sums.plan,
-           {[&](PairSearch& search) { fused_row_sums(search, sums, job.threads); },
-            [&](const PairPlan& placed, const Share& report) {
-              sums.plan = placed;
-              if (placed.on_device) return cuda::sum_rows(sums, gpu_chunk_bytes(job, placed), report);
-              cpu::sum_rows(sums, job.threads, report);
-            }});
-  pair_ranks().overlay(std::as_writable_bytes(std::span(results)));
-  deliver_rows({whole, sums.skip_diagonal, query, results.data()}, out);
+  run_waiting(pairs, context, [&] { sum_rows(pairs, query, out, context); });
 }
 
 }  // namespace onefold::detail

@@ -17,8 +17,12 @@ class FilteredTask {
   using F = FilterLanes;
 
  public:
-  FilteredTask(const PairTasks& walk, const Task& task, const BinFilter& filter, FilterTable table)
-      : walk_(walk), task_(task), filter_(filter), table_(table), leaf_(walk, task, filter.exact.find.high) {}
+  FilteredTask(const PairTasks& tasks, const Task& task, const BinFilter& filter, FilterTable table)
+      : walk_(tasks),
+        task_(task),
+        filter_(filter),
+        table_(table),
+        leaf_(tasks, task, filter.exact.find.high) {}
 
   int64_t count() {
     uint32_t rows = leaf_.real;
@@ -149,10 +153,10 @@ class FilteredTask {
 }  // namespace
 
 template <>
-int64_t filter_task<kThisIsa>(const PairTasks& walk, const Task& task, const BinFilter& filter,
+int64_t filter_task<kThisIsa>(const PairTasks& tasks, const Task& task, const BinFilter& filter,
                               FilterTable table) {
-  return filter.periodic ? FilteredTask<true>(walk, task, filter, table).count()
-                         : FilteredTask<false>(walk, task, filter, table).count();
+  return filter.periodic ? FilteredTask<true>(tasks, task, filter, table).count()
+                         : FilteredTask<false>(tasks, task, filter, table).count();
 }
 
 }  // namespace onefold::cpu

@@ -13,40 +13,40 @@ ONEFOLD_INLINE uint32_t real_lanes(const PointTree& tree, int64_t leaf) {
 }
 
 struct RowLeaf {
-  const PairTasks& walk;
+  const PairTasks& tasks;
   int64_t first;
   uint32_t real;
   double reaches[kLeaf];
 
   ONEFOLD_INLINE RowLeaf(const PairTasks& owner, const Task& task, double radius)
-      : walk(owner),
-        first(walk.rows.first_position(task.frame, task.leaf)),
-        real(real_lanes(walk.rows, task.leaf)) {
-    for (double& reach : reaches) reach = walk.space.reach(radius);
+      : tasks(owner),
+        first(tasks.rows.first_position(task.frame, task.leaf)),
+        real(real_lanes(tasks.rows, task.leaf)) {
+    for (double& reach : reaches) reach = tasks.space.reach(radius);
   }
 
   ONEFOLD_INLINE uint32_t near(const Bounds& bounds) const {
     using Real = Vector<double>;
-    const double* places = walk.rows.places.at<double>(first);
+    const double* places = tasks.rows.places.at<double>(first);
     uint32_t rows = 0;
     for (int lane = 0; lane < kLeaf; lane += kLanes<double>) {
       const Real at[kAxes] = {load<Real>(places + lane), load<Real>(places + kLeaf + lane),
                               load<Real>(places + (2 * kLeaf) + lane)};
-      rows |= lane_bits(walk.space.gap_square(bounds, at) <= load<Real>(reaches + lane)) << lane;
+      rows |= lane_bits(tasks.space.gap_square(bounds, at) <= load<Real>(reaches + lane)) << lane;
     }
     return rows & real;
   }
 
   // The columns of the leaf at `first_column` that a row may pair with.
   ONEFOLD_INLINE uint32_t allowed(int row, int64_t first_column) const {
-    const uint32_t key = walk.key(first + row, walk.rows.indices[first + row]);
-    if (walk.pairing == Pairing::later_position) {
+    const uint32_t key = tasks.key(first + row, tasks.rows.indices[first + row]);
+    if (tasks.pairing == Pairing::later_position) {
       return key < first_column ? UINT32_MAX : (UINT32_MAX << 1) << (key - first_column);
     }
     uint32_t columns = 0;
     for (int lane = 0; lane < kLeaf; lane += kLanes<uint32_t>) {
-      const auto keys = load<Vector<uint32_t>>(walk.columns.indices + first_column + lane);
-      columns |= lane_bits(walk.pairing == Pairing::others ? keys != key : keys > key) << lane;
+      const auto keys = load<Vector<uint32_t>>(tasks.columns.indices + first_column + lane);
+      columns |= lane_bits(tasks.pairing == Pairing::others ? keys != key : keys > key) << lane;
     }
     return columns;
   }

@@ -11,7 +11,7 @@ static_assert(kLogLeaf == kLogPackWidth);
 using LeafDistances = double[kLeaf][kLeaf];
 
 struct LeafPair {
-  const PairTasks& walk;
+  const PairTasks& tasks;
   int64_t first_row;
   int64_t first_column;
   LeafDistances& out;
@@ -19,12 +19,12 @@ struct LeafPair {
 
 template <template <class> class Formula>
 __attribute__((noinline)) void redo_with_care(const LeafPair& pair, int row, int from, int count) {
-  const auto* a = pair.walk.rows.points.at<double>(pair.first_row + row);
-  const Packed& columns = pair.walk.columns.points;
+  const auto* a = pair.tasks.rows.points.at<double>(pair.first_row + row);
+  const Packed& columns = pair.tasks.columns.points;
   for (int first = from; first < from + count; first += kLanes<double>) {
     double* const out = &pair.out[row][first];
     const auto values = with_care<Formula<SimdLanes<double>>>(
-        pair.walk.metric.in_double, load<Vector<double>>(out), a,
+        pair.tasks.metric.in_double, load<Vector<double>>(out), a,
         columns.at<double>(pair.first_column + first), columns.dimensions);
     __builtin_memcpy(out, &values, sizeof values);
   }
@@ -34,16 +34,17 @@ __attribute__((noinline)) void redo_with_care(const LeafPair& pair, int row, int
 template <template <class> class Formula, int kRows, int kVectors>
 ONEFOLD_INLINE void measure_some(const LeafPair& pair, uint32_t& rows) {
   constexpr int kColumns = kVectors * kLanes<double>;
-  const Packed& columns = pair.walk.columns.points;
+  const Packed& columns = pair.tasks.columns.points;
   int row[kRows];
   const double* points[kRows];
   for (int r = 0; r < kRows; ++r, rows &= rows - 1) {
     row[r] = __builtin_ctz(rows);
-    points[r] = pair.walk.rows.points.at<double>(pair.first_row) + row[r];
+    points[r] = pair.tasks.rows.points.at<double>(pair.first_row) + row[r];
   }
   for (int from = 0; from < kLeaf; from += kColumns) {
     const RegisterTile<Formula<SimdLanes<double>>, kRows, kVectors> tile(
-        pair.walk.metric.in_double, points, columns.at<double>(pair.first_column) + from, columns.dimensions);
+        pair.tasks.metric.in_double, points, columns.at<double>(pair.first_column) + from,
+        columns.dimensions);
 #pragma GCC unroll 8
     for (int n = 0; n < kRows * kVectors; ++n) {
       const Vector<double> values = tile.values[n / kVectors][n % kVectors];
@@ -76,18 +77,18 @@ ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
 }  // namespace
 
 template <Isa kIsa, class Sink>
-void run_task(const PairTasks& walk, const Task& task, const Sink& sink) {
+void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
   const auto measure =
-      visit(walk.metric.formula, []<template <class> class Formula>() { return &measure_rows<Formula>; });
-  RowLeaf leaf(walk, task, 0);
+      visit(tasks.metric.formula, []<template <class> class Formula>() { return &measure_rows<Formula>; });
+  RowLeaf leaf(tasks, task, 0);
   typename Sink::Row states[kLeaf];
   uint32_t limited = 0;  // the rows that only some indices matter to
   const auto follow = [&](int row) {
-    leaf.reaches[row] = walk.space.reach(sink.radius(states[row]));
+    leaf.reaches[row] = tasks.space.reach(sink.radius(states[row]));
     if constexpr (Sink::kNearFirst) limited |= sink.index_limit(states[row]) != kNoIndex ? 1U << row : 0;
   };
   each_bit(leaf.real, [&](int row) {
-    states[row] = sink.open(task, leaf.first + row, walk.rows.indices[leaf.first + row]);
+    states[row] = sink.open(task, leaf.first + row, tasks.rows.indices[leaf.first + row]);
     follow(row);
   });
 
@@ -98,22 +99,22 @@ void run_task(const PairTasks& walk, const Task& task, const Sink& sink) {
     if constexpr (Sink::kNearFirst) {
       each_bit(rows & limited,
                [&](int row) { rows ^= bounds.least_index >= sink.index_limit(states[row]) ? 1U << row : 0; });
-      if (!walk.splits_copies(bounds)) return rows != 0;
+      if (!tasks.splits_copies(bounds)) return rows != 0;
       each_bit(rows, [&](int row) {
-        rows ^= walk.sibling_suffices(bounds, walk.rows.indices[leaf.first + row], sink.k) ? 1U << row : 0;
+        rows ^= tasks.sibling_suffices(bounds, tasks.rows.indices[leaf.first + row], sink.k) ? 1U << row : 0;
       });
     }
     return rows != 0;
   };
   // A search for the nearest takes all the columns in one task, however few of them it can skip.
   StopPacer pacer;
-  walk.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t number) {
-    pacer.after(int64_t{kLeaf} * kLeaf * walk.columns.points.dimensions);
-    const int64_t first = walk.columns.first_position(task.frame, number);
-    const uint32_t* indices = walk.columns.indices + first;
-    const uint32_t real = real_lanes(walk.columns, number);
-    const bool all = walk.allows_all(task, number);
-    measure({walk, leaf.first, first, distances}, rows);
+  tasks.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t number) {
+    pacer.after(int64_t{kLeaf} * kLeaf * tasks.columns.points.dimensions);
+    const int64_t first = tasks.columns.first_position(task.frame, number);
+    const uint32_t* indices = tasks.columns.indices + first;
+    const uint32_t real = real_lanes(tasks.columns, number);
+    const bool all = tasks.allows_all(task, number);
+    measure({tasks, leaf.first, first, distances}, rows);
     const Sink own = sink;  // its stores cannot alias a local copy
     each_bit(rows, [&](int row) {
       uint32_t columns = at_most(distances[row], own.radius(states[row])) & real;
