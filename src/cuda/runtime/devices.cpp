@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/runtime/runtime.hpp"
+#include "onefold/error.hpp"
 
 namespace onefold {
 
