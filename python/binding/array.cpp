@@ -84,6 +84,19 @@ Array from_gpu_address(const nb::object& owner, std::uintptr_t address, std::str
   return {std::move(view), Device::cuda(gpu), true, std::make_shared<nb::object>(owner)};
 }
 
+// The same memory in that shape. Axis k becomes axes[k], and it is broadcast along the others.
+Array spread(const Array& array, const Shape& axes, const Shape& shape) {
+  Array result = array;
+  result.view.shape.assign(shape.size(), 1);
+  result.view.strides.assign(shape.size(), 0);
+  for (size_t k = 0; k < array.view.shape.size(); ++k) {
+    result.view.shape.at(axes.at(k)) = array.view.shape[k];
+    result.view.strides.at(axes.at(k)) = array.view.strides[k];
+  }
+  result.view = detail::broadcast("spread", result.view, shape, "the array");
+  return result;
+}
+
 // What np.asarray reads. NumPy has no code for bfloat16, which goes as its bits.
 nb::dict numpy_interface(const Array& array) {
   const ArrayView& view = array.view;
@@ -177,6 +190,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("shape", [](const Array& array) { return tuple_of(array.view.shape); })
       .def_prop_ro("gpu", [](const Array& array) { return array.device.gpu; })
       .def("lies_in_storage", &Array::lies_in_storage)
+      .def("spread", spread)
       .def_prop_ro("__array_interface__", numpy_interface)
       .def_prop_ro("address",
                    [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); });

@@ -22,6 +22,7 @@ class Call {
   Stream stream() const { return stream_; }
   Device device() const { return device_; }  // of the work
   bool has_out() const { return out_.has_value(); }
+  bool has_out_of(DType type) const { return out_ && out_->view.type == type; }
   bool results_on_gpu() const { return results_on_gpu_; }
   bool crosses_bus() const { return device_ != input_device_; }
 

@@ -31,6 +31,11 @@ Operands operands_of(const Call& call, const Array& x, MaybeArray second, const 
 
 // One integer sum is an int, unless the caller has named a place or a shape for it.
 nb::list plan_and_run(Call& call, Operands operands, Over over, Query query, const Options& options) {
+  // A sum is wide exactly if the caller has chosen no type. Then a float64 `out` chooses it.
+  if (query.wide_sum && call.has_out_of(DType::float64)) {
+    query.rounded_type = DType::float64;
+    if (is_float(query.formula_type)) query.formula_type = DType::float64;
+  }
   query.wide_sum &= over.kind == Over::Kind::all_axes && !over.keeps_dims && !call.has_out();
   const DType type = operands.input.type;
   const ReducePlan plan(call.name(), std::move(operands), std::move(over), query, options);

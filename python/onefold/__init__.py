@@ -12,14 +12,18 @@ array([5., 3., 4.])
 
 from onefold._core import DeviceError, DTypeError
 from onefold._core import version as __version__
+from onefold._counts import all, any, count_nonzero
 from onefold._description import Description
-from onefold._devices import CpuInfo, GpuInfo, cpu_info, gpus, has_gpu, why_no_gpu
+from onefold._devices import CpuInfo, GpuInfo, check_faults, cpu_info, gpus, has_gpu, why_no_gpu
 from onefold._distribution import histogram, median, quantile
+from onefold._extremes import argmax, argmin, max, min, ptp
 from onefold._grouped import group_reduce, segment_reduce
+from onefold._moments import average, describe, kurtosis, mean, skew, std, sum, var
 from onefold._pair_searches import closest_pair, count_within, nearest, within
 from onefold._pair_summaries import pair_histogram, pair_mean, pair_sum, rdf, variogram
 from onefold._pairs import cdist, condensed_index, condensed_pair, pair_chunks, pair_count, pairwise, pdist
-from onefold._reductions import argmax, argmin, describe, dot, max, mean, min, norm, std, sum, var
+from onefold._products import dot, norm, vecdot
+from onefold._skipping import nanargmax, nanargmin, nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 from onefold._summary import Summary
 
 __all__ = [
@@ -30,12 +34,17 @@ __all__ = [
     "GpuInfo",
     "Summary",
     "__version__",
+    "all",
+    "any",
     "argmax",
     "argmin",
+    "average",
     "cdist",
+    "check_faults",
     "closest_pair",
     "condensed_index",
     "condensed_pair",
+    "count_nonzero",
     "count_within",
     "cpu_info",
     "describe",
@@ -44,10 +53,19 @@ __all__ = [
     "group_reduce",
     "has_gpu",
     "histogram",
+    "kurtosis",
     "max",
     "mean",
     "median",
     "min",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "nearest",
     "norm",
     "pair_chunks",
@@ -57,13 +75,16 @@ __all__ = [
     "pair_sum",
     "pairwise",
     "pdist",
+    "ptp",
     "quantile",
     "rdf",
     "segment_reduce",
+    "skew",
     "std",
     "sum",
     "var",
     "variogram",
+    "vecdot",
     "why_no_gpu",
     "within",
 ]

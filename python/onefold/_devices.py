@@ -1,4 +1,4 @@
-"""What this machine has. All but `cpu_info` start CUDA, which a child forked afterwards cannot use."""
+"""What this machine has. Asking about GPUs starts CUDA, which a child forked afterwards cannot use."""
 
 from dataclasses import dataclass
 
@@ -59,3 +59,14 @@ def why_no_gpu() -> str:
     True
     """
     return _core.why_no_gpu()
+
+
+def check_faults() -> None:
+    """Raise for the first fault that a replayed graph has met since this was last called.
+
+    A captured call cannot raise for a bad offset or label, a negative weight or an overflow. Its float
+    results are NaN, or its sums wrap. This waits for the GPUs that have run such calls.
+
+    >>> onefold.check_faults()
+    """
+    _core.check_faults()

@@ -1,4 +1,4 @@
-"""The one way from a reduction's arguments to `_core`."""
+"""The general way from the arguments of a reduction along axes to `_core`."""
 
 from typing import Any
 
@@ -7,8 +7,15 @@ import numpy as np
 from onefold import _core
 from onefold._arguments import Axis, axes_of, number_of, type_name
 from onefold._operands import mask_for, start, take, take_out, take_where
+from onefold._weights import take_weights
 
-_ROUNDED = ("sum", "mean", "var", "std", "norm")
+# The function that messages name, and `_core`'s statistic, where those are not the name itself.
+_ALIASES = {
+    "average": ("average", "mean"),
+    "weight_sum": ("average", "sum"),
+    "norm1": ("norm", "norm1"),
+    "norm_inf": ("norm", "norm_inf"),
+}
 
 
 def reduce(
@@ -24,12 +31,17 @@ def reduce(
     out: Any = None,
     ddof: int = 0,
     initial: Any = None,
+    weights: Any = None,
 ) -> list[Any]:
     """Returns a result for each statistic that `name` stands for. A call is saved for each default."""
     array, library, valid = take(x)
+    axes = None if axis is None else axes_of(axis, len(array.shape))
+    if weights is not None:
+        weights, valid = take_weights(name, array, library, valid, weights, axes)
+        if name == "weight_sum":
+            array, weights = weights, None
     admitted = None if where is None else take_where(array, library, where)
     mask = admitted if valid is None else mask_for(valid, admitted)
-    axes = None if axis is None else axes_of(axis, len(array.shape))
     if dtype is not None:
         dtype = type_name(dtype)
     if initial is not None:
@@ -37,11 +49,10 @@ def reduce(
     target = None
     if out is not None:
         target, owner = take_out(array, library, out)
-        if dtype is None and target.dtype == "float64" and name in _ROUNDED and "float" in array.dtype:
-            dtype = "float64"
-    call = start(name, library, array, device, threads, target)
+    title, statistic = _ALIASES.get(name, (name, name))
+    call = start(title, library, array, device, threads, target)
     results = _core.reduce(
-        call, array, None, mask, axes, bool(keepdims), name, dtype, bool(skip_nan), ddof, initial
+        call, array, weights, mask, axes, bool(keepdims), statistic, dtype, bool(skip_nan), ddof, initial
     )
     if out is not None:
         owner.finish_out(out)

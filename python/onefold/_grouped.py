@@ -2,30 +2,59 @@
 
 from typing import Any
 
-import numpy as np
-
-from onefold import _core, _host
+from onefold import _core, _engine, _host
 from onefold._arguments import number_of, type_name
 from onefold._description import Description
-from onefold._libraries import Library
-from onefold._operands import can_drop, start, take, take_beside, take_unmasked, without_masked
-
-_INDICES = {"argmin": [0], "argmax": [0], "describe": [8, 9]}
+from onefold._operands import both, mask_for, start, take, take_beside, take_unmasked
+from onefold._weights import take_weights
 
 
-def _op_name(op: Any) -> str:
+def _group_count(labels: _core.Array, labelled: _host.Values) -> int:
+    """What lies under a masked label is not one."""
+    if "float" in labels.dtype or not labelled.any():
+        return 0
+    (largest,) = _engine.reduce("max", _host.values_in(labels), None, False, labelled, False, None, None)
+    return max(int(largest) + 1, 0)
+
+
+def _reduce_by_keys(
+    name: str,
+    x: Any,
+    keys: Any,
+    op: Any,
+    groups: int | None,
+    weights: Any,
+    skip_nan: bool,
+    ddof: int,
+    dtype: Any,
+    initial: Any,
+    device: Any,
+    threads: int | None,
+) -> Any:
     if not isinstance(op, str):
         raise TypeError(f"op is {op!r}; it must be a name such as 'sum'")
-    return op.lower()
+    op, are_labels = op.lower(), name == "group_reduce"
+    array, library, valid = take(x)
+    if are_labels:
+        keys, labelled = take_beside(array, library, keys, "labels")
+    else:
+        keys, labelled = take_unmasked(array, library, keys, "offsets"), None
+    if labelled is not None and groups is None:
+        groups = _group_count(keys, labelled)
+    if weights is not None:
+        weights, valid = take_weights(name, array, library, valid, weights, None)
+    mask = mask_for(both(valid, labelled) if keys.shape == array.shape else valid, None)
 
+    def run(values: _core.Array, mask: _core.Array | None, op: str, *options: Any) -> list[Any]:
+        call = start(name, library, array, device, threads)
+        return _core.reduce_by_keys(call, values, weights, mask, keys, are_labels, groups, op, *options)
 
-def _answer(op: str, results: list[Any], kept: _host.Values | None, library: Library) -> Any:
-    """`kept` has the places in the caller's array of the elements that were reduced, unless all were."""
-    if kept is not None:
-        for field in _INDICES.get(op, []):
-            places = _host.borrow(np.append(kept, -1)[_host.values_in(take(results[field])[0])])
-            (results[field],) = _core.upload(start(op, library, places, None, None), places)
-    return Description(*results) if op == "describe" else results[0]
+    results = run(array, mask, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial))
+    if op != "describe":
+        return results[0]
+    if valid is not None:
+        results[1] += run(_host.borrow(~valid), mask_for(labelled, None), "sum", None, False, 0, None)[0]
+    return Description(*results)
 
 
 def segment_reduce(
@@ -33,6 +62,7 @@ def segment_reduce(
     offsets: Any,
     op: str = "sum",
     *,
+    weights: Any = None,
     skip_nan: bool = False,
     ddof: int = 0,
     dtype: Any = None,
@@ -42,29 +72,16 @@ def segment_reduce(
 ) -> Any:
     """Reduce each segment `x[offsets[k]:offsets[k + 1]]` of a vector.
 
-    `op` is "count", "sum", "mean", "var", "std", "norm", "min", "max", "argmin", "argmax" or "describe", and
-    the other arguments are that function's. An index is a place in `x`, or -1 for an empty segment.
+    `op` is "count", "sum", "mean", "var", "std", "skew", "kurtosis", "norm", "min", "max", "ptp", "argmin",
+    "argmax", "count_nonzero", "any", "all" or "describe", and the other arguments are that function's;
+    "norm1" and "norm_inf" are the other norms. An index is a place in `x`, or -1 for an empty segment.
 
     >>> onefold.segment_reduce([1, 2, 3, 4], [0, 1, 1, 4])
     array([1, 0, 9])
     """
-    op = _op_name(op)
-    array, library, valid = take(x)
-    keys = take_unmasked(array, library, offsets, "offsets")
-    kept = None
-    if valid is not None:
-        offsets = _host.values_in(keys)
-        masked = segment_reduce(~valid, offsets)  # which checks the offsets, before they are moved
-        kept = np.flatnonzero(valid)
-        array = _host.borrow(_host.values_in(array)[valid])
-        keys = _host.borrow(np.searchsorted(kept, offsets))
-    call = start("segment_reduce", library, array, device, threads)
-    results = _core.reduce_by_keys(
-        call, array, None, None, keys, False, None, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
+    return _reduce_by_keys(
+        "segment_reduce", x, offsets, op, None, weights, skip_nan, ddof, dtype, initial, device, threads
     )
-    if valid is not None and op == "describe":
-        results[1] += masked
-    return _answer(op, results, kept, library)
 
 
 def group_reduce(
@@ -73,6 +90,7 @@ def group_reduce(
     op: str = "sum",
     groups: int | None = None,
     *,
+    weights: Any = None,
     skip_nan: bool = False,
     ddof: int = 0,
     dtype: Any = None,
@@ -84,24 +102,9 @@ def group_reduce(
 
     `labels` has the shape of `x`. The other arguments are those of `segment_reduce`.
 
-    >>> onefold.group_reduce([1.0, 5.0, 3.0], [0, 2, 0], "mean")
-    array([ 2., nan,  5.])
+    >>> onefold.group_reduce([1.0, 5.0, 3.0], [0, 2, 0], "mean", weights=[3, 1, 1])
+    array([1.5, nan, 5. ])
     """
-    op = _op_name(op)
-    array, library, valid = take(x)
-    keys, labelled = take_beside(array, library, labels, "labels")
-    kept = masked = None
-    if can_drop(array, keys, valid, labelled):
-        if valid is not None:
-            # A masked element's label still counts towards the groups.
-            masked = group_reduce(~valid, _host.HostArray(_host.values_in(keys), labelled), "sum", groups)
-            groups = len(masked)
-        array, keys, both = without_masked(array, keys, valid, labelled)
-        kept = np.flatnonzero(both)
-    call = start("group_reduce", library, array, device, threads)
-    results = _core.reduce_by_keys(
-        call, array, None, None, keys, True, groups, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial)
+    return _reduce_by_keys(
+        "group_reduce", x, labels, op, groups, weights, skip_nan, ddof, dtype, initial, device, threads
     )
-    if masked is not None and op == "describe":
-        results[1] += masked
-    return _answer(op, results, kept, library)

@@ -1,6 +1,6 @@
 """Dimension names and indexes. Arrays meet by position, so those whose labels say otherwise are refused."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 
@@ -22,20 +22,26 @@ def _names(labels: Labels) -> tuple[Hashable, ...]:
     return tuple(axis.name for axis in labels)
 
 
-def require_aligned(own: Labels, other: Labels, role: str) -> None:
-    """For an array whose elements go with the input's, and whose last axes meet the input's last."""
-    for back, (mine, theirs) in enumerate(zip(own[::-1], other[::-1], strict=False), 1):
+def require_paired(own: Labels, other: Labels, pairs: Iterable[tuple[int, int]], role: str) -> None:
+    """Each pair is an axis of the input, and the axis of the other array that meets it."""
+    for axis, other_axis in pairs if own and other else ():
+        mine, theirs = own[axis], other[other_axis]
         if mine.name is not None and theirs.name is not None and mine.name != theirs.name:
             raise ValueError(
-                f"the input has the dimensions {_names(own)} and {role} {_names(other)}; "
-                "transpose or broadcast one, so that they end with the same"
+                f"the input has the dimensions {_names(own)} and {role} {_names(other)}, "
+                f"so {mine.name!r} would meet {theirs.name!r}; transpose or broadcast one"
             )
         if mine.index is not None and theirs.index is not None and not _same(mine.index, theirs.index):
-            along = f"axis {len(own) - back}" if mine.name is None else repr(mine.name)
+            along = f"axis {axis}" if mine.name is None else repr(mine.name)
             raise ValueError(
                 f"the input and {role} have different indexes along {along}; "
                 "align them, or pass plain arrays to match by position"
             )
+
+
+def require_aligned(own: Labels, other: Labels, role: str) -> None:
+    """For an array whose elements go with the input's, and whose last axes meet the input's last."""
+    require_paired(own, other, zip(range(len(own))[::-1], range(len(other))[::-1], strict=False), role)
     if len(own) == 2 and len(other) == 1 and (own[0].name is None or other[0].name is None):
         rows, given = own[0].index, other[0].index
         if rows is not None and given is not None and _same(rows, given):

@@ -199,7 +199,8 @@ class Jax(Dlpack):
         super().__init__(x)
         (self.device,) = x.devices()
         # These give only counts and indices as integers, so they need no check, which would wait.
-        counting = ["argmin", "argmax", "histogram", *([] if x.dtype.kind in "biu" else ["describe"])]
+        counting = ["argmin", "argmax", "count_nonzero", "histogram"]
+        counting += [] if x.dtype.kind in "biu" else ["describe"]
         self.safely_narrowed = counting if x.size < 2**31 else []
 
     def borrow_out(self, out: Any) -> _core.Array:

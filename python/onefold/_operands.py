@@ -7,7 +7,7 @@ import numpy as np
 from onefold import _core, _host, _labels
 from onefold._arguments import gpu_number
 from onefold._libraries import NUMPY, Labelled, Library, library_of
-from onefold._readers import mask_of, read
+from onefold._readers import is_arrow, mask_of, read
 
 Operand = tuple[_core.Array, Library, _host.Valid]
 
@@ -24,6 +24,11 @@ def take(x: Any) -> Operand:
         return _host.borrow(found.values), Labelled(found) if found.labels else NUMPY, found.valid
     library = kind(x)
     return library.borrow(x), library, None
+
+
+def rereadable(x: Any) -> Any:
+    """For an argument that is taken twice: some Arrow streams can be read only once."""
+    return read(x) if library_of(x) is None and is_arrow(x) else x
 
 
 def in_type_of(y: Any, dtype: str) -> Any:
@@ -45,7 +50,7 @@ def in_one_type(x: Any, y: Any) -> tuple[Any, Any]:
     return x if type(y) in _UNTYPED and dtype != "float64" else in_type_of(x, dtype), y
 
 
-def _take_other(first: _core.Array, library: Library, y: Any, role: str, dtype: str | None = None) -> Operand:
+def take_other(first: _core.Array, library: Library, y: Any, role: str, dtype: str | None = None) -> Operand:
     """A list goes to the first array's device, and in the type `dtype` if it can."""
     is_list = type(y) in _UNTYPED
     array, own, valid = take(in_type_of(y, dtype) if dtype else y)
@@ -63,7 +68,7 @@ def take_beside(
     first: _core.Array, library: Library, y: Any, role: str, *, dtype: str | None = None
 ) -> tuple[_core.Array, _host.Valid]:
     """For an array whose elements go with those of the first."""
-    array, own, valid = _take_other(first, library, y, role, dtype)
+    array, own, valid = take_other(first, library, y, role, dtype)
     if labels := own.labels():
         _labels.require_aligned(library.labels(), labels, role)
     return array, valid
@@ -76,7 +81,7 @@ def take_points(x: Any, y: Any) -> tuple[_core.Array, _core.Array | None, Librar
     refuse_masked(valid, "the input")
     if y is None:
         return first, None, library, library
-    second, own, valid = _take_other(first, library, y, "the second input", first.dtype)
+    second, own, valid = take_other(first, library, y, "the second input", first.dtype)
     refuse_masked(valid, "the second input")
     if labels := own.labels():
         _labels.require_same_coordinates(library.labels(), labels)
@@ -95,7 +100,7 @@ def take_unmasked(
     first: _core.Array, library: Library, y: Any, role: str, points: Library = NUMPY
 ) -> _core.Array:
     """If `y` has an element for each point of an input, `points` is that input's library."""
-    array, own, valid = _take_other(first, library, y, role)
+    array, own, valid = take_other(first, library, y, role)
     refuse_masked(valid, role)
     if labels := own.labels():
         _labels.require_aligned(_labels.of_points(points.labels()), labels, role)
@@ -109,13 +114,6 @@ def refuse_masked(valid: _host.Valid, role: str) -> None:
         )
 
 
-def require_one_type(name: str, first: str, second: str) -> None:
-    if first != second:
-        raise _core.DTypeError(
-            f"{name}: the types are {first} and {second}; convert one, as they must be the same"
-        )
-
-
 def take_where(first: _core.Array, library: Library, where: Any) -> _core.Array | None:
     """What is itself masked or null admits nothing."""
     if where is None or where is True:
@@ -124,6 +122,12 @@ def take_where(first: _core.Array, library: Library, where: Any) -> _core.Array 
     if mask.dtype != "bool":
         raise _core.DTypeError(f"where is of {mask.dtype}; it must be of bool")
     return mask_for(known, mask)
+
+
+def both(valid: _host.Valid, other: _host.Valid) -> _host.Valid:
+    if valid is None or other is None:
+        return other if valid is None else valid
+    return np.asarray(valid & other)
 
 
 def mask_for(valid: _host.Valid, admitted: _core.Array | None) -> _core.Array | None:

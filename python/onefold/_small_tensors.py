@@ -11,6 +11,9 @@ from typing import Any
 from onefold._core import reduce_capsule
 from onefold._tensors import watch_detector
 
+# Those that the tuned kernels give, in the input's type.
+_SERVED = frozenset(["sum", "mean", "var", "std", "norm", "min", "max"])
+
 
 @cache
 def tensor_reducer() -> Callable[[str, Any], Any]:
@@ -30,7 +33,7 @@ def tensor_reducer() -> Callable[[str, Any], Any]:
         if (
             type(x) is not tensor
             or (dtype := x.dtype) not in floats
-            or name in ("argmin", "argmax")
+            or name not in _SERVED
             or x.requires_grad
             or x.is_neg()
             or x.layout is not strided

@@ -14,6 +14,7 @@ dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 
 NAMES = ["sum", "mean", "var", "std", "norm", "min", "max", "argmin", "argmax", "describe"]
+NAMES += ["ptp", "count_nonzero", "any", "all"]
 random = np.random.default_rng(9)
 
 
@@ -21,7 +22,7 @@ def computed(result):
     return dask.compute(*parts_of(result))
 
 
-@settings(max_examples=150)
+@settings(max_examples=200)
 @given(
     name=st.sampled_from(NAMES),
     dtype=st.sampled_from(["f4", "f8", "i2", "u4"]),
@@ -44,6 +45,30 @@ def test_any_chunks(name, dtype, chunks, axis, keepdims, extra):
     assert_same(found, getattr(onefold, name)(x, **options))
 
 
+@pytest.mark.parametrize(("chunks", "axis"), [((2, 5, 3), 0), ((1, 12, 3), (2, 1)), ((5, 12, 3), None)])
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_what_no_summary_holds(chunks, axis, dtype):
+    x = random.integers(0, 20, (5, 12, 3)).astype(dtype)
+    weights = np.ma.masked_less(random.integers(0, 9, 5 if axis == 0 else (12, 3)), 2)
+    lazy = da.from_array(x, chunks)
+    for function in onefold.skew, onefold.kurtosis:
+        assert_same(computed(function(lazy, axis)), function(x, axis))
+    for same in weights, da.from_array(weights, 2, asarray=False):
+        for function in onefold.sum, onefold.std:
+            options = {"axis": axis, "where": x % 5 > 0}
+            assert_same(
+                computed(function(lazy, weights=same, **options)), function(x, weights=weights, **options)
+            )
+        found = onefold.average(lazy, axis, same.T if axis else same, True)
+        assert_same(computed(found), onefold.average(x, axis, weights.T if axis else weights, True))
+
+
+def test_norms():
+    x = random.normal(size=(50, 2))
+    assert_same(computed(onefold.norm(da.from_array(x, 7), np.inf, axis=0)), abs(x).max(0))
+    assert_same(computed(onefold.norm(da.from_array(x, 1), 1, axis=1)), onefold.sum(abs(x), 1))
+
+
 def test_results_are_lazy_and_errors_are_not():
     x = da.ones((10, 4), chunks=3)
     assert isinstance(onefold.sum(x), da.Array) and isinstance(onefold.describe(x, 0).mean, da.Array)
@@ -57,6 +82,11 @@ def test_results_are_lazy_and_errors_are_not():
         (ValueError, "empty", lambda: onefold.min(x[:0])),
         (TypeError, "complex", lambda: onefold.sum(x * 1j)),
         (TypeError, "where is of float64", lambda: onefold.sum(x, where=x)),
+        (ValueError, r"skew cannot merge.*rechunk\(\)", lambda: onefold.skew(x)),
+        (ValueError, "mean with weights cannot merge", lambda: onefold.mean(x, 0, weights=x)),
+        (ValueError, r"weights have shape \(10,\)", lambda: onefold.mean(x, 1, weights=x[:, 0])),
+        (TypeError, r"compute\(\)", lambda: onefold.vecdot(x, x)),
+        (TypeError, r"compute\(\)", lambda: onefold.mean(np.ones(4), weights=x[0])),
         (ValueError, "compute_chunk_sizes", lambda: onefold.sum(x[x > 0])),
         (TypeError, r"compute\(\)", lambda: onefold.median(x)),
     ]:

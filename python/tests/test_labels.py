@@ -17,6 +17,10 @@ BESIDE = {
     "summary": (lambda y: onefold.Summary().add(X, where=y > 1).result().sum, 6),
     "dot": (lambda y: onefold.dot(X, y), 21),
     "weights": (lambda y: onefold.histogram(X, [0, 2, 9], weights=y)[0][0], 1),
+    "weighted": (lambda y: onefold.sum(X, weights=y), 21),
+    "weighted-rows": (lambda y: onefold.sum(POINTS, 0, weights=y)[0], 18),
+    "weighted-groups": (lambda y: onefold.group_reduce(X, [0, 1, 1], weights=y)[1], 20),
+    "vecdot": (lambda y: onefold.vecdot(POINTS, y, axis=0)[0], 18),
     "labels": (lambda y: onefold.group_reduce(X, y)[4], 4),
     "list": (lambda y: onefold.sum([X, y], 0)[0], 2),
     "pair-weights": (lambda y: onefold.pair_histogram(POINTS, bins=[4.5, 9], weights=y)[0][0], 2),
@@ -71,6 +75,33 @@ def test_named_dimensions_must_agree():
             refused()
     with pytest.raises(ValueError, match="different indexes along 'y'"):
         onefold.sum(a, where=a[::-1] > 3)
+
+
+def test_weights_meet_the_axes_that_they_lie_along():
+    xarray = pytest.importorskip("xarray")
+    coordinates = {"time": [0, 1], "lat": [0, 60], "lon": [0, 60]}
+    field = xarray.DataArray(np.arange(8.0).reshape(2, 2, 2), coordinates)
+    band, area = 2 - field.lat / 60, field[0] + 1
+    assert onefold.sum(field, 1, weights=band).tolist() == field.weighted(band).sum("lat").values.tolist()
+    assert onefold.vecdot(field, field[0], axis=-2).tolist() == (field * field[0]).sum("lat").values.tolist()
+    expected = field.weighted(area).mean(["lat", "lon"]).values.tolist()
+    assert onefold.mean(field, (2, 1), weights=area).tolist() == expected
+    assert onefold.average(field, (2, 1), area.T).tolist() == expected
+    for refused in (
+        lambda: onefold.mean(field, 2, weights=band),
+        lambda: onefold.mean(field, weights=band),
+        lambda: onefold.mean(field, (1, 2), weights=band),
+        lambda: onefold.average(field, (2, 1), area),
+        lambda: onefold.vecdot(field, band),
+    ):
+        with pytest.raises(ValueError, match="would meet"):
+            refused()
+    with pytest.raises(ValueError, match="different indexes along 'lat'"):
+        onefold.mean(field, 1, weights=band[::-1])
+    square = pd.DataFrame([[1, 2], [3, 4]])
+    assert onefold.sum(square, 0, weights=square[0]).tolist() == [10, 14]
+    with pytest.raises(ValueError, match="that of the input's rows"):
+        onefold.sum(square, weights=square[0])
 
 
 @pytest.mark.filterwarnings("ignore:Named tensors")

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from libraries import assert_same
+from scipy import stats
 from scipy.spatial import distance
 
 import onefold
@@ -68,11 +69,79 @@ def test_indices(name, x, keepdims, data):
 def test_skip_nan_is_like_the_nan_functions(x, keepdims, data):
     x = np.where(x > 4, np.nan, x)
     axis = data.draw(axes_for(x))
-    for name in ("sum", "mean", "std", "min", "max"):
+    for name in ("sum", "mean", "var", "std", "min", "max"):
         with warnings.catch_warnings(action="ignore"):
             expected = getattr(np, "nan" + name)(x, axis, keepdims=keepdims)
         found = getattr(onefold, name)(x, axis, keepdims=keepdims, skip_nan=True)
         np.testing.assert_allclose(found, expected, atol=1e-13, strict=True)
+        assert_same(getattr(onefold, "nan" + name)(x, axis, keepdims=keepdims), found)
+    axis = data.draw(axes_for(x, False))
+    if not np.isnan(x).all(axis).any():
+        assert_like(onefold.nanargmin, np.nanargmin, x, axis, keepdims=keepdims)
+        assert_like(onefold.nanargmax, np.nanargmax, x, axis, keepdims=keepdims)
+
+
+@pytest.mark.parametrize("name", ["count_nonzero", "any", "all"])
+@given(x=views(), keepdims=st.booleans(), data=st.data())
+def test_counts(name, x, keepdims, data):
+    axis = data.draw(axes_for(x))
+    for each in x, x > 0:
+        expected = getattr(np, name)(each, axis, keepdims=keepdims)
+        assert_same(getattr(onefold, name)(each, axis, keepdims=keepdims), np.asarray(expected))
+
+
+@given(x=views(), keepdims=st.booleans(), data=st.data())
+def test_ranges(x, keepdims, data):
+    assert_like(onefold.ptp, np.ptp, x, data.draw(axes_for(x)), keepdims=keepdims)
+
+
+@pytest.mark.parametrize("name", ["skew", "kurtosis"])
+@given(x=views(min_side=1).filter(np.ndim), keepdims=st.booleans(), data=st.data())
+def test_skew_and_kurtosis_are_like_scipys(name, x, keepdims, data):
+    assert_like(
+        getattr(onefold, name), getattr(stats, name), x, data.draw(axes_for(x, False)), keepdims=keepdims
+    )
+
+
+@given(x=views(min_side=1), keepdims=st.booleans(), data=st.data())
+def test_average(x, keepdims, data):
+    axis = data.draw(axes_for(x))
+    if isinstance(axis, tuple):
+        axis = tuple(data.draw(st.permutations(axis)))
+    along = x.shape if axis is None else tuple(x.shape[k] for k in np.array(axis, int, ndmin=1))
+    weights = data.draw(
+        st.none() | arrays.arrays("i4", st.sampled_from([x.shape, along]), elements=st.integers(1, 9))
+    )
+    assert_like(onefold.average, np.average, x, axis, weights, keepdims=keepdims)
+    found, expected = (each.average(x, axis, weights, True, keepdims=keepdims)[1] for each in (onefold, np))
+    assert_same(found, expected)
+
+
+@given(shapes=arrays.mutually_broadcastable_shapes(num_shapes=2, min_side=0, max_dims=3), data=st.data())
+def test_vecdot(shapes, data):
+    length, rank = data.draw(st.integers(0, 4)), min(map(len, shapes.input_shapes)) + 1
+    axis = data.draw(st.integers(-rank, rank - 1))
+    x, y = (
+        np.moveaxis(
+            data.draw(arrays.arrays(st.sampled_from(["f8", "i8"]), (*shape, length), elements=SMALL)),
+            -1,
+            axis,
+        )
+        for shape in shapes.input_shapes
+    )
+    assert_like(onefold.vecdot, np.vecdot, x, y, axis=axis)
+    masked = [np.ma.masked_less(each, -3) for each in (x, y)]
+    assert_same(
+        onefold.vecdot(*masked, axis=axis), onefold.vecdot(*(each.filled(0) for each in masked), axis=axis)
+    )
+
+
+@given(x=views(min_side=1).filter(np.ndim), ord=st.sampled_from([1, 2, np.inf]), data=st.data())
+def test_the_orders_of_norms(x, ord, data):
+    axis = data.draw(st.integers(-x.ndim, x.ndim - 1))
+    assert_like(onefold.norm, np.linalg.norm, x, ord, axis=axis, keepdims=data.draw(st.booleans()))
+    assert_like(onefold.norm, np.linalg.norm, x.ravel(), ord)
+    assert_like(onefold.norm, np.linalg.norm, x, "fro")
 
 
 @given(x=views(min_side=1), keepdims=st.booleans(), data=st.data())
@@ -122,5 +191,10 @@ def test_an_output_is_returned_and_may_be_float64():
     assert onefold.mean(x, 0, out=out[:3]).base is out
     assert_same(out[:3], onefold.mean(x, 0, dtype=np.float64))
     assert_same(onefold.median(x, 0, out=out[:3]), onefold.median(x, 0, dtype=float))
+    for function in onefold.skew, onefold.kurtosis, onefold.ptp:
+        assert_same(function(x, 0, out=out[:3]), function(x, 0, dtype=float))
+    assert_same(onefold.norm(x, 1, axis=0, out=out[:3]), onefold.sum(x, 0, dtype=float))
+    assert_same(onefold.vecdot(x, x, out=out[:20]), onefold.sum(x, 1, weights=x, dtype=float))
+    assert_same(onefold.any(x > 0.5, 1, out=np.empty(20, bool)), (x > 0.5).any(1))
     assert_same(onefold.sum([1, 2], out=np.zeros((), int)), np.array(3))
     assert_same(onefold.sum([1, 2], dtype=np.int64), np.int64(3))

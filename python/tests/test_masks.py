@@ -65,6 +65,12 @@ def test_a_mask_is_honoured_in_every_role(masked):
     assert onefold.histogram([0, 1, 2], 3, weights=x)[0].tolist() == [2**53, 0, 4]
     assert onefold.group_reduce([1, 2, 4], masked([0, 0, 1], [True, False, False])).tolist() == [2, 4]
     assert onefold.segment_reduce(x, [0, 1, 3]).tolist() == [BIG, 4]
+    assert onefold.sum(np.ones((3, 2), int), 0, weights=x).tolist() == [BIG + 4] * 2
+    assert onefold.sum([1, np.nan, 1], weights=x, where=[False, True, True]) == 4
+    assert onefold.segment_reduce([1, 1, 1], [0, 2, 3], weights=x).tolist() == [BIG, 4]
+    assert onefold.vecdot(np.ones((2, 3), int), x).tolist() == [BIG + 4] * 2
+    assert onefold.average(x, weights=[0, 5, 2], returned=True) == (4, 2)
+    assert onefold.average(x, returned=True)[1] == onefold.count_nonzero(x) == 2
     for refused in (
         lambda: onefold.pairwise(x),
         lambda: onefold.cdist(np.zeros((1, 3), int), [x]),
@@ -74,6 +80,24 @@ def test_a_mask_is_honoured_in_every_role(masked):
     ):
         with pytest.raises((TypeError, ValueError), match="masked or null"):
             refused()
+
+
+def test_what_lies_under_a_mask_is_not_looked_at():
+    labels = np.ma.array([1, 99, -5, 0, 1], mask=[0, 1, 1, 0, 0])
+    x = np.ma.array([np.inf, np.nan, 1, 2, 4], mask=[1, 1, 0, 0, 0])
+    found = onefold.group_reduce(x, labels, "describe")
+    assert (found.sum.tolist(), found.missing.tolist(), found.argmax.tolist()) == ([2, 4], [0, 1], [3, 4])
+    assert onefold.group_reduce([1], np.ma.masked_all(1, int)).shape == (0,)
+    assert onefold.var([1, 5, 3], weights=np.ma.array([1, -1, 1], mask=[0, 1, 0])) == 1
+    assert onefold.dot(x, np.ones(5)) == onefold.dot(np.ones(5, "i1"), x) == 7
+
+
+def test_a_stream_is_read_once():
+    def stream(values):
+        return pa.table({"a": values}).to_reader()
+
+    assert onefold.average(stream([1, 5, None]), weights=stream([3, 1, 9]), returned=True) == (2, 4)
+    assert onefold.norm(stream([1, -5, None]), 1, axis=0).tolist() == [6]
 
 
 def test_a_masked_array_is_no_out_and_no_initial():

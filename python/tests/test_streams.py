@@ -25,6 +25,10 @@ def queued(x):
         onefold.mean(x, 0),
         onefold.var(x.T),
         onefold.dot(x[0], x[1]),
+        onefold.vecdot(x, x[0]),
+        onefold.mean(x, 1, weights=x[0]),
+        onefold.skew(x),
+        onefold.count_nonzero(x),
         *onefold.histogram(x, 50, (-1, 1)),
         onefold.median(x, 1),
         onefold.pdist(x[:300]),
@@ -159,6 +163,27 @@ def test_a_torch_cuda_graph_refuses_what_waits_and_survives(name):
         total = onefold.sum(x)
     graph.replay()
     assert_same(lib.get(total), onefold.sum(VALUES))
+
+
+def test_a_torch_cuda_graph_keeps_a_fault_for_check_faults():
+    lib = library_named("torch-cuda")
+    x, offsets, weights = lib.array([1.0, 2.0, 4.0]), lib.array([0, 1, 3]), lib.array([1.0, 0.0, 1.0])
+    graph = lib.torch.cuda.CUDAGraph()
+    with lib.torch.cuda.graph(graph):
+        sums, variance = onefold.segment_reduce(x, offsets), onefold.var(x, weights=weights)
+    for last, weight, expected, cause in [
+        (3, 0, ([1, 6], 2.25), None),
+        (4, 0, ([np.nan, np.nan], 2.25), "offset or label at index 2"),
+        (3, -1, ([1, 6], np.nan), "negative"),
+        (2, 0, ([1, 2], 2.25), None),
+    ]:
+        offsets[2], weights[1] = last, weight
+        graph.replay()
+        assert_same(on_host(lib, (sums, variance)), tuple(np.array(each, float) for each in expected))
+        if cause is not None:
+            with pytest.raises(ValueError, match=cause):
+                onefold.check_faults()
+        onefold.check_faults()
 
 
 def run_alone(program):

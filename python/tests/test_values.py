@@ -54,13 +54,39 @@ def test_moments_are_rounded_once(x, dtype, ddof):
     assert_same(onefold.norm(x, dtype=dtype), oracle.rounded(norm, result))
 
 
-@given(TYPES.flatmap(lambda dtype: finite(dtype, st.tuples(st.just(2), st.integers(0, 30)))), ROUNDINGS)
-def test_dot_is_rounded_once(rows, dtype):
-    total = sum((a * b for a, b in zip(*map(oracle.exact, rows), strict=True)), Fraction(0))
+@given(VECTORS, ROUNDINGS)
+def test_shapes_and_ranges_are_rounded_once(x, dtype):
+    items, result = oracle.exact(x), rounded_type(x, dtype)
+    found = onefold.skew(x, dtype=dtype), onefold.kurtosis(x, dtype=dtype)
+    assert_same(found, tuple(oracle.rounded(each, result) for each in oracle.shape_moments(items)))
+    assert_same(onefold.ptp(x, dtype=dtype), exact_total(max(items) - min(items), x, dtype))
+    for ord, gather in (1, sum), (np.inf, max):
+        assert_same(onefold.norm(x, ord, dtype=dtype), oracle.rounded(gather(map(abs, items)), result))
+
+
+@given(st.integers(0, 30), TYPES, st.none() | TYPES, ROUNDINGS, st.data())
+def test_dot_is_rounded_once(length, first, second, dtype, data):
+    x, y = data.draw(finite(first, length)), data.draw(finite(second or first, length))
+    total = sum((a * b for a, b in zip(oracle.exact(x), oracle.exact(y), strict=True)), Fraction(0))
+    promoted = np.zeros(0, np.result_type(x, y)) if "f" in (x.dtype.kind, y.dtype.kind) else x
     try:
-        assert_same(onefold.dot(*rows, dtype=dtype), exact_total(total, rows, dtype))
+        assert_same(onefold.dot(x, y, dtype=dtype), exact_total(total, promoted, dtype))
     except OverflowError:
         assert not -(2**127) <= total < 2**127
+
+
+@given(VECTORS, TYPES, ROUNDINGS, st.integers(0, 1), st.data())
+def test_weighted_moments_are_rounded_once(x, weight_type, dtype, ddof, data):
+    weights = data.draw(finite(weight_type, len(x)))
+    result = rounded_type(x, dtype)
+    total, mean, _ = oracle.weighted_moments(oracle.exact(x), oracle.exact(weights), 0)
+    assert_same(onefold.sum(x, weights=weights, dtype=result), oracle.rounded(total, result))
+    assert_same(onefold.mean(x, weights=weights, dtype=dtype), oracle.rounded(mean, result))
+    weights[weights < 0] = 1
+    variance = oracle.weighted_moments(oracle.exact(x), oracle.exact(weights), ddof)[2]
+    options = {"weights": weights, "dtype": dtype, "ddof": ddof}
+    assert_same(onefold.var(x, **options), oracle.rounded(variance, result))
+    assert_same(onefold.std(x, **options), oracle.rounded(variance and oracle.root(variance), result))
 
 
 @given(
@@ -91,7 +117,7 @@ def test_groups_and_bins_are_rounded_once(x, data):
 
 @given(TYPES.flatmap(lambda dtype: arrays.arrays(dtype, st.integers(1, 40))))
 def test_small_arrays_take_a_shorter_way_to_the_same_bits(x):
-    for name in ("sum", "mean", "var", "std", "norm", "min", "max", "argmin", "argmax"):
+    for name in ("sum", "mean", "var", "std", "norm", "min", "max", "argmin", "argmax", "ptp", "skew", "any"):
         quick, general = getattr(onefold, name)(x), getattr(onefold, name)(x, threads=1)
         assert type(quick) is type(general)
         assert_same(quick, general)

@@ -1,0 +1,77 @@
+"""Picks a reduction's way: one of the two shortcuts for small calls, Dask's, or the engine's."""
+
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import numpy as np
+
+from onefold import _core, _dask, _engine
+from onefold._arguments import Axis
+from onefold._host import TYPES
+from onefold._libraries import Dask, Torch, library_of
+from onefold._small_tensors import tensor_reducer
+
+_SCALAR_TYPES = {name: np.dtype(name).type for name in TYPES - {"bfloat16"}}
+
+
+class Options(TypedDict, total=False):
+    """The keywords that the reductions share. `onefold.sum` explains them."""
+
+    keepdims: bool
+    where: Any
+    skip_nan: bool
+    dtype: Any
+    out: Any
+    device: Any
+    threads: int | None
+
+
+def reducer_for(x: Any) -> Callable[..., list[Any]]:
+    return _dask.reduce if library_of(x) is Dask else _engine.reduce
+
+
+def route(
+    name: str,
+    x: Any,
+    axis: Axis,
+    keepdims: bool,
+    where: Any,
+    skip_nan: bool,
+    device: Any,
+    threads: int | None,
+    dtype: Any,
+    out: Any,
+    ddof: int = 0,
+    initial: Any = None,
+    weights: Any = None,
+) -> Any:
+    """Its arguments are positional, which is quicker for a small call."""
+    if axis is where is device is threads is dtype is out is initial is weights is None and not (
+        keepdims or skip_nan or ddof
+    ):
+        if type(x) is np.ndarray:
+            if (result := _core.reduce_small(x, name, _SCALAR_TYPES)) is not None:
+                return result
+        elif library_of(x) is Torch and x.is_cuda and (result := tensor_reducer()(name, x)) is not None:
+            return result
+    return reducer_for(x)(
+        name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out, ddof, initial, weights
+    )[0]
+
+
+def reduce(
+    name: str,
+    x: Any,
+    axis: Axis,
+    /,
+    *,
+    keepdims: bool = False,
+    where: Any = None,
+    skip_nan: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    device: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """For a reduction that takes `Options` and no others."""
+    return route(name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out)

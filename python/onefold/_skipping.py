@@ -1,0 +1,78 @@
+"""NumPy's names for the reductions with `skip_nan=True`. Each takes the other options of its namesake."""
+
+from typing import Any
+
+from onefold import _extremes, _moments
+from onefold._arguments import Axis
+
+
+def nansum(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `sum(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nansum([1.0, np.nan, 5.0])
+    np.float64(6.0)
+    """
+    return _moments.sum(x, axis, skip_nan=True, **options)
+
+
+def nanmean(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `mean(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nanmean([1.0, np.nan, 5.0])
+    np.float64(3.0)
+    """
+    return _moments.mean(x, axis, skip_nan=True, **options)
+
+
+def nanvar(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `var(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nanvar([1.0, np.nan, 5.0])
+    np.float64(4.0)
+    """
+    return _moments.var(x, axis, skip_nan=True, **options)
+
+
+def nanstd(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `std(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nanstd([1.0, np.nan, 5.0])
+    np.float64(2.0)
+    """
+    return _moments.std(x, axis, skip_nan=True, **options)
+
+
+def nanmin(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `min(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nanmin([1.0, np.nan, 5.0])
+    np.float64(1.0)
+    """
+    return _extremes.min(x, axis, skip_nan=True, **options)
+
+
+def nanmax(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `max(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nanmax([1.0, np.nan, 5.0])
+    np.float64(5.0)
+    """
+    return _extremes.max(x, axis, skip_nan=True, **options)
+
+
+def nanargmin(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `argmin(x, axis, skip_nan=True, ...)`, which is -1 where all are NaN.
+
+    >>> onefold.nanargmin([1.0, np.nan, 5.0])
+    np.int64(0)
+    """
+    return _extremes.argmin(x, axis, skip_nan=True, **options)
+
+
+def nanargmax(x: Any, axis: Axis = None, **options: Any) -> Any:
+    """Return `argmax(x, axis, skip_nan=True, ...)`, which is -1 where all are NaN.
+
+    >>> onefold.nanargmax([1.0, np.nan, 5.0])
+    np.int64(2)
+    """
+    return _extremes.argmax(x, axis, skip_nan=True, **options)
