@@ -29,7 +29,7 @@ BinRule rule_of(const HistArguments& arguments) {
   BinRule rule = arguments.edges ? BinRule(*arguments.edges) : BinRule(arguments.bins.value_or(10));
   rule.range = arguments.range;
   try {
-    detail::edges_for({.shape = {0}, .strides = {1}}, rule, {}, nullptr);
+    detail::edges_for(rule);
   } catch (const ArgumentError& error) {
     throw UsageError(error.what());
   }

@@ -18,4 +18,10 @@ struct WeightedHistogram {
   std::vector<double> edges;
 };
 
+/// The same bins, each with its count or weight over the total and over its width, rounded once.
+struct DensityHistogram {
+  std::vector<double> densities;
+  std::vector<double> edges;
+};
+
 }  // namespace onefold

@@ -9,7 +9,6 @@
 #include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/runtime/handover.hpp"
-#include "dispatch/view_summary.hpp"
 #include "dispatch/views.hpp"
 
 namespace onefold::python {
@@ -101,10 +100,6 @@ void Call::without_gil(const std::function<void(const detail::Context&)>& work) 
 
 void Call::run(const std::function<void()>& work) const {
   without_gil([&](const detail::Context& context) { detail::run_in(context, work); });
-}
-
-ArrayView Call::beside_work(const ArrayView& array) {
-  return crosses_bus() ? detail::copy_to_gpu(name(), array, copies_.emplace_back()) : array;
 }
 
 void* Call::checked_out(const Shape& shape, DType type) const {

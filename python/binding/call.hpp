@@ -35,9 +35,6 @@ class Call {
   // The same for work that takes no context, and so is run in it.
   void run(const std::function<void()>& work) const;
 
-  // For the work. It copies a host array if the work is on a GPU.
-  ArrayView beside_work(const ArrayView& array);
-
   // Each adds a result, with or without the GIL. The first gives its memory, `out` if there is one. The
   // second gives host memory, which finish() copies if need be.
   void* result(const Shape& shape, DType type);
@@ -74,10 +71,10 @@ class Call {
   Stream stream_ = nullptr;
   std::vector<Result> results_;
   std::vector<Upload> uploads_;
-  std::vector<std::shared_ptr<void>> copies_;
 };
 
 void bind_calls(nb::module_& module);
+void bind_distributions(nb::module_& module);
 void bind_gpu_results(nb::module_& module);
 void bind_pairs(nb::module_& module);
 void bind_reductions(nb::module_& module);

@@ -1,12 +1,9 @@
-// Reductions, quantiles, dot products and histograms.
-#include <nanobind/stl/pair.h>
-
+// Reductions and dot products.
 #include <bit>
 #include <cstring>
 
 #include "base/float_mode.hpp"
 #include "dispatch/views.hpp"
-#include "onefold/histogram.hpp"
 #include "onefold/reduce.hpp"
 #include "statistics.hpp"
 
@@ -15,19 +12,6 @@ namespace onefold::python {
 using namespace detail;
 
 namespace {
-
-Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, MaybeArray mask) {
-  Over over = list ? axes(std::move(*list)) : all_axes();
-  over.keeps_dims = keepdims;
-  if (mask) over.mask = call.read(**mask, "where");
-  return over;
-}
-
-Operands operands_of(const Call& call, const Array& x, MaybeArray second, const char* role) {
-  Operands operands{call.read(x, "the input")};
-  if (second) operands.second = call.read(**second, role);
-  return operands;
-}
 
 // One integer sum is an int, unless the caller has named a place or a shape for it.
 nb::list plan_and_run(Call& call, Operands operands, Over over, Query query, const Options& options) {
@@ -128,38 +112,6 @@ bool reduce_capsule(const char* statistic, const nb::capsule& capsule, int64_t s
   return true;
 }
 
-nb::list quantiles(Call& call, const Array& x, MaybeArray mask, std::optional<Shape> axis_list, bool keepdims,
-                   const std::vector<double>& q, Shape shape, MaybeText dtype, bool skip_nan) {
-  const DType type = query_from(call.name(), "mean", x.view.type, std::nullopt, dtype).rounded_type;
-  const ReducePlan plan(call.name(), {call.read(x, "the input")},
-                        over_axes(call, std::move(axis_list), keepdims, mask), {.rounded_type = type},
-                        {.skip_nan = skip_nan});
-  shape.insert(shape.end(), plan.shape().begin(), plan.shape().end());
-  void* result = call.result(shape, type);
-  call.without_gil([&](const Context& context) { plan.select(q, result, context); });
-  return call.finish();
-}
-
-nb::list count_in_bins(Call& call, const Array& x, MaybeArray weights, nb::handle bins,
-                       std::optional<std::pair<double, double>> range, bool skip_nan) {
-  BinRule rule = nb::isinstance<nb::list>(bins) ? BinRule(nb::cast<std::vector<double>>(bins))
-                                                : BinRule(integer_from(bins, "bins"));
-  rule.range = range;
-  if (weights) call.read(**weights, "the weights");
-  const Options options{.skip_nan = skip_nan, .threads = call.threads()};
-  const Context context{call.stream(), !call.results_on_gpu(), !call.results_on_gpu()};
-  call.run([&] {
-    const ArrayView input = call.beside_work(x.view);
-    const std::vector<double> edges = edges_for(input, rule, options, call.stream());
-    void* counts = call.result({std::ssize(edges) - 1}, weights ? DType::float64 : DType::int64);
-    call.copy_result({std::ssize(edges)}, DType::float64, edges.data());
-    if (!weights) return count_bins(input, edges, options, static_cast<int64_t*>(counts), context);
-    weigh_bins(input, call.beside_work((*weights)->view), edges, options, static_cast<double*>(counts),
-               context);
-  });
-  return call.finish();
-}
-
 }  // namespace
 
 void bind_reductions(nb::module_& module) {
@@ -167,9 +119,7 @@ void bind_reductions(nb::module_& module) {
   module.def("reduce_small", reduce_small);
   module.def("reduce_capsule", reduce_capsule);
   module.def("reduce_by_keys", reduce_by_keys);
-  module.def("quantiles", quantiles);
   module.def("dot", dot_product);
-  module.def("histogram", count_in_bins);
 }
 
 }  // namespace onefold::python

@@ -25,6 +25,19 @@ nb::object integer_of(const void* bytes) {
   return nb::steal(PyLong_FromString(total.to_string().c_str(), nullptr, 10));
 }
 
+Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, MaybeArray mask) {
+  Over over = list ? axes(std::move(*list)) : all_axes();
+  over.keeps_dims = keepdims;
+  if (mask) over.mask = call.read(**mask, "where");
+  return over;
+}
+
+Operands operands_of(const Call& call, const Array& x, MaybeArray second, const char* role) {
+  Operands operands{call.read(x, "the input")};
+  if (second) operands.second = call.read(**second, role);
+  return operands;
+}
+
 Query query_from(const char* operation, std::string_view name, DType input, MaybeArray second,
                  MaybeText dtype) {
   return query_for(operation, name, input, second ? std::optional((*second)->view.type) : std::nullopt,

@@ -1,12 +1,13 @@
-// The statistics of a query, on their way back to Python.
+// A reduction's arguments on their way from Python, and its statistics on their way back.
 #pragma once
 
 #include "call.hpp"
-#include "onefold/core/query.hpp"
-#include "onefold/options.hpp"
+#include "onefold/core/reduce_plan.hpp"
 
 namespace onefold::python {
 
+Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, MaybeArray mask);
+detail::Operands operands_of(const Call& call, const Array& x, MaybeArray second, const char* role);
 detail::Query query_from(const char* operation, std::string_view name, DType input, MaybeArray second,
                          MaybeText dtype);
 Options options_from(bool skip_nan, nb::handle ddof, MaybeNumber initial);

@@ -15,14 +15,15 @@ from onefold._core import version as __version__
 from onefold._counts import all, any, count_nonzero
 from onefold._description import Description
 from onefold._devices import CpuInfo, GpuInfo, check_faults, cpu_info, gpus, has_gpu, why_no_gpu
-from onefold._distribution import histogram, median, quantile
 from onefold._extremes import argmax, argmin, max, min, ptp
 from onefold._grouped import group_reduce, segment_reduce
+from onefold._histograms import histogram
 from onefold._moments import average, describe, kurtosis, mean, skew, std, sum, var
 from onefold._pair_searches import closest_pair, count_within, nearest, within
 from onefold._pair_summaries import pair_histogram, pair_mean, pair_sum, rdf, variogram
 from onefold._pairs import cdist, condensed_index, condensed_pair, pair_chunks, pair_count, pairwise, pdist
 from onefold._products import dot, norm, vecdot
+from onefold._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from onefold._skipping import nanargmax, nanargmin, nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 from onefold._summary import Summary
 
@@ -62,7 +63,10 @@ __all__ = [
     "nanargmin",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
+    "nanpercentile",
+    "nanquantile",
     "nanstd",
     "nansum",
     "nanvar",
@@ -75,6 +79,7 @@ __all__ = [
     "pair_sum",
     "pairwise",
     "pdist",
+    "percentile",
     "ptp",
     "quantile",
     "rdf",

@@ -139,20 +139,6 @@ def mask_for(valid: _host.Valid, admitted: _core.Array | None) -> _core.Array | 
     return _host.borrow(valid)
 
 
-def can_drop(first: _core.Array, second: _core.Array, *masks: _host.Valid) -> bool:
-    """Whether there are masked elements, in arrays that `_core` would not refuse anyway."""
-    return any(mask is not None for mask in masks) and first.shape == second.shape and first.gpu == second.gpu
-
-
-def without_masked(
-    x: _core.Array, y: _core.Array, *masks: _host.Valid
-) -> tuple[_core.Array, _core.Array, _host.Values]:
-    """Of two host arrays of one shape, returns copies of the elements that count in both, and a mask."""
-    valid = np.logical_and.reduce([mask for mask in masks if mask is not None])
-    first, second = (_host.borrow(_host.values_in(each)[valid]) for each in (x, y))
-    return first, second, valid
-
-
 def take_out(first: _core.Array, library: Library, out: Any) -> tuple[_core.Array, Library]:
     kind = library_of(out)
     if kind is not None:

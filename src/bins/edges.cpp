@@ -15,25 +15,33 @@ void check_bin_count(const char* operation, std::int64_t bins) {
   }
 }
 
+[[noreturn]] void refuse_range(const char* operation, double low, double high, const std::string& cause) {
+  throw ArgumentError(
+      join(operation, ": the range [", number_text(low), ", ", number_text(high), "] ", cause));
+}
+
 }  // namespace
+
+void check_order(const char* operation, double low, double high) {
+  const DefaultFloatMode mode;
+  if (low > high) refuse_range(operation, low, high, "ends before it starts");
+}
 
 std::vector<double> even_edges(const char* operation, double low, double high, std::int64_t bins) {
   const DefaultFloatMode mode;
   check_bin_count(operation, bins);
-  const std::string range = join(operation, ": the range [", number_text(low), ", ", number_text(high), "]");
-  if (!std::isfinite(low) || !std::isfinite(high)) throw ArgumentError(range + " is not finite");
-  if (low > high) throw ArgumentError(range + " ends before it starts");
-  if (low == high) {
-    low -= 0.5;
-    high += 0.5;
-  }
+  if (!std::isfinite(low) || !std::isfinite(high)) refuse_range(operation, low, high, "is not finite");
+  check_order(operation, low, high);
+  const double first = low == high ? low - 0.5 : low;
+  const double last = low == high ? high + 0.5 : high;
   // Where the width overflows both ends are large, so halving them is exact.
-  const double scale = std::isfinite(high - low) ? 1 : 2;
-  const double step = ((high / scale) - (low / scale)) / static_cast<double>(bins);
-  std::vector<double> edges(bins + 1, high);
+  const double scale = std::isfinite(last - first) ? 1 : 2;
+  const double step = ((last / scale) - (first / scale)) / static_cast<double>(bins);
+  std::vector<double> edges(bins + 1, last);
   for (std::int64_t k = bins - 1; k >= 0; --k) {
-    edges[k] = ((static_cast<double>(k) * step) + (low / scale)) * scale;
-    if (edges[k] >= edges[k + 1]) throw ArgumentError(join(range, " is too narrow for ", bins, " bins"));
+    edges[k] = ((static_cast<double>(k) * step) + (first / scale)) * scale;
+    if (edges[k] >= edges[k + 1])
+      refuse_range(operation, low, high, join("is too narrow for ", bins, " bins"));
   }
   return edges;
 }

@@ -7,6 +7,7 @@
 
 #include "bins/binning.hpp"
 #include "onefold/core/context.hpp"
+#include "reduce/group_sums.hpp"
 #include "reduce/outputs.hpp"
 #include "reduce/plan_lines.hpp"
 #include "select/quantile.hpp"
@@ -55,11 +56,18 @@ void reduce_lines(const detail::Lines& lines, const detail::Outputs& outputs, St
 
 // Waits for the data's range, unless faults are deferred. The grouping's table is on the host.
 void reduce_groups(const char* operation, const detail::Lines& lines, detail::Grouping grouping,
-                   const detail::Outputs& outputs, const detail::Context& context);
+                   const detail::Outputs& outputs, const detail::Context& context,
+                   const detail::FinishSums& finish = {});
 
 void histogram(const detail::Lines& lines, std::span<const double> edges, std::int64_t* counts,
                Stream stream);
+void densities(const detail::Lines& lines, std::span<const double> edges, double* result, Stream stream);
+void densities(const detail::GroupSums& bins, std::span<const double> edges, bool skip_nan, double* result,
+               Stream stream);
+
 void quantiles(const detail::Lines& lines, const detail::QuantileOutputs& outputs, Stream stream);
+void weighted_quantiles(const detail::Lines& lines, const detail::QuantileOutputs& outputs,
+                        detail::Fault* negative_weight, Stream stream);
 
 // One pass of a cpu::Selection over one line. Waits, and adds to `counters`, which are on the host.
 void count_digits(const detail::Lines& lines, detail::Digit digit, std::span<const std::uint64_t> prefixes,

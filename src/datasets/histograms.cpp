@@ -34,7 +34,8 @@ class BinCounts {
     const std::scoped_lock turn(turns_[table]);
     if (!run.on_device) return counter_.add(table, run);
     std::vector<int64_t> counts(result_.counts.size());
-    count_bins(reshape(run, {run.count}), result_.edges, {}, counts.data(), Context::on_host());
+    HistogramCall({reshape(run, {run.count})}, result_.edges, BinValue::total, {})
+        .run(counts.data(), Context::on_host());
     for (size_t bin = 0; bin < counts.size(); ++bin) result_.counts[bin] += counts[bin];
   }
 
@@ -53,8 +54,7 @@ class BinCounts {
 std::vector<double> edges_of(const BinRule& rule, DType type, const Extremes& extremes, bool skip_nan) {
   const Chosen least = choose_extreme(extremes, type, kLeast, {.skip_nan = skip_nan});
   const Chosen greatest = choose_extreme(extremes, type, kGreatest, {.skip_nan = skip_nan});
-  if (rule.edges || rule.range || least.index < 0)
-    return edges_for(reshape({nullptr, 0, type}, {0}), rule, {}, nullptr);
+  if (rule.edges || rule.range || least.index < 0) return edges_for(rule);
   return edges_around("histogram", type, least.bits, greatest.bits, rule.count);
 }
 

@@ -72,12 +72,7 @@ ReducePlan::ReducePlan(const char* name, Operands operands, Over over, const Que
       throw ArgumentError(join(name, ": axis ", axis, " is repeated in ", shape_text(over_.axes)));
     is_reduced_[axis] = true;
   }
-  if (over_.mask) {
-    if (size_of(over_.mask->type) != 1)
-      throw ArgumentError(
-          join(name, ": the mask is ", name_of(over_.mask->type), "; it must be bool or bytes"));
-    over_.mask = broadcast(name, *over_.mask, whole, "the mask");
-  }
+  if (over_.mask) over_.mask = broadcast_mask(name, *over_.mask, whole);
   if (operands_.second) operands_.second = laid_out(name, *operands_.second, whole, over_);
   if (has_keys(over_)) {
     shape_ = {check_keys(name, operands_.input, over_)};

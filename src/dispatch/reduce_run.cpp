@@ -17,6 +17,7 @@
 #include "dispatch/view_summary.hpp"
 #include "dispatch/views.hpp"
 #include "reduce/total.hpp"
+#include "select/method_names.hpp"
 
 namespace onefold::detail {
 
@@ -45,19 +46,25 @@ class ReduceRun {
     throw_faults();
   }
 
-  void select(const std::vector<double>& q, void* result) {
+  void select(const std::vector<double>& q, QuantileMethod method, void* result) {
     if (has_keys(over()))
       throw ArgumentError(join(name_, ": quantiles go along axes, not by segment or by group"));
     check_quantiles(name_, q);
+    check_method(name_, method, second() != nullptr);
     cross_bus();
     const Query& query = plan_.query_;
     cuda::Output array{result, size_of(query.rounded_type), count_of(name_, {std::ssize(q), count_})};
     deliver_to({&array, 1}, [&] {
       if (array.count == 0) return;
-      const QuantileOutputs outputs{q.data(), std::ssize(q), query.skip_nan, query.rounded_type, array.data};
+      const QuantileOutputs outputs{q.data(),       std::ssize(q),      method,
+                                    query.skip_nan, query.rounded_type, array.data};
+      if (second() != nullptr) return select_by_weight(outputs);
       input().on_device ? cuda::quantiles(lines(false), outputs, context_.stream)
                         : cpu::quantiles(lines(false), outputs, threads_);
     });
+    if (faults_.weight.found())
+      throw ArgumentError(join(name_, ": the result", place_of(faults_.weight),
+                               " has a negative weight; a quantile takes none"));
   }
 
  private:
@@ -194,6 +201,17 @@ class ReduceRun {
     cuda::reduce_lines(all, outputs, context_.stream);
   }
 
+  void select_by_weight(const QuantileOutputs& quantiles) {
+    if (!input().on_device) return cpu::weighted_quantiles(lines(false), quantiles, faults_.weight, threads_);
+    // To what spoils the results after a deferred fault, they are as good as means.
+    Outputs floats{
+        {.rounded_type = quantiles.rounded_type}, input().type, Targets::only(quantiles.result), &faults_};
+    floats.query.want(kMean);
+    cuda::catch_faults(name_, floats, quantiles.q_count * count_, context_, [&](const Outputs& out) {
+      cuda::weighted_quantiles(lines(false), quantiles, &out.faults->weight, context_.stream);
+    });
+  }
+
   Lines lines(bool in_c_order) const {
     const ArrayView& keys = over().keys;
     Lines all = plan_lines({name_, input(), plan_.is_reduced_, in_c_order || has_keys(over()), second(),
@@ -236,21 +254,22 @@ class ReduceRun {
     return bits > (query.wide_sum ? 127 : 64);
   }
 
+  std::string place_of(const Fault& fault) const {
+    return plan_.shape_.empty() ? "" : join(" at index ", fault.place());
+  }
+
   void throw_faults() const {
     if (faults_.key.found())
       refuse_key(name_, over(), faults_.key.place(), count_of(name_, input().shape), context_.stream);
-    const auto place = [&](const Fault& fault) {
-      return plan_.shape_.empty() ? "" : join(" at index ", fault.place());
-    };
     if (faults_.weight.found())
-      throw ArgumentError(join(name_, ": the result", place(faults_.weight),
+      throw ArgumentError(join(name_, ": the result", place_of(faults_.weight),
                                " has a negative weight; a variance takes none"));
     if (!faults_.overflow.found()) return;
     const Query& query = outputs_.query;
     const std::string_view type =
         query.wide_sum ? "128 bits"
                        : name_of(query.type_of(query.wants(kSum) ? kSum : kFormula, outputs_.type));
-    throw OverflowError(join(name_, ": the sum", place(faults_.overflow), " does not fit in ", type,
+    throw OverflowError(join(name_, ": the sum", place_of(faults_.overflow), " does not fit in ", type,
                              "; ask for a float64 result instead"));
   }
 
@@ -270,8 +289,9 @@ void ReducePlan::run(const Targets& targets, const Context& context) const {
   run_in(context, [&] { ReduceRun(*this, context).reduce(targets); });
 }
 
-void ReducePlan::select(const std::vector<double>& q, void* result, const Context& context) const {
-  run_in(context, [&] { ReduceRun(*this, context).select(q, result); });
+void ReducePlan::select(const std::vector<double>& q, void* result, const Context& context,
+                        QuantileMethod method) const {
+  run_in(context, [&] { ReduceRun(*this, context).select(q, method, result); });
 }
 
 }  // namespace onefold::detail

@@ -105,6 +105,12 @@ ArrayView broadcast(const char* operation, const ArrayView& other, const Shape& 
   return result;
 }
 
+ArrayView broadcast_mask(const char* operation, const ArrayView& mask, const Shape& shape) {
+  if (size_of(mask.type) != 1)
+    throw ArgumentError(join(operation, ": the mask is ", name_of(mask.type), "; it must be bool or bytes"));
+  return broadcast(operation, mask, shape, "the mask");
+}
+
 void deliver(const char* operation, const ArrayView& input, std::initializer_list<Beside> others,
              std::span<cuda::Output> outputs, const Context& context, const std::function<void()>& work) {
   std::vector<cuda::Extent> inputs{extent_of(operation, input, "the input")};

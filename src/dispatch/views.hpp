@@ -19,6 +19,7 @@ bool is_c_contiguous(const ArrayView& array);
 
 // `other` with strides for `shape`, by NumPy's rules.
 ArrayView broadcast(const char* operation, const ArrayView& other, const Shape& shape, const char* role);
+ArrayView broadcast_mask(const char* operation, const ArrayView& mask, const Shape& shape);
 
 // An array that a call reads beside its input, or null.
 struct Beside {

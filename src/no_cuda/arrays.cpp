@@ -19,9 +19,14 @@ void catch_faults(const char*, const Outputs&, int64_t, const Context&,
 }
 void reduce_whole(const Elements&, const Outputs&, Stream) { refuse_gpu(); }
 void reduce_lines(const Lines&, const Outputs&, Stream) { refuse_gpu(); }
-void reduce_groups(const char*, const Lines&, Grouping, const Outputs&, const Context&) { refuse_gpu(); }
+void reduce_groups(const char*, const Lines&, Grouping, const Outputs&, const Context&, const FinishSums&) {
+  refuse_gpu();
+}
 void histogram(const Lines&, span<const double>, int64_t*, Stream) { refuse_gpu(); }
+void densities(const Lines&, span<const double>, double*, Stream) { refuse_gpu(); }
+void densities(const GroupSums&, span<const double>, bool, double*, Stream) { refuse_gpu(); }
 void quantiles(const Lines&, const QuantileOutputs&, Stream) { refuse_gpu(); }
+void weighted_quantiles(const Lines&, const QuantileOutputs&, Fault*, Stream) { refuse_gpu(); }
 void count_digits(const Lines&, Digit, span<const uint64_t>, int64_t*, Stream) { refuse_gpu(); }
 void dot(const Lines&, const Outputs&, Stream) { refuse_gpu(); }
 void sum_terms(int64_t, const Outputs&, Stream, const function<void(unsigned, Sums*)>&) { refuse_gpu(); }

@@ -3,6 +3,7 @@
 // Nothing is ever redone.
 #pragma once
 
+#include "reduce/group_sums.hpp"
 #include "reduce/line_state.hpp"
 #include "reduce/term_digits.hpp"
 
@@ -104,6 +105,12 @@ class GroupLayout {
     const Estimate values = estimate_of_digits(state + kDigits, values_, lowest_);
     const Estimate squares = estimate_of_digits(state + kDigits + values_, squares_, 2 * lowest_);
     return put_moments<true>(out, at, tally, values, squares, {values, squares});
+  }
+
+  // The sums in a table of states.
+  GroupSums sums_in(const int64_t* table, int64_t groups, int64_t group_stride, int64_t word_stride) const {
+    static_assert(kDigits - kNans == GroupSums::kCounters);
+    return {table + (kNans * word_stride), groups, group_stride, word_stride, GroupSums::kCounters, values_};
   }
 
   struct Room {

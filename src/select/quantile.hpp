@@ -1,25 +1,12 @@
-// The arithmetic of a quantile: the rank to find, and the interpolation.
+// The arithmetic of a quantile: the digits that find a rank, and the interpolation.
 #pragma once
 
 #include "onefold/exact/exact.hpp"
 #include "onefold/exact/spilling_sum.hpp"
+#include "select/position.hpp"
 #include "select/sort_key.hpp"
 
 namespace onefold::detail {
-
-// The quantile lies `fraction` of the way from the element of this rank to the next.
-struct Position {
-  int64_t rank = 0;
-  double fraction = 0;
-};
-
-// `count` is positive.
-ONEFOLD_INLINE Position position_of(double q, int64_t count) {
-  const double h = q * static_cast<double>(count - 1);
-  if (h >= static_cast<double>(count - 1)) return {count - 1, 0};
-  const auto rank = static_cast<int64_t>(h);
-  return {rank, h - static_cast<double>(rank)};
-}
 
 // Two neighbours in sorted order, as keys.
 struct Bracket {
@@ -101,6 +88,7 @@ struct Digit {
 struct QuantileOutputs {
   const double* q;
   int64_t q_count;
+  QuantileMethod method;
   bool skip_nan;
   DType rounded_type;
   void* result;

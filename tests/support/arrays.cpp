@@ -159,7 +159,36 @@ uint64_t float_bits(double value, int bytes) {
   return ::testing::AssertionSuccess();
 }
 
-uint64_t expected_quantile(DType type, const std::vector<uint64_t>& elements, double q, Ask ask) {
+namespace {
+
+// Where the quantile lies among n sorted elements, counted from 0.
+double place_of(QuantileMethod method, double q, double n) {
+  using enum QuantileMethod;
+  const auto continuous = [&](double alpha, double beta) {
+    return (n * q) + (alpha + (q * (1 - alpha - beta))) - 1;
+  };
+  const double h = q * (n - 1);
+  switch (method) {
+    case lower: return std::floor(h);
+    case higher: return std::ceil(h);
+    case nearest: return std::nearbyint(h);
+    case midpoint: return (std::floor(h) + std::ceil(h)) / 2;
+    case inverted_cdf: return std::ceil(n * q) - 1;
+    case averaged_inverted_cdf: return (std::ceil(n * q) - 1 + std::floor(n * q)) / 2;
+    case closest_observation: return std::nearbyint(n * q) - 1;
+    case interpolated_inverted_cdf: return continuous(0, 1);
+    case hazen: return continuous(0.5, 0.5);
+    case weibull: return continuous(0, 0);
+    case median_unbiased: return continuous(1.0 / 3, 1.0 / 3);
+    case normal_unbiased: return continuous(3.0 / 8, 3.0 / 8);
+    default: return h;
+  }
+}
+
+}  // namespace
+
+uint64_t expected_quantile(DType type, const std::vector<uint64_t>& elements, double q, Ask ask,
+                           QuantileMethod method) {
   const int bytes = rounded_bytes(type, ask);
   std::vector<uint64_t> sorted;
   std::ranges::copy_if(elements, std::back_inserter(sorted),
@@ -172,7 +201,8 @@ uint64_t expected_quantile(DType type, const std::vector<uint64_t>& elements, do
     const long double value = type == DType::boolean ? (bits != 0 ? 1 : 0) : static_cast<long double>(bits);
     return std::pair(negative ? value - std::ldexp(1.0L, 8 * size_of(type)) : value, true);
   };
-  const double h = q * static_cast<double>(sorted.size() - 1);
+  const auto count = static_cast<double>(sorted.size());
+  const double h = std::clamp(place_of(method, q, count), 0.0, count - 1);
   const auto rank = static_cast<int64_t>(h);
   const double fraction = h - static_cast<double>(rank);
   std::ranges::nth_element(sorted, sorted.begin() + rank, {}, order);

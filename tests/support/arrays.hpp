@@ -53,7 +53,8 @@ std::uint64_t float_bits(double value, int bytes);
 ::testing::AssertionResult agrees(const ArrayView& input, const Over& over,
                                   const std::vector<Members>& members, Ask ask = {}, int threads = 0);
 
-std::uint64_t expected_quantile(DType type, const std::vector<std::uint64_t>& elements, double q, Ask ask);
+std::uint64_t expected_quantile(DType type, const std::vector<std::uint64_t>& elements, double q, Ask ask,
+                                QuantileMethod method = QuantileMethod::linear);
 
 // A typed array on either back end.
 template <class T>

@@ -4,6 +4,7 @@
 #include "onefold/core/context.hpp"
 #include "onefold/options.hpp"
 #include "onefold/over.hpp"
+#include "onefold/quantile_method.hpp"
 
 namespace onefold::detail {
 
@@ -31,8 +32,9 @@ class ReducePlan {
   void run(const Targets& targets, const Context& context) const;
 
   // The quantiles q[k] start at element k * (the size of shape()) of `result`, which has the query's rounded
-  // type.
-  void select(const std::vector<double>& q, void* result, const Context& context) const;
+  // type. A second operand is their weights.
+  void select(const std::vector<double>& q, void* result, const Context& context,
+              QuantileMethod method = QuantileMethod::linear) const;
 
   // Where the input is. With room for `layers` results, along a new first axis, if that is given.
   template <class T>

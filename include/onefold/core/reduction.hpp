@@ -32,8 +32,8 @@ struct Weighted {
   detail::Operands operands;
 };
 
-/// For sum, mean, var and std. Weights of one dimension lie along the reduced axis, if there is just one;
-/// otherwise they are broadcast to the values' shape.
+/// For sum, mean, var, std, quantiles and densities. Weights of one dimension lie along the reduced axis, if
+/// there is just one; otherwise they are broadcast to the values' shape.
 template <Strided Values, Strided Weights>
 Weighted<ValueOf<Values>, ValueOf<Weights>> weighted(const Values& values, const Weights& weights) {
   return {{detail::untyped(values), detail::untyped(weights)}};
@@ -98,6 +98,9 @@ struct OperandsOf<Weighted<T, Weight>> {
   static constexpr int kCount = 2;
   static Operands of(const Weighted<T, Weight>& values) { return values.operands; }
 };
+
+template <class Values>
+concept MaybeWeighted = OperandsOf<Values>::kCount > 0;
 
 template <class Values, class Op>
 concept Feeds = OperandsOf<Values>::kCount == Op::Terms::kOperands;

@@ -5,6 +5,7 @@
 
 #include "bins/bin_table.hpp"
 #include "cpu/isa.hpp"
+#include "reduce/group_sums.hpp"
 #include "reduce/plan_lines.hpp"
 
 namespace onefold::cpu {
@@ -32,6 +33,11 @@ class BinCounter {
 
 // `lines` is one line.
 void histogram(const detail::Lines& lines, std::span<const double> edges, std::int64_t* counts, int threads);
+void densities(const detail::Lines& lines, std::span<const double> edges, double* result, int threads);
+
+// Of bins whose weights are summed.
+void densities(const detail::GroupSums& bins, std::span<const double> edges, bool skip_nan, double* result,
+               int threads);
 
 // Each slot has `copies` counters side by side, a power of two, so that equal values do not wait for each
 // other.

@@ -101,7 +101,7 @@ void locate(const Lines& lines, const Grouping& grouping, const GroupLayout& lay
 
 template <class Layout>
 void reduce_with(const Layout& layout, const Lines& lines, const Grouping& grouping, const Outputs& outputs,
-                 int threads) {
+                 int threads, const FinishSums& finish) {
   Fault& fault = outputs.faults->key;
   const Line line = lines.line(0);
   const int words = layout.words();
@@ -139,6 +139,7 @@ void reduce_with(const Layout& layout, const Lines& lines, const Grouping& group
     });
   }
   if constexpr (std::is_same_v<Layout, GroupLayout>) {
+    if (finish) return finish(layout.sums_in(tables[0].data(), grouping.count, words, 1));
     if (layout.has_places()) locate(lines, grouping, layout, fault, threads, tables[0].data());
   }
   for_each_group([&](int64_t group, const int64_t* state) {
@@ -152,10 +153,11 @@ void reduce_with(const Layout& layout, const Lines& lines, const Grouping& group
 
 }  // namespace
 
-void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& outputs, int threads) {
+void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& outputs, int threads,
+                   const FinishSums& finish) {
   visit_layout(
       lines, outputs.query, [&](Role role) { return range_of(lines, role, threads); },
-      [&](const auto& layout) { reduce_with(layout, lines, grouping, outputs, threads); });
+      [&](const auto& layout) { reduce_with(layout, lines, grouping, outputs, threads, finish); });
 }
 
 }  // namespace onefold::cpu

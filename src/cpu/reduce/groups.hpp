@@ -10,7 +10,7 @@ namespace onefold::cpu {
 
 // `lines` is one line, with keys. A bad label is reported to the outputs' faults.
 void reduce_groups(const detail::Lines& lines, const detail::Grouping& grouping,
-                   const detail::Outputs& outputs, int threads);
+                   const detail::Outputs& outputs, int threads, const detail::FinishSums& finish = {});
 
 // What follows is between groups.cpp and the SIMD kernels.
 inline constexpr int kGroupBatch = 256;

@@ -77,7 +77,7 @@ class LineSelector {
     for (int64_t k = 0; k < out_.q_count; ++k) {
       Bracket bracket;
       if (count > 0 && (out_.skip_nan || count == elements)) {
-        const auto [rank, fraction] = position_of(out_.q[k], count);
+        const auto [rank, fraction] = position_of(out_.method, out_.q[k], count);
         select_rank(keys_.data(), count, rank);
         const uint64_t next = fraction == 0 ? 0 : *std::min_element(&keys_[rank + 1], keys_.data() + count);
         bracket = {keys_[rank], next, fraction, true};
@@ -90,7 +90,7 @@ class LineSelector {
     const int workers = workers_for(line, threads);
     const int bits = Selection::digit_bits(std::min(counter_bytes, 4 * line.length()), out_.q_count, workers);
     Selection selection(lines_.type, {out_.q, static_cast<size_t>(out_.q_count)}, out_.skip_nan, bits,
-                        workers);
+                        workers, out_.method);
     while (!selection.is_done()) {
       scan_line(lines_, line, workers, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
         selection.add(worker, run.elements);
@@ -121,9 +121,11 @@ int Selection::digit_bits(int64_t bytes, int64_t quantiles, int workers) {
   return 6;
 }
 
-Selection::Selection(DType type, std::span<const double> q, bool skip_nan, int bits, int workers)
+Selection::Selection(DType type, std::span<const double> q, bool skip_nan, int bits, int workers,
+                     QuantileMethod method)
     : type_(type),
       q_(q),
+      method_(method),
       skip_nan_(skip_nan),
       bits_(bits),
       digit_(Digit::before(type).next(bits)),
@@ -147,7 +149,7 @@ void Selection::choose_ranks(int64_t numbers, int64_t elements) {
   numbers_ = numbers;
   if (numbers == 0 || (numbers < elements && !skip_nan_)) return;
   for (const double q : q_) {
-    const auto [rank, fraction] = position_of(q, numbers);
+    const auto [rank, fraction] = position_of(method_, q, numbers);
     wanted_.push_back({0, rank});
     wanted_.push_back({0, fraction == 0 ? rank : rank + 1});
   }
@@ -182,21 +184,26 @@ void Selection::end_pass() {
 
 uint64_t Selection::result(size_t k, DType rounded) const {
   if (wanted_.empty()) return format_of(rounded).nan();
-  const double fraction = position_of(q_[k], numbers_).fraction;
+  const double fraction = position_of(method_, q_[k], numbers_).fraction;
   return rounded_bits({wanted_[2 * k].prefix, wanted_[(2 * k) + 1].prefix, fraction, true}, type_, rounded);
 }
 
-void quantiles(const Lines& lines, const QuantileOutputs& outputs, int threads) {
+void share_lines(const Lines& lines, int threads, const std::function<void(int64_t, int64_t, int)>& use) {
   const bool nested = lines.count < 4 * threads && lines.length >= 16 * kTaskElements;
   const int64_t batch = std::max<int64_t>(kTaskElements / (lines.length + 16), 1);
   parallel_for(divide_up(lines.count, batch), nested ? 1 : threads, [&](int /*worker*/, int64_t task) {
+    use(task * batch, std::min((task + 1) * batch, lines.count), nested ? threads : 1);
+  });
+}
+
+void quantiles(const Lines& lines, const QuantileOutputs& outputs, int threads) {
+  share_lines(lines, threads, [&](int64_t first, int64_t end, int line_threads) {
     LineSelector selector(lines, outputs);
-    for (int64_t k = task * batch; k < std::min((task + 1) * batch, lines.count); ++k) {
+    for (int64_t k = first; k < end; ++k) {
       if (lines.length <= kCopiedLine) {
         selector.select_in_copy(lines.line(k));
       } else {
-        selector.select_by_digits(lines.line(k), nested ? threads : 1,
-                                  kCounterBytes / (nested ? 1 : threads));
+        selector.select_by_digits(lines.line(k), line_threads, kCounterBytes / (threads / line_threads));
       }
     }
   });

@@ -1,9 +1,11 @@
 // Quantiles on the CPU, by selection.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
+#include "reduce/outputs.hpp"
 #include "reduce/plan_lines.hpp"
 #include "select/quantile.hpp"
 
@@ -20,7 +22,8 @@ class Selection {
   // The widest digit, up to kMostBits, whose counters fit in `bytes`.
   static int digit_bits(std::int64_t bytes, std::int64_t quantiles, int workers);
 
-  Selection(DType type, std::span<const double> q, bool skip_nan, int bits, int workers);
+  Selection(DType type, std::span<const double> q, bool skip_nan, int bits, int workers,
+            QuantileMethod method = QuantileMethod::linear);
 
   bool is_done() const { return done_; }
   void add(int worker, const detail::Elements& run);
@@ -49,6 +52,7 @@ class Selection {
 
   DType type_;
   std::span<const double> q_;
+  QuantileMethod method_;
   bool skip_nan_;
   int bits_;
   detail::Digit digit_;
@@ -60,5 +64,14 @@ class Selection {
 };
 
 void quantiles(const detail::Lines& lines, const detail::QuantileOutputs& outputs, int threads);
+
+// The lines' second operand is the weights.
+void weighted_quantiles(const detail::Lines& lines, const detail::QuantileOutputs& outputs,
+                        detail::Fault& negative_weight, int threads);
+
+// Calls `use(first, end, line_threads)` for batches of lines: on a thread each, or, if the lines are few and
+// long, one after another with all the threads.
+void share_lines(const detail::Lines& lines, int threads,
+                 const std::function<void(std::int64_t, std::int64_t, int)>& use);
 
 }  // namespace onefold::cpu

@@ -263,7 +263,7 @@ MagnitudeRange range_of(const char* operation, const Lines& lines, Role role, St
 }
 
 template <class Layout>
-void reduce_with(GroupJob<Layout> job, Stream stream) {
+void reduce_with(GroupJob<Layout> job, Stream stream, const FinishSums& finish) {
   using Job = GroupJob<Layout>;
   const Line line = job.part;
   const int64_t groups = job.grouping.count;
@@ -283,6 +283,7 @@ void reduce_with(GroupJob<Layout> job, Stream stream) {
   }
   job.part = line;
   if constexpr (std::is_same_v<Layout, GroupLayout>) {
+    if (finish) return finish(job.layout.sums_in(job.table, groups, 1, groups));
     if (job.layout.has_places()) launch_over_elements(locate_kernel, job, 0, stream);
   }
   Kernel<Job>(put_kernel<Layout>, kPutWarps<Layout>).launch_warps(group_warps, job, stream);
@@ -291,7 +292,7 @@ void reduce_with(GroupJob<Layout> job, Stream stream) {
 }  // namespace
 
 void reduce_groups(const char* operation, const Lines& lines, Grouping grouping, const Outputs& outputs,
-                   const Context& context) {
+                   const Context& context, const FinishSums& finish) {
   const Stream stream = context.stream;
   const size_t edges = grouping.binning.bins > 0 ? grouping.binning.bins + 1 : 0;
   const auto starts = Scratch<double>::copy_of(operation, {grouping.binning.starts, edges}, stream);
@@ -302,7 +303,8 @@ void reduce_groups(const char* operation, const Lines& lines, Grouping grouping,
       lines, outputs.query,
       [&](Role role) { return may_wait ? range_of(operation, lines, role, stream) : MagnitudeRange::any(); },
       [&]<class Layout>(const Layout& layout) {
-        reduce_with(GroupJob<Layout>{lines, lines.line(0), grouping, outputs, layout, nullptr, 0, 0}, stream);
+        reduce_with(GroupJob<Layout>{lines, lines.line(0), grouping, outputs, layout, nullptr, 0, 0}, stream,
+                    finish);
       });
 }
 

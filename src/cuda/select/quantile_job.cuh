@@ -13,9 +13,12 @@ struct QuantileJob {
   Lines lines;
   double q[kMostQuantiles];
   int count;  // of q
+  QuantileMethod method;
   bool skip_nan;
   DType rounded_type;
   void* result;
+
+  __device__ Position position(int k, int64_t numbers) const { return position_of(method, q[k], numbers); }
 
   __device__ bool is_defined(int64_t numbers, int64_t nans) const {
     return numbers > 0 && (skip_nan || nans == 0);

@@ -95,7 +95,7 @@ __device__ void narrow(const SelectJob& job, Digit digit, bool is_first, const P
     int64_t rank = before.ranks[wanted];
     if (is_first) {
       const int64_t numbers = __shfl_sync(kAllLanes, through, kWarp - 1);
-      const Position position = position_of(job.q[wanted / 2], greater<int64_t>(numbers, 1));
+      const Position position = job.position(wanted / 2, greater<int64_t>(numbers, 1));
       rank = position.rank + (wanted % 2 != 0 && position.fraction != 0 ? 1 : 0);
       if (wanted == 0 && lane_id() == 0) after.numbers = numbers;
     }
@@ -164,7 +164,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarp, 2) select_kernel(const __gr
     if (warp_id() != 0) continue;
     const int k = lesser(lane_id(), job.count - 1);
     const Bracket bracket{next.prefixes[2 * k], next.prefixes[(2 * k) + 1],
-                          position_of(job.q[k], greater<int64_t>(next.numbers, 1)).fraction,
+                          job.position(k, greater<int64_t>(next.numbers, 1)).fraction,
                           job.is_defined(next.numbers, next.nans)};
     put_quantile(job, lane_id() < job.count, bracket, k, line, sums);
   }
@@ -227,6 +227,7 @@ void quantiles(const Lines& lines, const QuantileOutputs& outputs, Stream stream
     job.lines = lines;
     job.count = static_cast<int>(std::min<int64_t>(kMostQuantiles, outputs.q_count - first));
     std::copy_n(outputs.q + first, job.count, job.q);
+    job.method = outputs.method;
     job.skip_nan = outputs.skip_nan;
     job.rounded_type = outputs.rounded_type;
     job.result = static_cast<char*>(outputs.result) + (first * lines.count * size_of(outputs.rounded_type));

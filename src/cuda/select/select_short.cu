@@ -8,8 +8,9 @@ namespace {
 
 constexpr int kTinyLength = 16;
 
-// A thread for each very short line: it keeps the few keys in order as it reads them.
-__global__ void __launch_bounds__(4 * kWarp) tiny_kernel(const __grid_constant__ QuantileJob job) {
+// A thread for each very short line: it keeps the few keys in order as it reads them. With the
+// registers for 8 blocks at once, it would spill.
+__global__ void __launch_bounds__(4 * kWarp, 7) tiny_kernel(const __grid_constant__ QuantileJob job) {
   __shared__ Sums sums[4];
   __shared__ uint64_t keys[kTinyLength][4 * kWarp];
   const DType type = job.lines.type;
@@ -34,7 +35,7 @@ __global__ void __launch_bounds__(4 * kWarp) tiny_kernel(const __grid_constant__
     for (int k = 0; k < job.count; ++k) {
       Bracket bracket;
       if (job.is_defined(numbers, nans)) {
-        const auto [rank, fraction] = position_of(job.q[k], numbers);
+        const auto [rank, fraction] = job.position(k, numbers);
         bracket = {keys[rank][threadIdx.x], keys[fraction != 0 ? rank + 1 : rank][threadIdx.x], fraction,
                    true};
       }
@@ -119,8 +120,7 @@ __global__ void __launch_bounds__(4 * kWarp) short_kernel(const __grid_constant_
         }
       }
       for (int k = 0; k < job.count && job.is_defined(numbers, nans); ++k) {
-        const Bracket found =
-            staged.bracket(8 * size_of(lines.type), numbers, position_of(job.q[k], numbers));
+        const Bracket found = staged.bracket(8 * size_of(lines.type), numbers, job.position(k, numbers));
         if (lane_id() == turn) mine[k] = found;
       }
     }

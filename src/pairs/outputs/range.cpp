@@ -6,7 +6,7 @@
 namespace onefold::detail {
 
 std::vector<double> edges_around_pairs(PairJob job, int64_t bins, const Context& context) {
-  edges_for(untyped(std::vector<double>{}), bins, {}, nullptr);  // refuses a bad count before the long part
+  edges_for(bins);  // refuses a bad count before the long part
   job.result = DType::float64;
   Summary<double> distances;
   distances.threads(context.threads);
@@ -16,7 +16,7 @@ std::vector<double> edges_around_pairs(PairJob job, int64_t bins, const Context&
   pairs_in_chunks(PlannedPairs(std::move(job)), add, context);
   const Description<double> found = distances.result();
   const auto ends = found.count > 0 ? std::vector{found.min, found.max} : std::vector<double>{};
-  return edges_for(untyped(ends), bins, {}, nullptr);
+  return histogram(ends, bins).edges;
 }
 
 }  // namespace onefold::detail

@@ -1,0 +1,128 @@
+// Quantiles, against the oracle.
+#include <algorithm>
+#include <cmath>
+
+#include "support/arrays.hpp"
+
+namespace onefold::testing {
+namespace {
+
+using detail::Context, std::int64_t, std::uint64_t, std::vector;
+
+ON_EVERY_BACKEND(Quantiles);
+
+void check_quantiles(const Located& data, const ArrayView& view, const Over& over,
+                     const vector<Members>& members, const vector<double>& q, Ask ask,
+                     QuantileMethod method = QuantileMethod::linear) {
+  const int bytes = rounded_bytes(view.type, ask);
+  Sample found{bytes == 4 ? DType::float32 : DType::float64, vector<char>(q.size() * members.size() * bytes)};
+  detail::ReducePlan("test", {view}, over, {.rounded_type = found.type}, {.skip_nan = ask.skip_nan})
+      .select(q, found.bytes.data(), Context::on_host(3), method);
+  for (std::size_t k = 0; k < found.size(); ++k) {
+    ASSERT_EQ(found.bits(k), expected_quantile(view.type, members[k % members.size()].bits,
+                                               q[k / members.size()], ask, method))
+        << "q " << q[k / members.size()] << " of line " << k % members.size() << " of "
+        << name_of(data.sample().type) << ", shape " << ::testing::PrintToString(view.shape) << ", skip_nan "
+        << ask.skip_nan << ", method " << static_cast<int>(method);
+  }
+}
+
+void check_quantiles(const Located& data, const Shape& shape, const Shape& list, const vector<double>& q,
+                     Ask ask = {}) {
+  const ArrayView view = data.shaped(shape);
+  check_quantiles(data, view, axes(list), members_along(data.read(view), view.shape, list), q, ask);
+}
+
+TEST_P(Quantiles, EveryTypeAndKindOfData) {
+  Random random(7);
+  for (const DType type : all_types()) {
+    for (const Kind kind : all_kinds()) {
+      const int64_t length = vector<int64_t>{1, 2, 5, 16, 17, 64, 300, 1024, 2100, 8200}[random() % 10];
+      const int64_t lines = length < 20 ? 35 : 2;
+      const Located data(make_sample(type, kind, lines * length, random), on_gpu());
+      const vector<double> q{
+          0.5, std::uniform_real_distribution()(random), 0, 1, 0.1, 0x1p-1060, std::nextafter(1.0, 0.0)};
+      const Ask ask{random() % 3 != 0, 0, static_cast<int>(4 * (random() % 3))};
+      random() % 2 == 0 ? check_quantiles(data, {lines, length}, {1}, q, ask)
+                        : check_quantiles(data, {length, lines}, {0}, q, ask);
+    }
+  }
+}
+
+TEST_P(Quantiles, FewOrManyOfALongLine) {
+  Random random(12);
+  vector<double> many(30);
+  for (double& q : many) q = std::uniform_real_distribution()(random);
+  for (const DType type : all_types()) {
+    for (const Kind kind : {Kind::narrow, Kind::wide, Kind::tiny, Kind::specials}) {
+      const Located data(make_sample(type, kind, 2333, random), on_gpu());
+      for (const vector<double>& q : {vector<double>{0}, {0.5}, {1}, many})
+        check_quantiles(data, {-1}, {0}, q, {.skip_nan = true});
+    }
+  }
+}
+
+TEST_P(Quantiles, LongLinesMasksAndNothing) {
+  Random random(8);
+  for (const auto& [type, kind] : vector<std::pair<DType, Kind>>{{DType::float32, Kind::sparse_nan},
+                                                                 {DType::float64, Kind::repeated},
+                                                                 {DType::int16, Kind::wide}}) {
+    const Located data(make_sample(type, kind, type == DType::float32 ? 1'100'000 : 140'000, random),
+                       on_gpu());
+    check_quantiles(data, {-1}, {0}, {0.5, 0.99}, {.skip_nan = true});
+    check_quantiles(data, {-1, 2}, {0}, {0.25});
+  }
+  const Located data(make_sample(DType::float32, Kind::narrow, 6000, random), on_gpu());
+  vector<std::uint8_t> flags(6000);
+  for (std::size_t k = 100; k < flags.size(); ++k) flags[k] = random() % 2;
+  const Located mask(Sample::of(flags), on_gpu());
+  const Shape shape{2, 600, 5};
+  for (const Shape& list : vector<Shape>{{2}, {1}, {0, 2}, {1, 2}}) {
+    check_quantiles(data, data.shaped(shape), axes(list).where(View<std::uint8_t>(mask.shaped(shape))),
+                    members_along(data.read(data.all()), shape, list, mask.read(mask.all())), {0.5, 0.3}, {});
+  }
+  check_quantiles(data, data.strided({3, 0}, {1, 1}, 0), axes(1), vector<Members>(3), {0.5}, {});
+}
+
+TEST_P(Quantiles, OneOfEach) {
+  Random random(9);
+  for (const DType type : {DType::float32, DType::float64, DType::uint8}) {
+    const Located data(make_sample(type, Kind::wide, 66'000, random), on_gpu());
+    check_quantiles(data, {-1}, {0}, {0.5, 0.3});
+    for (const Shape& shape : vector<Shape>{{40, 6}, {3, 100}, {2, 4100}}) {
+      const ArrayView view = data.strided(shape, {shape[1], 1}, 0);
+      check_quantiles(data, view, axes(1), members_along(data.read(view), shape, {1}), {0.5, 0x1p-1060}, {});
+    }
+  }
+}
+
+// Each length has a kernel of its own on some back end.
+TEST_P(Quantiles, EveryMethod) {
+  Random random(13);
+  for (int number = 0; number <= static_cast<int>(QuantileMethod::normal_unbiased); ++number) {
+    for (const int64_t length : {1, 2, 5, 8, 11, 40, 1500, 2100}) {
+      const DType type = all_types()[random() % kDTypeCount];
+      const Kind kind = vector{Kind::wide, Kind::narrow, Kind::sparse_nan, Kind::specials}[random() % 4];
+      const Located data(make_sample(type, kind, 2 * length, random), on_gpu());
+      const ArrayView view = data.shaped({2, length});
+      const vector<double> q{0,   0.01, 0.1,  0.2,  0.25, 0.3125,
+                             0.5, 0.7,  0.75, 0.99, 1,    std::uniform_real_distribution()(random)};
+      check_quantiles(data, view, axes(1), members_along(data.read(view), view.shape, {1}), q,
+                      {.skip_nan = true}, static_cast<QuantileMethod>(number));
+    }
+  }
+}
+
+TEST_P(Quantiles, MethodsThroughTheTypedCalls) {
+  const Data<int> x(on_gpu(), {50, 15, 40, 20, 35});
+  EXPECT_EQ(quantile(x(), 0.25, QuantileMethod::weibull, {.threads = 1}), 17.5);
+  EXPECT_EQ(quantile(x(), 0.4, QuantileMethod::hazen), 27.5);
+  EXPECT_EQ(quantiles(x(), {0.4, 0.5}, QuantileMethod::averaged_inverted_cdf), (vector{27.5, 35.0}));
+  EXPECT_EQ(to_host(quantile<float>(x(), 0.4, QuantileMethod::higher, axes(0))), vector{35.0F});
+  EXPECT_TRUE(
+      contains(message_of<ArgumentError>([&] { quantile(x(), 0.5, std::bit_cast<QuantileMethod>('c')); }),
+               "unknown quantile method 99"));
+}
+
+}  // namespace
+}  // namespace onefold::testing
