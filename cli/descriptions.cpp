@@ -148,6 +148,22 @@ void print_state(const io::State& state, const Report& report) {
   print_places(report, std::ssize(state.columns), record_at, [](std::int64_t) { return false; });
 }
 
+void print_weighted(const io::State& table, const std::vector<io::WeightedColumn>& found, Report report) {
+  const std::vector<int> columns = std::exchange(report.chosen, {});
+  const auto record_at = [&](std::int64_t place) {
+    const io::WeightedColumn& column = found[place];
+    return Record{
+        {"name", text_value(io::column_name(table, columns[place]))},
+        {"count", integer_value(column.count)},
+        {"missing", integer_value(table.length - column.count)},
+        {"sum", column.has_integer_sum ? integer_value(column.integer_sum) : real_value(column.sum)},
+        {"mean", real_value(column.mean)},
+        {"var", real_value(column.var)},
+        {"std", real_value(column.std)}};
+  };
+  print_places(report, std::ssize(found), record_at, [](std::int64_t) { return false; });
+}
+
 void print_lines(const io::FileLines& lines, const Report& report) {
   const io::LineDescriptions found(lines, report.options);
   if (lines.ranks().rank > 0) return;

@@ -3,6 +3,7 @@
 
 #include "datasets/line_statistics.hpp"
 #include "print.hpp"
+#include "tables/weighted_columns.hpp"
 
 namespace onefold::cli {
 
@@ -24,6 +25,9 @@ struct Report {
 };
 
 void print_state(const io::State& state, const Report& report);
+
+// `found` has one for each of the columns that are chosen.
+void print_weighted(const io::State& table, const std::vector<io::WeightedColumn>& found, Report report);
 
 // Without a full state for each line.
 void print_lines(const io::FileLines& lines, const Report& report);

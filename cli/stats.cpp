@@ -15,6 +15,7 @@ struct StatsArguments {
   std::optional<std::int64_t> axis;
   std::vector<double> quantiles;
   std::optional<std::string> state_path;
+  std::optional<std::string> weights;
   Options options;
 };
 
@@ -31,10 +32,28 @@ Quantiles quantiles_of(const io::LineSource& lines, const StatsArguments& argume
            line_at](std::size_t k, std::int64_t place) { return found[(k * count) + line_at(place)]; }};
 }
 
-// Both return the bytes that they read.
+// These three return the bytes that they read.
+std::int64_t weigh_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
+  data.keep();
+  text::TableOptions options = common.table;
+  options.weights = arguments.weights;
+  const io::Tables tables(std::move(data.sources), options, resources_of(common));
+  const io::State& table = tables.state();
+  if (const io::TableColumn& weights = table.columns[tables.weights_slot()]; !weights.word.empty())
+    throw FileError(fmt::format("{}: the weight {} is not a number", weights.word_place, weights.word));
+  if (std::ranges::count(table.columns, "", &io::TableColumn::word) == 1)
+    throw FileError(fmt::format("{}: no column of numbers is left beside the weights", table.files[0]));
+  std::vector<int> chosen = columns_of(tables, false);
+  std::erase(chosen, tables.weights_slot());
+  print_weighted(table, io::weigh_columns(tables, chosen, arguments.options.ddof),
+                 {arguments.options, common.json, common.csv, {}, chosen});
+  return tables.bytes();
+}
+
 std::int64_t describe_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
   if (arguments.axis.value_or(0) != 0 && arguments.axis != -2)
     throw UsageError("a table is reduced down its columns, which is axis 0");
+  if (arguments.weights) return weigh_tables(common, arguments, std::move(data));
   if (!arguments.quantiles.empty()) data.keep();
   const io::Tables tables(std::move(data.sources), common.table, resources_of(common));
   // One of many parts may be empty.
@@ -65,8 +84,16 @@ std::int64_t describe_arrays(const CommonArguments& common, const StatsArguments
 
 void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
   const Stopwatch stopwatch;
+  if (arguments.weights) {
+    if (arguments.state_path) throw UsageError("--save-state does not go with --weights: a state holds none");
+    if (!arguments.quantiles.empty()) throw UsageError("--quantiles does not go with --weights");
+    if (resources_of(common).device.is_gpu())
+      throw UsageError("--weights runs on the CPU; leave out --device");
+  }
   if (arguments.state_path && common.ranks->rank == 0) io::check_state_path(*arguments.state_path);
   DataSet data(common, arguments.files);
+  if (arguments.weights && !data.are_tables)
+    throw UsageError("--weights is for text tables, and no input is one");
   const std::int64_t bytes = data.are_tables ? describe_tables(common, arguments, std::move(data))
                                              : describe_arrays(common, arguments, data);
   if (common.time) stopwatch.report(bytes, resources_of(common).device);
@@ -120,6 +147,8 @@ Command stats_command() {
                 [=](const Words& words) { given->files = words; }},
                {"--axis", "K", "Reduce only this axis of an array: 0 gives a result for each column",
                 [=](const Words& words) { given->axis = parse_integer(words[0], INT64_MIN, INT64_MAX); }},
+               {"--weights", "COLUMN", "Weigh a table's rows by this column, for the sum, mean, var and std",
+                [=](const Words& words) { given->weights = words[0]; }},
                {"--quantiles", "Q,...", "Also these quantiles, such as 0.5,0.99",
                 [=](const Words& words) {
                   given->quantiles = parse_reals(words[0]);

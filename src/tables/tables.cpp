@@ -19,7 +19,13 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
   }
   first_.emplace(sources_[0], options_, [&](const text::Names& names) {
     first_names_ = names;
-    return state_.numbers = text::choose_columns(names, options_.columns);
+    state_.numbers = text::choose_columns(names, options_.columns);
+    if (options_.weights) {
+      const int weights = text::choose_weights(names, *options_.weights);
+      std::erase(state_.numbers, weights);
+      state_.numbers.push_back(weights);
+    }
+    return state_.numbers;
   });
   // Files without names go by place, so the first that has names sets the order for the others that do.
   for (size_t file = 1; file < sources_.size() && !text::has_names(first_names_); ++file) {

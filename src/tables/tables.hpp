@@ -28,6 +28,9 @@ class Tables final : public LineSource {
   // As the first file has it.
   const text::Column& first_column(int slot) const { return first_->layout().columns[state_.numbers[slot]]; }
 
+  // If the options name weights.
+  int weights_slot() const { return static_cast<int>(count()) - 1; }
+
   std::int64_t count() const override { return std::ssize(state_.columns); }
   std::int64_t length() const override { return state_.length; }
   DType type_of(std::int64_t line) const override { return state_.columns[line].type(); }

@@ -110,6 +110,16 @@ TEST_P(Ranks, TablesWithTotalsAndGaps) {
   expect_same({"pairs", clean, "--within", "1", "--out", dir.path("out")});
 }
 
+TEST_P(Ranks, WeightedTables) {
+  if (on_gpu()) GTEST_SKIP() << "weights are summed on the CPU";
+  string rows = "x,w,n\n";
+  for (int row = 0; row < 3000; ++row)
+    rows += join(row - 999, "e", row % 40, ",", row % 9 == 0 ? "" : join(row % 7), ",", row * row % 97, "\n");
+  expect_same({"stats", dir.write("a.csv", rows), "--weights", "w", "--ddof", "1"}, {2, 5});
+  expect_one_message(launch(3, {"stats", dir.write("b.csv", rows + "1,-1,1\n"), "--weights", "w"}), 1,
+                     "b.csv: line 3002, column 1 ('w'): the weight is negative");
+}
+
 TEST_P(Ranks, StoredPairs) {
   const string a = array("a.npy", 700, 3);
   const string b = array("b.npy", 300, 3);

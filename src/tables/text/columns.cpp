@@ -38,7 +38,7 @@ class NameIndex {
     if (places.size() > 1) std::erase_if(places, [&](int place) { return names_[place] != name; });
     if (places.size() == 1) return places[0];
     throw FileError(join("columns ", found->second[0], " and ", found->second[1], " are both called ",
-                         excerpt(name), "; give --columns the number of one"));
+                         excerpt(name), "; give the number of one"));
   }
 
  private:
@@ -86,6 +86,12 @@ std::vector<int> choose_columns(const Names& names, const std::vector<std::strin
   if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
     throw FileError(join("--columns names column ", *twice, " twice"));
   return chosen;
+}
+
+int choose_weights(const Names& names, const std::string& wanted) {
+  if (const auto named = wanted.empty() ? std::nullopt : NameIndex(names).find(wanted)) return *named;
+  if (const auto number = number_in(wanted, names)) return *number;
+  throw FileError(join("--weights names ", excerpt(wanted), ", which is not there; ", listed(names)));
 }
 
 std::vector<int> match_columns(const Names& first, const std::vector<int>& chosen, const Names& other,

@@ -15,6 +15,9 @@ bool has_names(const Names& names);
 // wanted, all are.
 std::vector<int> choose_columns(const Names& names, const std::vector<std::string>& wanted);
 
+// The one that --weights names, by its name or number.
+int choose_weights(const Names& names, const std::string& wanted);
+
 // Where another table has the columns `chosen` of the first: by name if both have names, else by place. With
 // `all`, it may have no others.
 std::vector<int> match_columns(const Names& first, const std::vector<int>& chosen, const Names& other,

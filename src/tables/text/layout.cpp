@@ -42,7 +42,9 @@ class LayoutFinder {
     for (const std::string& name : heading_.names) layout_.columns.push_back({name});
     note_invalid_name();
     int slot = 0;
-    for (const int index : choose(heading_.names)) find_role(index, slot++);
+    const std::vector<int> chosen = choose(heading_.names);
+    for (const int index : chosen) find_role(index, slot++);
+    if (options_.weights) layout_.weights = chosen.back();
     find_mark();
     find_missing_numbers();
     find_start();

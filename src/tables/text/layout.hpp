@@ -38,6 +38,7 @@ struct TableOptions {
   std::optional<std::int64_t> skip_footer;
   std::vector<std::string> missing;
   std::vector<std::string> columns;
+  std::optional<std::string> weights;  // a column, which is read as the last of those that are wanted
 };
 
 enum class Role : std::uint8_t {
@@ -69,6 +70,7 @@ struct Layout {
   std::vector<std::string> missing;
   std::vector<double> missing_numbers;
   std::vector<Column> columns;
+  std::optional<int> weights;  // the column that may hold no negative number
 
   // Where the rows start, in the head.
   std::int64_t first_byte = 0;

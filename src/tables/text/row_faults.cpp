@@ -12,6 +12,18 @@ void RowParser::refuse(size_t column, const std::string& cause, bool is_word) {
   fault = {lines + newlines_, join(layout_.column_text(column), ": ", cause), is_word};
 }
 
+// Of the rows from `from_row` on, whose text starts at `first`. They come before any other fault.
+void RowParser::check_weights(std::int64_t from_row, std::int64_t first_line, const char* first) {
+  const double* weights = lanes_[*layout_.weights].values;
+  for (std::int64_t row = from_row; weights != nullptr && row < rows; ++row) {
+    if (!(weights[row] < 0)) continue;
+    fault = {
+        first_line + std::count(first, starts_[row], '\n'),
+        join(layout_.column_text(*layout_.weights), ": the weight is negative, and a variance takes none")};
+    return;
+  }
+}
+
 void RowParser::refuse_word(std::string_view text, size_t column) {
   const std::string& notation = layout_.columns[column].notation;
   const std::string subject =

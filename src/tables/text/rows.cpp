@@ -153,6 +153,7 @@ const char* RowParser::parse(const char* at, const char* stop, const char* limit
 #endif
   if (end == nullptr) end = parse_rows<false>(at, stop, is_all);
   keep_end_rows(from_row, first_line, at, end, offset);
+  if (layout_.weights) check_weights(from_row, first_line, at);
   return end;
 }
 

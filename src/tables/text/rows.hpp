@@ -94,6 +94,7 @@ class RowParser {
   void refuse(std::size_t column, const std::string& cause, bool is_word = false);
   void refuse_word(std::string_view text, std::size_t column);
   void explain_failure(const char* row, bool is_all);
+  void check_weights(std::int64_t from_row, std::int64_t first_line, const char* first);
   void check_comment(const char* at);
   bool refuse_swallowed_rows(const char* row, const char* end);
   bool is_full_row(const char* line, const Dialect& dialect) const;
