@@ -43,17 +43,22 @@ def _reduce_by_keys(
         groups = _group_count(keys, labelled)
     if weights is not None:
         weights, valid = take_weights(name, array, library, valid, weights, None)
-    mask = mask_for(both(valid, labelled) if keys.shape == array.shape else valid, None)
-
-    def run(values: _core.Array, mask: _core.Array | None, op: str, *options: Any) -> list[Any]:
-        call = start(name, library, array, device, threads)
-        return _core.reduce_by_keys(call, values, weights, mask, keys, are_labels, groups, op, *options)
-
-    results = run(array, mask, op, type_name(dtype), bool(skip_nan), ddof, number_of(initial))
+    # `_core` refuses labels of another shape.
+    mask = mask_for(
+        both(valid, labelled) if labelled is not None and keys.shape == array.shape else valid, None
+    )
+    call = start(name, library, array, device, threads)
+    dtype, initial = type_name(dtype), number_of(initial)
+    results = _core.reduce_by_keys(
+        call, array, weights, mask, keys, are_labels, groups, op, dtype, bool(skip_nan), ddof, initial
+    )
     if op != "describe":
         return results[0]
     if valid is not None:
-        results[1] += run(_host.borrow(~valid), mask_for(labelled, None), "sum", None, False, 0, None)[0]
+        masked, mask = _host.borrow(~valid), mask_for(labelled, None)
+        results[1] += _core.reduce_by_keys(
+            call, masked, None, mask, keys, are_labels, groups, "sum", None, False, 0, None
+        )[0]
     return Description(*results)
 
 

@@ -6,11 +6,11 @@ from typing import Any, SupportsIndex, Unpack
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from onefold import _core, _labels
+from onefold import _core, _host, _labels
 from onefold._arguments import Axis, axes_of, type_name
 from onefold._libraries import Dask, library_of
 from onefold._operands import both, in_one_type, mask_for, rereadable, start, take, take_other, take_out
-from onefold._routes import Options, reduce
+from onefold._routes import Options, reduce, route
 
 _VECTOR_NORMS = {1: "norm1", 2: "norm", math.inf: "norm_inf"}
 
@@ -41,6 +41,8 @@ def norm(x: Any, ord: Any = None, *, axis: Axis = None, **options: Unpack[Option
     (np.float64(7.0), np.float64(4.0))
     """
     if ord is None:
+        if not options:  # which saves a small call a seventh of its time
+            return route("norm", x, axis, False, None, False, None, None, None, None)
         return reduce("norm", x, axis, **options)
     x = rereadable(x)
     rank = x.ndim if library_of(x) is Dask else len(take(x)[0].shape)
@@ -51,6 +53,12 @@ def norm(x: Any, ord: Any = None, *, axis: Axis = None, **options: Unpack[Option
 def _with_last(axis: int, rank: int) -> list[int]:
     last = normalize_axis_index(axis, rank)
     return [*range(last), *range(last + 1, rank), last]
+
+
+def _mask_of_products(valid: _host.Valid, other: _host.Valid, axis: int) -> _core.Array | None:
+    if valid is None or other is None:
+        return mask_for(both(valid, other), None)
+    return mask_for(np.moveaxis(np.moveaxis(valid, axis, -1) & np.moveaxis(other, axis, -1), -1, axis), None)
 
 
 def _multiply(
@@ -67,17 +75,18 @@ def _multiply(
     x, y = in_one_type(x, y)
     first, library, valid = take(x)
     second, own, also_valid = take_other(first, library, y, "the second input", first.dtype)
-    if axis is not None or len(first.shape) == len(second.shape) == 1:  # or `_core` refuses them
-        along = axis or 0
-        orders = (reversed(_with_last(along, len(each.shape))) for each in (first, second))
-        _labels.require_paired(library.labels(), own.labels(), zip(*orders, strict=False), "the second input")
-        valid = both(
-            *(None if each is None else np.moveaxis(each, along, -1) for each in (valid, also_valid))
-        )
-        valid = None if valid is None else np.moveaxis(valid, -1, along)
+    along = 0 if axis is None else axis
+    ranks = len(first.shape), len(second.shape)
+    can_meet = axis is not None or ranks == (1, 1)  # or `_core` refuses them
+    if axis is not None:
+        normalize_axis_index(axis, min(ranks))
+    if can_meet and (labels := own.labels()):
+        pairs = zip(*(reversed(_with_last(along, rank)) for rank in ranks), strict=False)
+        _labels.require_paired(library.labels(), labels, pairs, "the second input")
+    mask = _mask_of_products(valid, also_valid, along) if can_meet else None
     target, owner = (None, library) if out is None else take_out(first, library, out)
     call = start(name, library, first, device, threads, target)
-    results = _core.dot(call, first, second, mask_for(valid, None), axis, type_name(dtype), bool(skip_nan))
+    results = _core.dot(call, first, second, mask, axis, type_name(dtype), bool(skip_nan))
     if out is None:
         return results[0]
     owner.finish_out(out)
