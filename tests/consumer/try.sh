@@ -2,6 +2,7 @@
 # Usage: try.sh find_package|FetchContent SOURCE_DIR BUILD_DIR [CMAKE_OPTION...]
 # Builds and runs a user's project, compiled with -ffast-math, in a temporary folder. CXX picks its compiler.
 set -euo pipefail
+export CMAKE_GENERATOR=Ninja # the set-up installs no make
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export CCACHE_BASEDIR=$work
