@@ -99,7 +99,7 @@ WeightedHistogram weighted_histogram(const Values& values, const Weights& weight
   return std::move(call).to_host<WeightedHistogram, double>(options.threads);
 }
 
-/// Writes the sums to your GPU memory, and returns the edges. Waits for the stream once, before it adds.
+/// Writes the sums to your GPU memory, and returns the edges. Unless captured, waits for the stream.
 template <Strided Values, Strided Weights>
 std::vector<double> weighted_histogram(On where, const Values& values, const Weights& weights,
                                        const BinRule& bins, Into<double> sums, const Options& options = {}) {

@@ -110,6 +110,10 @@ def dot(
     >>> onefold.dot([1e200, 1.0, -1e200], [1e200, 1.0, 1e200])
     np.float64(1.0)
     """
+    if type(x) is type(y) is np.ndarray:  # no mask, label or GPU to look for
+        (first, library, _), (second, _, _) = take(x), take(y)
+        call = start("dot", library, first, device, threads)
+        return _core.dot(call, first, second, None, None, type_name(dtype), bool(skip_nan))[0]
     return _multiply("dot", x, y, None, skip_nan, dtype, None, device, threads)
 
 

@@ -1,8 +1,8 @@
 // What a file in reductions/ needs. A reduction is a struct derived from Reduction, with
 //
-//   kName                   in messages and in Python. One that has weights shares it with the one that has
-//   none Terms                   the TermList that is summed, or Ends finish(given, sums...)  the result,
-//   from `given.count`, `given.ddof`, `given.freedom` and one sum for each term
+//   kName                   in messages and in Python; the same with and without weights
+//   Terms                   the TermList that is summed, or Ends
+//   finish(given, sums...)  the result, from the count, ddof and freedom in `given` and each term's sum
 //
 // A finish is written with +, -, *, `positive` and, last, `ratio`, `root` and `with_sign_of`. It is run on
 // Estimates; on Exact numbers where those leave the rounding in doubt; and on doubles where a sum is not
