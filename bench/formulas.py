@@ -46,7 +46,8 @@ def contests(peer: Any, x: Any, w: Any) -> Iterator[Contest]:
     yield "any", size, [partial(each.any, w) for each in (onefold, peer)]
     yield "ptp", size, [partial(onefold.ptp, x), lambda: x.max() - x.min()]
     for order in 1, math.inf:
-        yield f"norm, ord {order}", size, [partial(each.norm, x, ord=order) for each in (onefold, peer.linalg)]
+        norms = [partial(each.norm, x, ord=order) for each in (onefold, peer.linalg)]
+        yield f"norm, ord {order}", size, norms
     yield "skew", size, [partial(onefold.skew, x), partial(moment, 3)]
     yield "kurtosis", size, [partial(onefold.kurtosis, x), partial(moment, 4)]
 
