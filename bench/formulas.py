@@ -60,7 +60,7 @@ def contests(peer: Any, x: Any, w: Any) -> Iterator[Contest]:
     yield "weighted median", 2 * size, [ours, weighted_median]
 
 
-def samples(count: int, dtype: str) -> tuple[Any, Any]:
+def samples(count: int, dtype: Any) -> tuple[Any, Any]:
     """Normal values, and weights of which a tenth are zero."""
     random = np.random.default_rng(1)
     x, w = random.standard_normal(count, dtype), random.random(count, dtype)
