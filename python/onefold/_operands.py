@@ -40,13 +40,15 @@ def in_type_of(y: Any, dtype: str) -> Any:
     return found if converted is None else _host.HostArray(converted, found.valid, found.labels)
 
 
-def in_one_type(x: Any, y: Any) -> tuple[Any, Any]:
+def in_one_type(x: Any, y: Any, *, floats_only: bool = False) -> tuple[Any, Any]:
     """A list takes the type of the array after it too. Of two lists, floats decide."""
     if type(x) not in _UNTYPED or y is None:
         return x, y
     if type(y) not in _UNTYPED and library_of(y) is None:
         y = read(y)  # once, since it may be a stream
     dtype = take(y)[0].dtype
+    if floats_only and "float" not in dtype:
+        return x, y
     return x if type(y) in _UNTYPED and dtype != "float64" else in_type_of(x, dtype), y
 
 

@@ -24,7 +24,7 @@ def _norm_named(ord: Any, axes: int) -> str:
             f"norm: ord is {ord!r} over {axes} axes, and the only matrix norm here is 'fro'; "
             "for a vector's norm, name one axis or flatten the input"
         )
-    if ord not in _VECTOR_NORMS:
+    if np.ndim(ord) > 0 or ord not in _VECTOR_NORMS:
         raise ValueError(f"norm: ord is {ord!r}; for a vector it can be None, 1, 2 or infinity")
     return _VECTOR_NORMS[ord]
 
@@ -72,14 +72,19 @@ def _multiply(
     device: Any,
     threads: int | None,
 ) -> Any:
-    x, y = in_one_type(x, y)
+    # An array of integer results can overflow, so vecdot's lists adopt only float types.
+    floats_only = axis is not None
+    x, y = in_one_type(x, y, floats_only=floats_only)
     first, library, valid = take(x)
-    second, own, also_valid = take_other(first, library, y, "the second input", first.dtype)
+    adopted = None if floats_only and "float" not in first.dtype else first.dtype
+    second, own, also_valid = take_other(first, library, y, "the second input", adopted)
     along = 0 if axis is None else axis
     ranks = len(first.shape), len(second.shape)
     can_meet = axis is not None or ranks == (1, 1)  # or `_core` refuses them
     if axis is not None:
         normalize_axis_index(axis, min(ranks))
+    if can_meet and valid is not None and also_valid is not None:
+        can_meet = first.shape[along] == second.shape[along]
     if can_meet and (labels := own.labels()):
         pairs = zip(*(reversed(_with_last(along, rank)) for rank in ranks), strict=False)
         _labels.require_paired(library.labels(), labels, pairs, "the second input")

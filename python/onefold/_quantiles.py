@@ -65,11 +65,13 @@ def median(
     keepdims: bool = False,
     **options: Any,
 ) -> Any:
-    """Return `quantile(x, 0.5, axis, ...)`.
+    """Return `quantile(x, 0.5, axis, ...)`. With weights the method is "inverted_cdf".
 
     >>> onefold.median([1e308, 1e308])
     np.float64(1e+308)
     """
+    if options.get("weights") is not None:
+        options.setdefault("method", "inverted_cdf")
     return quantile(x, 0.5, axis, out, overwrite_input, keepdims=keepdims, **options)
 
 

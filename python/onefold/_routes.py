@@ -72,6 +72,9 @@ def reduce(
     out: Any = None,
     device: Any = None,
     threads: int | None = None,
+    **others: Any,
 ) -> Any:
     """For a reduction that takes `Options` and no others."""
+    if others:
+        raise TypeError(f"{name}() got an unexpected keyword argument {next(iter(others))!r}")
     return route(name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out)

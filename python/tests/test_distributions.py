@@ -85,7 +85,7 @@ def test_what_is_left_out_takes_its_weight_with_it():
         ({"method": "cubic"}, "unknown quantile method 'cubic'; the known ones are linear, lower"),
         ({"method": None}, "method is None"),
         ({"weights": [1, 1, 1]}, "the method is linear; only inverted_cdf takes weights"),
-        ({"weights": [1, -1, 1], **BY_WEIGHT}, "negative weight"),
+        ({"weights": [1, -1, 1], **BY_WEIGHT}, "weight is negative"),
         ({"weights": [1, 1], **BY_WEIGHT}, "does not broadcast"),
         ({"q": [50, 101]}, r"the percentile 101.0 is outside \[0, 100\]"),
     ],

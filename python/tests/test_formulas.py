@@ -114,7 +114,7 @@ def test_weights_that_are_not_plain_numbers(lib):
         lambda: call(lib, onefold.var, x[2:], weights=[2, -1]),
         lambda: call(lib, onefold.group_reduce, x[2:], [0, 1], "std", weights=[2, -1]),
     ):
-        with pytest.raises(ValueError, match="negative weight"):
+        with pytest.raises(ValueError, match="weight is negative"):
             refused()
 
 
@@ -137,3 +137,34 @@ def test_jax_without_64_bits(name):
         for overflows in lambda: onefold.ptp(x, 0), lambda: onefold.vecdot(x, x):
             with pytest.raises(OverflowError, match="jax_enable_x64"):
                 overflows()
+
+
+def test_skipping_nan_keeps_an_infinity_beside_a_zero():
+    assert np.isnan(onefold.nanmean([1, 0.0], weights=[1, np.inf]))
+    assert np.isnan(onefold.nanvar([1, np.inf, 3], weights=[1, 0, 1]))
+    assert onefold.nansum([1, np.inf, 3], weights=[1, 0, 1]) == 4
+
+
+def test_a_list_of_whole_floats_keeps_vecdot_in_floats():
+    large = np.array([[2**62, 2**62]])
+    for result in onefold.vecdot(large, [2.0, 2.0]), onefold.vecdot([2.0, 2.0], large):
+        assert (result.dtype, result.tolist()) == (np.float64, [2.0**64])
+
+
+def test_a_weighted_median_needs_no_method():
+    assert onefold.median([1, 2, 3], weights=[5, 1, 1]) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: onefold.skew([1, 2], bias=False), r"skew\(\) got an unexpected keyword argument 'bias'"),
+        (lambda: onefold.norm([1, 2], [1]), r"ord is \[1\]"),
+        (lambda: onefold.ptp([1, 2], where=[False, False]), "to stand for none$"),
+        (lambda: onefold.ptp([[-(2**63), 2**63 - 1]], 1), "the range at index 0"),
+        (lambda: onefold.dot(np.ma.masked_equal([1, 2], 1), np.ma.masked_equal([1, 2, 3], 1)), "one length"),
+    ],
+)
+def test_errors_name_the_cause(call, message):
+    with pytest.raises((TypeError, ValueError, OverflowError), match=message):
+        call()

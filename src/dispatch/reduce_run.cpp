@@ -63,8 +63,7 @@ class ReduceRun {
                         : cpu::quantiles(lines(false), outputs, threads_);
     });
     if (faults_.weight.found())
-      throw ArgumentError(join(name_, ": the result", place_of(faults_.weight),
-                               " has a negative weight; a quantile takes none"));
+      throw ArgumentError(join(name_, negative_weight(), "; a quantile takes none"));
   }
 
  private:
@@ -258,18 +257,23 @@ class ReduceRun {
     return plan_.shape_.empty() ? "" : join(" at index ", fault.place());
   }
 
+  std::string negative_weight() const {
+    return join(": a weight is negative", plan_.shape_.empty() ? "" : " for the result",
+                place_of(faults_.weight));
+  }
+
   void throw_faults() const {
     if (faults_.key.found())
       refuse_key(name_, over(), faults_.key.place(), count_of(name_, input().shape), context_.stream);
     if (faults_.weight.found())
-      throw ArgumentError(join(name_, ": the result", place_of(faults_.weight),
-                               " has a negative weight; a variance takes none"));
+      throw ArgumentError(join(name_, negative_weight(), "; a variance takes none"));
     if (!faults_.overflow.found()) return;
     const Query& query = outputs_.query;
     const std::string_view type =
         query.wide_sum ? "128 bits"
                        : name_of(query.type_of(query.wants(kSum) ? kSum : kFormula, outputs_.type));
-    throw OverflowError(join(name_, ": the sum", place_of(faults_.overflow), " does not fit in ", type,
+    throw OverflowError(join(name_, query.pass() == Pass::extremes ? ": the range" : ": the sum",
+                             place_of(faults_.overflow), " does not fit in ", type,
                              "; ask for a float64 result instead"));
   }
 

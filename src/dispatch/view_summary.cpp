@@ -146,7 +146,8 @@ bool needs_an_unmasked_element(DType type, const Query& query) {
 
 void refuse_all_masked(const char* operation, DType type) {
   throw ArgumentError(join(operation, ": every element is masked or null, and ", name_of(type),
-                           " has no NaN to stand for none; give an initial value"));
+                           " has no NaN to stand for none",
+                           std::string_view(operation) == "ptp" ? "" : "; give an initial value"));
 }
 
 ArrayView copy_to_gpu(const char* operation, const ArrayView& array, std::shared_ptr<void>& memory) {

@@ -57,7 +57,8 @@ class TermLayout {
       const double x_sign = is_nan_bits(type, bits) ? quiet_nan<double>() : stand_in(x);
       const double y_sign =
           !y.finite && is_nan_bits(second_type_, second) ? quiet_nan<double>() : stand_in(y);
-      if (skip_nan_ && is_nan(x_sign * y_sign)) return;
+      // A plain sum of products also skips 0 * infinity. A mean must not, or it would lose a weight.
+      if (skip_nan_ && (Terms::kCount == 1 ? is_nan(x_sign * y_sign) : !is_number)) return;
       Terms::evaluate(x_sign, y_sign, [&](int k, double term) {
         if (is_finite(term)) return;
         non_finite |= 1U << k;

@@ -40,7 +40,7 @@ struct Split {
     }
     const string& text = expected.emplace_back(expected_formula(name, line, ask, result));
     if (text == "negative weight") {
-      refusal = text;
+      refusal = "weight is negative";
     } else if (const mpz_class whole(text);
                mpz_sizeinbase(mpz_class(whole < 0 ? ~whole : whole).get_mpz_t(), 2) > 127) {
       refusal = "does not fit";
@@ -193,7 +193,7 @@ TEST_P(Formulas, BadWeightsAreNamed) {
   EXPECT_TRUE(contains(refusal([&] { mean(weighted(x({2, 3}), four({2, 2}))); }),
                        "(2, 2), which does not broadcast"));
   EXPECT_TRUE(contains(refusal([&] { var(weighted(x({2, 3}), x({2, 3})), axes(1)); }),
-                       "at index 1 has a negative weight"));
+                       "negative for the result at index 1"));
   EXPECT_TRUE(contains(refusal([&] { vecdot(x({2, 3}), four()); }), "they differ along the axis"));
   EXPECT_TRUE(contains(refusal([] { detail::query_for("f", "skew", DType::int8, DType::int8); }),
                        "skew takes no weights"));

@@ -187,7 +187,7 @@ TEST_P(WeightedQuantiles, BadInput) {
   const Data<std::uint8_t> mask(on_gpu(), {1, 0, 1});
   const auto rows = weighted(x({2, 3}), weights({2, 3}));
   EXPECT_EQ(message_of<ArgumentError>([&] { median(rows, axes(1)); }),
-            "median: the result at index 1 has a negative weight; a quantile takes none");
+            "median: a weight is negative for the result at index 1; a quantile takes none");
   EXPECT_EQ(to_host(median(rows, axes(1).where(mask()))), (vector<float>{1, 4}));
   EXPECT_TRUE(contains(message_of<ArgumentError>([&] { quantile(rows, 0.5, QuantileMethod::linear); }),
                        "the method is linear; only inverted_cdf takes weights"));

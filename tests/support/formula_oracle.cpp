@@ -58,7 +58,9 @@ std::string expected_formula(std::string_view name, const Line& line, Ask ask, D
     const Number x = number_of(line.type, line.values[k]);
     const Number w = line.second_type ? number_of(*line.second_type, line.seconds[k]) : Number{1};
     has_negative_weight |= w.stand_in() < 0 && !std::isnan(x.special);
-    if (!ask.skip_nan || !std::isnan((x * w).special)) kept.emplace_back(x, w);
+    const bool is_missing = name == "sum" || name == "dot" ? std::isnan((x * w).special)
+                                                           : std::isnan(x.special) || std::isnan(w.special);
+    if (!ask.skip_nan || !is_missing) kept.emplace_back(x, w);
   }
   const auto total = [&](const std::function<Number(const Number&)>& term) {
     Number sum;
