@@ -1,5 +1,7 @@
 #include "cpu/pairs/sums.hpp"
 
+#include <span>
+
 #include "cpu/pairs/stored.hpp"
 #include "cpu/reduce/whole.hpp"
 #include "cpu/stop_pacer.hpp"
