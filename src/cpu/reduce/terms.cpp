@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "cpu/stop.hpp"
 #include "cpu/threads.hpp"
