@@ -15,7 +15,8 @@ void run_in(const Context& context, const std::function<void()>& work) {
   if (context.scratch != nullptr) current_scratch_allocator = context.scratch;
   std::optional<cpu::StopScope> stop;
   if (context.stop != nullptr) stop.emplace(std::cref(*context.stop));
-  context.device&& context.device->is_gpu() ? cuda::with_device(*context.device, work) : work();
+  if (context.device && context.device->is_gpu()) return cuda::with_device(*context.device, work);
+  work();
 }
 
 }  // namespace onefold::detail

@@ -9,6 +9,14 @@
 #include "pairs/checks.hpp"
 
 namespace onefold::detail {
+namespace {
+
+void require_functor_on_gpu(const PairPlan& plan) {
+  if (plan.functor != nullptr && !plan.functor->on_device)
+    throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
+}
+
+}  // namespace
 
 Rows copy_across(const Rows& rows, bool to_device, Stream stream, std::shared_ptr<void>& memory) {
   const Extent extent = extent_of(rows);
@@ -50,9 +58,7 @@ Device choose_device(const PairPlan& plan, const Context& context, const Element
     visit_extent({static_cast<const char*>(output.data), output.count * size_of(output.type)}, "the output");
   }
   const Device device = context.device.value_or(gpu.value_or(Device::cpu()));
-  if (device.is_gpu() && plan.functor != nullptr && !plan.functor->on_device) {
-    throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
-  }
+  if (device.is_gpu()) require_functor_on_gpu(plan);
   return device;
 }
 
@@ -76,6 +82,8 @@ void run_on(Device device, const std::function<void()>& work) {
 }
 
 void run_waiting(const PlannedPairs& pairs, const Context& context, const std::function<void()>& work) {
+  // The caller's mistake comes before the machine's lack of a GPU.
+  if (context.device && context.device->is_gpu()) require_functor_on_gpu(pairs.framed().plan);
   run_in(context, [&] {
     if (pairs.job().a.on_device || context.device.value_or(Device::cpu()).is_gpu())
       cuda::before_waiting(context.stream);

@@ -16,8 +16,13 @@ struct DotJob {
   Sums* total;
 };
 
+// A batch of 32-bit integers, as doubles, needs more registers than four blocks leave.
 template <class T>
-__global__ void __launch_bounds__(kFunctorThreads, 4) dot_kernel(const __grid_constant__ DotJob job) {
+constexpr int kDotBlocks = std::is_same_v<T, LongInteger<uint32_t>> ? 3 : 4;
+
+template <class T>
+__global__ void __launch_bounds__(kFunctorThreads, kDotBlocks<T>)
+    dot_kernel(const __grid_constant__ DotJob job) {
   constexpr int kCount = std::is_void_v<T> ? kBatch<T> : kBatch<T> / 2;
   std::conditional_t<kReadsFloat32<T>, ShortBlockSum,
                      BlockSum<2 * kLeastUnit<double>, (2 * kGreatestUnit<double>)+53>>

@@ -45,8 +45,7 @@ void deliver(const char* operation, std::span<const Extent> inputs, std::span<Ou
       copies.push_back({output.data, Scratch<char>(bytes, stream), bytes});
       output.data = copies.back().from.data();
     } else {
-      output.data = resolve_target(operation, output.data, output.element_bytes, stream);
-      device_of(output.data, bytes, stream, operation, "the target of into()");
+      output.data = resolve_target(operation, output.data, output.element_bytes, stream, output.count);
     }
   }
   work();

@@ -8,15 +8,20 @@
 
 namespace onefold::cuda {
 
-void* resolve_target(const char* operation, void* target, std::size_t bytes, cudaStream_t stream) {
+void* resolve_target(const char* operation, void* target, std::size_t bytes, cudaStream_t stream,
+                     std::size_t count) {
+  constexpr const char* kRole = "the target of into()";
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, target), operation);
   if (attributes.type == cudaMemoryTypeUnregistered && target != nullptr) {
     void* variable = nullptr;
-    if (cudaGetSymbolAddress(&variable, target) == cudaSuccess) return variable;
+    if (cudaGetSymbolAddress(&variable, target) == cudaSuccess) {
+      device_of(variable, count * bytes, stream, operation, kRole);
+      return variable;
+    }
     cudaGetLastError();
   }
-  const int device = device_of(target, bytes, stream, operation, "the target of into()");
+  const int device = device_of(attributes, target, count * bytes, stream, operation, kRole);
   if (device != current_device()) {
     throw ArgumentError(detail::join(operation, ": the input is on cuda:", current_device(),
                                      " and the target of into() on cuda:", device));

@@ -8,7 +8,8 @@
 namespace onefold::cuda {
 
 // Where a kernel on the current GPU finds it: the host's address of a __device__ variable is only a name.
-// Throws ArgumentError if it is elsewhere, or misaligned for a result of `bytes`.
-void* resolve_target(const char* operation, void* target, std::size_t bytes, cudaStream_t stream);
+// Throws ArgumentError if it is elsewhere, or misaligned or too small for `count` results of `bytes` each.
+void* resolve_target(const char* operation, void* target, std::size_t bytes, cudaStream_t stream,
+                     std::size_t count = 1);
 
 }  // namespace onefold::cuda

@@ -78,6 +78,11 @@ int device_of(const void* pointer, std::size_t bytes, cudaStream_t stream, std::
   if (bytes == 0) return current_device();
   cudaPointerAttributes first{};
   check(cudaPointerGetAttributes(&first, pointer), operation);
+  return device_of(first, pointer, bytes, stream, operation, role);
+}
+
+int device_of(const cudaPointerAttributes& first, const void* pointer, std::size_t bytes, cudaStream_t stream,
+              std::string_view operation, std::string_view role) {
   if (first.type == cudaMemoryTypeUnregistered) {
     if (is_capturing(stream) && allocates(captured_graph(stream), pointer, bytes)) return current_device();
     throw ArgumentError(join(operation, ": ", role, " (", pointer,

@@ -34,6 +34,10 @@ void refuse_capture(std::string_view operation, cudaStream_t stream);
 int device_of(const void* pointer, std::size_t bytes, cudaStream_t stream, std::string_view operation,
               std::string_view role);
 
+// The same, given the attributes of `pointer`.
+int device_of(const cudaPointerAttributes& first, const void* pointer, std::size_t bytes, cudaStream_t stream,
+              std::string_view operation, std::string_view role);
+
 using Event = std::shared_ptr<CUevent_st>;
 Event make_event(unsigned flags);
 
