@@ -30,7 +30,8 @@ def contests(peer: Any, x: Any, w: Any) -> Iterator[Contest]:
 
     def moment(power: int) -> Any:
         deviations = x - x.mean()
-        return (deviations**power).mean() / (deviations**2).mean() ** (power / 2)
+        squares = deviations * deviations  # products, since NumPy's powers are slow
+        return (squares * (deviations if power == 3 else squares)).mean() / squares.mean() ** (power / 2)
 
     yield "weighted sum", 2 * size, [partial(onefold.sum, x, weights=w), partial(peer.dot, x, w)]
     yield "weighted mean", 2 * size, [partial(onefold.mean, x, weights=w), partial(weighted_mean, x, w)]

@@ -15,7 +15,7 @@ namespace {
 
 using namespace detail;
 
-mpq_class times_power_of_two(mpq_class value, int exponent) {
+mpq_class times_power_of_two(const mpq_class& value, int exponent) {
   return exponent >= 0 ? mpq_class(value << exponent) : mpq_class(value >> -exponent);
 }
 
