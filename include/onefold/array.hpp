@@ -1,8 +1,10 @@
 // Results that have a shape, and views with any strides.
 #pragma once
 
+#include <array>
 #include <memory>
 
+#include "onefold/error.hpp"
 #include "onefold/view.hpp"
 
 namespace onefold {
@@ -48,6 +50,31 @@ T element_in(const View<T>&);
 
 template <Input Range>
 ElementOf<Range> element_in(const Range&);
+
+// A std::array, or a struct like CUDA's float3, whose members x, y and so on are all that it has.
+template <class Point>
+struct CoordinateIn {};
+
+template <Element T, size_t kCount>
+struct CoordinateIn<std::array<T, kCount>> {
+  using Type = T;
+};
+
+template <class Point>
+concept HasZ = std::same_as<decltype(Point::x), decltype(Point::z)>;
+
+template <class Point>
+concept HasW = std::same_as<decltype(Point::x), decltype(Point::w)>;
+
+template <class Point>
+  requires Element<decltype(Point::x)> && std::same_as<decltype(Point::x), decltype(Point::y)> &&
+           (sizeof(Point) == (HasZ<Point> ? (HasW<Point> ? 4 : 3) : 2) * sizeof(Point::x))
+struct CoordinateIn<Point> {
+  using Type = decltype(Point::x);
+};
+
+template <class Range>
+concept OfPoints = Input<Range> && requires { typename CoordinateIn<ElementOf<Range>>::Type; };
 
 }  // namespace detail
 
@@ -99,6 +126,19 @@ template <Input Range>
 View<ElementOf<Range>> view(const Range& values, Shape shape, Shape strides, std::int64_t first = 0) {
   return View<ElementOf<Range>>(
       detail::strided(detail::elements_of(values), std::move(shape), std::move(strides), first));
+}
+
+/// A range of std::array, float3, double2 or the like, with a point in each row. With `dimensions`, only so
+/// many of each one's coordinates: `view_points(atoms, 3)` leaves out the w of a float4.
+template <detail::OfPoints Range, class T = typename detail::CoordinateIn<ElementOf<Range>>::Type>
+View<T> view_points(const Range& points, std::int64_t dimensions = sizeof(ElementOf<Range>) / sizeof(T)) {
+  constexpr std::int64_t kAll = sizeof(ElementOf<Range>) / sizeof(T);
+  const auto count = static_cast<std::int64_t>(std::size(points));
+  if (dimensions < 1 || dimensions > kAll) {
+    throw ArgumentError("view_points: a point has " + std::to_string(kAll) + " coordinates, not " +
+                        std::to_string(dimensions));
+  }
+  return View<T>({detail::data_of(points), dtype_of<T>, {count, dimensions}, {kAll, 1}, OnDevice<Range>});
 }
 
 /// Axis k of the result is axis `order[k]`. With no order, the axes are reversed.

@@ -23,7 +23,8 @@ struct Device {
   static constexpr Device cuda(int index = 0) { return {index}; }
   constexpr bool is_gpu() const { return gpu >= 0; }
   std::string name() const { return is_gpu() ? "cuda:" + std::to_string(gpu) : "cpu"; }
-  friend constexpr bool operator==(Device, Device) = default;
+  friend constexpr bool operator==(Device a, Device b) { return a.gpu == b.gpu; }
+  friend constexpr bool operator!=(Device a, Device b) { return a.gpu != b.gpu; }
 };
 
 struct CpuInfo {
@@ -50,9 +51,9 @@ bool has_gpu();
 /// Why `has_gpu()` is false; empty when it is true.
 std::string why_no_gpu();
 
-/// A captured call cannot throw for a bad offset, label or weight, or for an overflow. It records the fault,
-/// and its float results are NaN or its sums wrap. This waits for the GPUs that have run such calls, and
-/// throws for the first fault since it was last called.
+/// A captured call cannot throw for a bad offset, label, weight or term, or for an overflow. It records the
+/// fault, and its float results are NaN or its sums wrap. This waits for the GPUs that have run such calls,
+/// and throws for the first fault since it was last called.
 void check_faults();
 
 /// The first argument of a call that queues its work on a stream and does not wait.
@@ -78,8 +79,7 @@ void check_status(int status, const char* file, int line);
 }
 
 /// Throws DeviceError or OutOfMemory, with the caller's file and line, unless `status` is `cudaSuccess`.
-template <class CudaError>
-  requires std::is_enum_v<CudaError>
+template <class CudaError, std::enable_if_t<std::is_enum_v<CudaError>, int> = 0>
 void check(CudaError status, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   detail::check_status(static_cast<int>(status), file, line);
 }

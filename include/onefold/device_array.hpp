@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "onefold/detail/needs_cxx20.hpp"
 #include "onefold/device.hpp"
 
 namespace onefold {
@@ -21,6 +22,17 @@ void* allocate_on_device(std::size_t count, std::size_t element_bytes);
 // Both wait for the stream.
 void copy_to_device(void* to, const void* from, std::size_t bytes, Stream stream);
 void copy_to_host(void* to, const void* from, std::size_t bytes, Stream stream);
+
+// thrust::host_vector is contiguous, though its iterators do not say so.
+template <class Range>
+concept OnHost = std::ranges::contiguous_range<const Range&> || requires(const Range& range) {
+  typename Range::allocator_type;
+  { range.data() } -> std::same_as<const typename Range::value_type*>;
+  range.size();
+};
+
+template <OnHost Range>
+using HostValue = std::remove_cvref_t<decltype(*std::ranges::data(std::declval<const Range&>()))>;
 
 }  // namespace detail
 
@@ -56,8 +68,8 @@ class DeviceArray {
       : memory_(detail::allocate_on_device(size, sizeof(T))), size_(size) {}
 
   /// A copy of host values.
-  template <std::ranges::contiguous_range Range>
-    requires std::same_as<std::ranges::range_value_t<Range>, T>
+  template <detail::OnHost Range>
+    requires std::same_as<detail::HostValue<Range>, T>
   explicit DeviceArray(const Range& values) : DeviceArray(std::ranges::size(values)) {
     detail::copy_to_device(data(), std::ranges::data(values), size_ * sizeof(T), nullptr);
   }
@@ -71,8 +83,8 @@ class DeviceArray {
   std::size_t size_ = 0;
 };
 
-template <std::ranges::contiguous_range Range>
-DeviceArray(const Range&) -> DeviceArray<std::ranges::range_value_t<Range>>;
+template <detail::OnHost Range>
+DeviceArray(const Range&) -> DeviceArray<detail::HostValue<Range>>;
 
 /// A result that stays on the GPU. It may go out of scope while later work on its stream, or a graph that
 /// captured its call, still reads it. Copies share the value.

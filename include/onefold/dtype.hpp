@@ -1,11 +1,14 @@
 // The element types, at compile time and at run time.
 #pragma once
 
-#include <concepts>
 #include <string_view>
 #include <type_traits>
 
 #include "onefold/exact/portable.hpp"
+
+#if ONEFOLD_HAS_CXX20
+#include <concepts>
+#endif
 
 struct __half;         // NOLINT(bugprone-reserved-identifier): CUDA's name
 struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier): CUDA's name
@@ -89,35 +92,52 @@ DType parse_dtype(std::string_view name);
 namespace detail {
 
 template <class T, class... Choices>
-concept OneOf = (std::same_as<T, Choices> || ...);
+inline constexpr bool kIsOneOf = (std::is_same_v<T, Choices> || ...);
 
 // GCC 12 for Arm defines __FLT16_MAX__ but has the type in C only.
 template <class T>
-concept Half = OneOf<T, Float16, __half>
+inline constexpr bool kIsHalf = kIsOneOf<T, Float16, __half>
 #if defined(__FLT16_MAX__) && !defined(__CUDACC__) && \
     (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
-               || std::same_as<T, _Float16>
+                                || std::is_same_v<T, _Float16>
 #endif
     ;
+
+template <class T>
+inline constexpr bool kIsInteger = std::is_integral_v<T> && !kIsOneOf<std::remove_cv_t<T>, int128, uint128>;
+
+template <class T>
+inline constexpr bool kIsElement =
+    kIsInteger<T> || kIsHalf<T> || kIsOneOf<T, BFloat16, __nv_bfloat16, float, double>;
+
+}  // namespace detail
+
+#if ONEFOLD_HAS_CXX20
+namespace detail {
+
+template <class T, class... Choices>
+concept OneOf = kIsOneOf<T, Choices...>;
 
 }  // namespace detail
 
 /// bool, an integer of up to 64 bits, or a float of 16, 32 or 64 bits (CUDA's 16-bit types included).
 template <class T>
-concept Element = (std::is_integral_v<T> && sizeof(T) <= 8) || detail::Half<T> ||
-                  detail::OneOf<T, BFloat16, __nv_bfloat16, float, double>;
+concept Element = detail::kIsElement<T>;
+#endif
 
-template <Element T>
+template <class T>
 inline constexpr DType dtype_of = [] {
-  if constexpr (std::same_as<T, bool>) {
+  static_assert(detail::kIsElement<T>,
+                "onefold takes bool, 8- to 64-bit integers, float16, bfloat16, float and double");
+  if constexpr (std::is_same_v<T, bool>) {
     return DType::boolean;
   } else if constexpr (std::is_integral_v<T>) {
     const int log_size = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
     return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? DType::int8 : DType::uint8) + log_size);
-  } else if constexpr (detail::OneOf<T, float, double>) {
+  } else if constexpr (detail::kIsOneOf<T, float, double>) {
     return sizeof(T) == 4 ? DType::float32 : DType::float64;
   } else {
-    return detail::Half<T> ? DType::float16 : DType::bfloat16;
+    return detail::kIsHalf<T> ? DType::float16 : DType::bfloat16;
   }
 }();
 

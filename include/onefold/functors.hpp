@@ -4,8 +4,10 @@
 // Each call without a stream waits and returns the value; with `on(stream)` it returns a DeviceScalar.
 #pragma once
 
+#include <iterator>
 #include <optional>
 
+#include "onefold/detail/device_lambda.hpp"
 #include "onefold/detail/functor_core.hpp"
 #ifdef __CUDACC__
 #include "onefold/detail/functor_kernels.cuh"
@@ -21,31 +23,43 @@ struct Identity {
   }
 };
 
+// What `function` returns. Host code cannot ask that of a __device__ lambda that does not declare it, so its
+// sum is given as a double.
 template <class Function, class Argument>
-using Returned = std::remove_cvref_t<std::invoke_result_t<const Function&, Argument>>;
+using Returned =
+    std::remove_cvref_t<typename std::conditional_t<kHidesItsResult<Function>, std::type_identity<double>,
+                                                    std::invoke_result<const Function&, Argument>>::type>;
 
 // A term is a function of the index. For data, it is this; kOnDevice keeps nvcc from mixing the two sides.
-template <class T, class Function, bool kOnDevice>
+template <class Iterator, class Function, bool kOnDevice>
 struct OfElement {
-  const T* data;
+  static_assert(!kIsDeviceLambda<Function>, "a __device__ lambda needs data on a GPU");
+
+  Iterator first;
   Function function;
 
-  auto operator()(int64_t index) const { return function(data[index]); }
+  auto operator()(int64_t index) const {
+    const std::iter_value_t<Iterator>& element = first[index];
+    return function(element);
+  }
 };
 
 #ifdef __CUDACC__
-template <class T, class Function>
-struct OfElement<T, Function, true> {
-  const T* data;
+template <class Iterator, class Function>
+struct OfElement<Iterator, Function, true> {
+  Iterator first;
   Function function;
 
-  __device__ Returned<Function, const T&> operator()(int64_t index) const { return function(data[index]); }
+  __device__ auto operator()(int64_t index) const {
+    const std::iter_value_t<Iterator>& element = first[index];
+    return function(element);
+  }
 };
 #endif
 
 template <class Range, class Function>
-OfElement<ElementOf<Range>, Function, OnDevice<Range>> terms_of(const Range& values,
-                                                                const Function& function) {
+OfElement<const ElementOf<Range>*, Function, OnDevice<Range>> terms_of(const Range& values,
+                                                                       const Function& function) {
   return {data_of(values), function};
 }
 
@@ -62,7 +76,8 @@ void sum_terms(const FunctorCall& call, const Term& term, const Options& options
   if constexpr (kOnDevice) {
 #ifdef __CUDACC__
     sum_on_gpu(call, query, options, result, [&](unsigned blocks, Sums* sums) {
-      sum_terms_kernel<Value><<<blocks, kFunctorThreads, 0, call.context.stream>>>(term, call.count, sums);
+      sum_terms_kernel<std::is_same_v<Result, Int128>>
+          <<<blocks, kFunctorThreads, 0, call.context.stream>>>(term, call.count, sums);
       check_launch();
     });
 #else
@@ -73,6 +88,20 @@ void sum_terms(const FunctorCall& call, const Term& term, const Options& options
       for (int k = 0; k < count; ++k) static_cast<Value*>(block)[k] = term(first + k);
     });
   }
+}
+
+template <bool kOnDevice, class Value, class Rounded, class Term>
+auto waited_sum(const FunctorCall& call, const Term& term, const Options& options) {
+  SumOf<Value, Rounded> result{};
+  sum_terms<kOnDevice, Value>(call, term, options, &result);
+  return result;
+}
+
+template <class Value, class Rounded, class Term>
+auto queued_sum(const FunctorCall& call, const Term& term, const Options& options) {
+  DeviceScalar<SumOf<Value, Rounded>> result(allocate_scalar(call), call.context.stream);
+  sum_terms<true, Value>(call, term, options, result.data());
+  return result;
 }
 
 template <bool kOnDevice, class Value, class Term, class Operator>
@@ -110,39 +139,34 @@ void fold_terms(const FunctorCall& call, const Term& term, const Value& initial,
 template <class Rounded = void, Input Range, class Function>
 auto transform_sum(const Range& values, const Function& function, const Options& options = {}) {
   using Value = detail::Returned<Function, const ElementOf<Range>&>;
-  SumOf<Value, Rounded> result{};
-  detail::sum_terms<OnDevice<Range>, Value>(
+  return detail::waited_sum<OnDevice<Range>, Value, Rounded>(
       detail::call_on("transform_sum", values, detail::Context::on_host()),
-      detail::terms_of(values, function), options, &result);
-  return result;
+      detail::terms_of(values, function), options);
 }
 
 template <class Rounded = void, OnDevice Range, class Function>
 auto transform_sum(On where, const Range& values, const Function& function, const Options& options = {}) {
   using Value = detail::Returned<Function, const ElementOf<Range>&>;
-  const auto call = detail::call_on("transform_sum", values, detail::Context::queued(where));
-  DeviceScalar<SumOf<Value, Rounded>> result(detail::allocate_scalar(call), where.stream);
-  detail::sum_terms<true, Value>(call, detail::terms_of(values, function), options, result.data());
-  return result;
+  return detail::queued_sum<Value, Rounded>(
+      detail::call_on("transform_sum", values, detail::Context::queued(where)),
+      detail::terms_of(values, function), options);
 }
 
-/// The exact sum of `function(i)` for each int64 i in [0, count), on the CPU.
+/// The exact sum of `function(i)` for each int64 i in [0, count): on the CPU, or for a __device__ lambda on
+/// the current GPU.
 template <class Rounded = void, class Function>
 auto index_sum(std::int64_t count, const Function& function, const Options& options = {}) {
   using Value = detail::Returned<Function, std::int64_t>;
-  SumOf<Value, Rounded> result{};
-  detail::sum_terms<false, Value>({"index_sum", count}, function, options, &result);
-  return result;
+  return detail::waited_sum<detail::kIsDeviceLambda<Function>, Value, Rounded>(
+      {"index_sum", count, nullptr, 0, detail::Context::on_host()}, function, options);
 }
 
 /// The same on the current GPU.
 template <class Rounded = void, class Function>
 auto index_sum(On where, std::int64_t count, const Function& function, const Options& options = {}) {
   using Value = detail::Returned<Function, std::int64_t>;
-  const detail::FunctorCall call{"index_sum", count, nullptr, 0, detail::Context::queued(where)};
-  DeviceScalar<SumOf<Value, Rounded>> result(detail::allocate_scalar(call), where.stream);
-  detail::sum_terms<true, Value>(call, function, options, result.data());
-  return result;
+  return detail::queued_sum<Value, Rounded>({"index_sum", count, nullptr, 0, detail::Context::queued(where)},
+                                            function, options);
 }
 
 /// Combines `initial` and each `function(element)`, once each. For one answer on every device, `combine` must

@@ -10,7 +10,7 @@ namespace onefold {
 
 /// Any contiguous range in host memory, or an array on a GPU.
 template <class Array>
-concept Input = OnDevice<Array> || std::ranges::contiguous_range<const Array&>;
+concept Input = OnDevice<Array> || detail::OnHost<Array>;
 
 namespace detail {
 

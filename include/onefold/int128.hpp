@@ -1,22 +1,34 @@
 #pragma once
 
-#include <compare>
-#include <concepts>
 #include <iosfwd>
 #include <limits>
 #include <string>
 
+#include "onefold/dtype.hpp"
 #include "onefold/error.hpp"
-#include "onefold/exact/portable.hpp"
+
+#if ONEFOLD_HAS_CXX20
+#include <compare>
+#endif
 
 namespace onefold {
 
-/// The exact total of integers. It prints and compares; it narrows only through `to<T>()`.
+/// The exact total of integers. It prints and compares, and every narrowing is checked.
 class Int128 {
+  template <class T>
+  using IfInteger = std::enable_if_t<std::is_integral_v<T>, int>;
+
+  // Exact matches, so that the built-in operators, which narrowing makes viable, never compete.
+  template <class A, class B>
+  using IfCompared =
+      std::enable_if_t<(std::is_same_v<A, Int128> && (std::is_same_v<B, Int128> || std::is_integral_v<B>)) ||
+                           (std::is_integral_v<A> && std::is_same_v<B, Int128>),
+                       bool>;
+
  public:
   Int128() = default;
 
-  template <std::integral T>
+  template <class T, IfInteger<T> = 0>
   ONEFOLD_HD constexpr Int128(T value) : Int128(from_native(value)) {}
 
   ONEFOLD_HD static constexpr Int128 from_native(detail::int128 value) {
@@ -27,28 +39,71 @@ class Int128 {
   }
 
   /// The compiler's `__int128`, for arithmetic on the host or in a kernel.
-  ONEFOLD_HD constexpr detail::int128 native() const { return (detail::int128{high_} << 64) | low_; }
-
-  template <std::integral T>
-  constexpr bool fits() const {
-    return native() >= std::numeric_limits<T>::min() && native() <= std::numeric_limits<T>::max();
+  ONEFOLD_HD constexpr detail::int128 native() const {
+    return static_cast<detail::int128>((static_cast<detail::uint128>(high_) << 64) | low_);
   }
 
-  /// Throws OverflowError unless the value fits.
-  template <std::integral T>
-  T to() const {
-    if (!fits<T>()) {
-      throw OverflowError(to_string() + " does not fit in " + (std::is_signed_v<T> ? "int" : "uint") +
-                          std::to_string(8 * sizeof(T)));
-    }
-    return static_cast<T>(low_);
+  template <class T, IfInteger<T> = 0>
+  ONEFOLD_HD constexpr bool fits() const {
+    return static_cast<detail::int128>(static_cast<T>(native())) == native() &&
+           (std::is_signed_v<T> || high_ >= 0);
   }
 
-  std::string to_string() const;
+  /// Unless the value fits, the host throws OverflowError and a kernel traps.
+  template <class T, IfInteger<T> = 0>
+  ONEFOLD_HD T to() const {
+    if (fits<T>()) return static_cast<T>(native());
+#ifdef __CUDA_ARCH__
+    __trap();
+    return 0;
+#else
+    throw OverflowError(to_string() + " does not fit in " + (std::is_signed_v<T> ? "int" : "uint") +
+                        std::to_string(8 * sizeof(T)));
+#endif
+  }
 
-  ONEFOLD_HD friend constexpr bool operator==(Int128 a, Int128 b) { return a.native() == b.native(); }
-  friend constexpr std::strong_ordering operator<=>(Int128 a, Int128 b) { return a.native() <=> b.native(); }
-  friend std::ostream& operator<<(std::ostream& out, Int128 value);
+  /// The same: `long long total = onefold::sum(integers);`
+  template <class T, std::enable_if_t<detail::kIsInteger<T> && !detail::kIsOneOf<T, bool, char>, int> = 0>
+  ONEFOLD_HD operator T() const {
+    return to<T>();
+  }
+
+  std::string to_string() const {
+    auto magnitude = static_cast<detail::uint128>(native());
+    if (high_ < 0) magnitude = -magnitude;
+    std::string reversed;
+    do {
+      reversed += static_cast<char>('0' + static_cast<int>(magnitude % 10));
+      magnitude /= 10;
+    } while (magnitude != 0);
+    if (high_ < 0) reversed += '-';
+    return {reversed.rbegin(), reversed.rend()};
+  }
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, Int128 value) {
+    return out << value.to_string();
+  }
+
+#define ONEFOLD_COMPARISON(op)                                         \
+  template <class A, class B>                                          \
+  ONEFOLD_HD friend constexpr IfCompared<A, B> operator op(A a, B b) { \
+    return Int128(a).native() op Int128(b).native();                   \
+  }
+  ONEFOLD_COMPARISON(==)
+  ONEFOLD_COMPARISON(!=)
+  ONEFOLD_COMPARISON(<)
+  ONEFOLD_COMPARISON(<=)
+  ONEFOLD_COMPARISON(>)
+  ONEFOLD_COMPARISON(>=)
+#undef ONEFOLD_COMPARISON
+
+#if ONEFOLD_HAS_CXX20
+  template <class T, IfCompared<Int128, T> = true>
+  friend constexpr std::strong_ordering operator<=>(Int128 a, T b) {
+    return a.native() <=> Int128(b).native();
+  }
+#endif
 
  private:
   std::uint64_t low_;

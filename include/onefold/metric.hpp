@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "onefold/detail/needs_cxx20.hpp"
+
 namespace onefold {
 
 /// A periodic cell.

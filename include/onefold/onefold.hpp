@@ -1,6 +1,8 @@
 // Exact reductions and all-pairs work on the CPU and the GPU. See docs/cpp.md.
 #pragma once
 
+#include "onefold/detail/needs_cxx20.hpp"  // before any other, whose errors would come first
+
 #include "onefold/device.hpp"
 #include "onefold/device_array.hpp"
 #include "onefold/dtype.hpp"

@@ -5,6 +5,7 @@
 #include <optional>
 #include <variant>
 
+#include "onefold/detail/needs_cxx20.hpp"
 #include "onefold/dtype.hpp"
 
 namespace onefold {

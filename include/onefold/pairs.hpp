@@ -296,14 +296,9 @@ auto pair_input(const Array& values) {
   return view(values, {-1});
 }
 
-// A range of std::array<T, D>.
-template <Input Array, class T = typename ElementOf<Array>::value_type>
-  requires std::is_same_v<ElementOf<Array>, std::array<T, sizeof(ElementOf<Array>) / sizeof(T)>>
-View<T> pair_input(const Array& points) {
-  constexpr auto kDimensions = static_cast<int64_t>(sizeof(ElementOf<Array>) / sizeof(T));
-  const Elements elements{data_of(points), static_cast<int64_t>(std::size(points)) * kDimensions, dtype_of<T>,
-                          OnDevice<Array>};
-  return View<T>(reshape(elements, {-1, kDimensions}));
+template <OfPoints Array>
+auto pair_input(const Array& points) {
+  return view_points(points);
 }
 
 template <class Array>
@@ -321,6 +316,8 @@ auto make_pairs(const ArrayView& a, const std::optional<ArrayView>& b, const Fun
   } else if constexpr (std::is_same_v<Function, Op>) {
     return Pairs<T>({a, b, function});
   } else {
+    static_assert(!kIsDeviceLambda<Function>,
+                  "pairs may run on either side: mark the lambda __host__ __device__");
     static_assert(PairFunctorOf<Function, T>,
                   "pairs takes a metric, an op, or a functor of two values or two Points");
     return Pairs<typename OverRows<Function, T>::Result>({a, b, erase_functor<T>(function)});
@@ -332,7 +329,7 @@ auto make_pairs(const ArrayView& a, const std::optional<ArrayView>& b, const Fun
 
 inline namespace ONEFOLD_COMPILER {
 
-/// An input is an array of values, a two-dimensional View with a point in each row, or a range of std::array.
+/// An input is an array of values, a two-dimensional View with a point in each row, or a range of points.
 /// `function` is a metric, an op, or your own functor.
 template <detail::PairInput A, class Function = Metric>
   requires(!detail::PairInput<Function>)

@@ -35,6 +35,8 @@ struct Faults {
   Fault overflow;  // of an integer result
   Fault key;       // an offset or a label
   Fault weight;    // a negative one, in that result
+  Fault range;     // a term that its cell of Accumulators has no words for
+  Fault cell;      // an index of a cell that they lack
 };
 
 struct Outputs {

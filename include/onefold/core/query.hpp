@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "onefold/detail/needs_cxx20.hpp"
 #include "onefold/dtype.hpp"
 
 namespace onefold::detail {

@@ -25,6 +25,14 @@ struct FunctorCall {
 
 std::shared_ptr<void> allocate_scalar(const FunctorCall& call);
 
+enum class Memory : uint8_t { host, managed, device };
+
+// It does not start CUDA in a process that has not used it. Pinned memory counts as the host's.
+Memory memory_of(const void* pointer);
+
+// Room for the call's terms on the current GPU, which comes and goes in the order of the call's stream.
+std::shared_ptr<void> allocate_terms(const FunctorCall& call, size_t term_bytes);
+
 // `fill(first, count, block)` writes a few terms of type `type`.
 void sum_on_cpu(const FunctorCall& call, DType type, const Query& query, const Options& options, void* result,
                 const std::function<void(int64_t, int, void*)>& fill);

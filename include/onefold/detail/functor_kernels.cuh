@@ -16,15 +16,16 @@ __device__ double exactly_as_double(Value value) {
   } else if constexpr (std::is_integral_v<Value>) {
     return static_cast<double>(value);
   } else {
-    double wide;
-    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(static_cast<float>(value)));
-    return wide;
+    return widened_exactly(static_cast<float>(value));
   }
 }
 
-template <class Value, class Term>
+template <bool kGivesInteger, class Term>
 __global__ void __launch_bounds__(kFunctorThreads)
     sum_terms_kernel(const Term term, int64_t count, Sums* total) {
+  using Value = std::remove_cvref_t<decltype(term(count))>;
+  static_assert(Element<Value>, "the function must return bool, an integer or a float");
+  static_assert(std::is_integral_v<Value> || !kGivesInteger, "only a sum of integers is an Int128");
   constexpr int kBatch = 8;
   std::conditional_t<std::is_same_v<Value, double>, BlockSum<kLeastUnit<double>, kGreatestUnit<double>>,
                      ShortBlockSum>
@@ -100,6 +101,23 @@ void launch_fold(const Term& term, int64_t count, const Value& initial, const Op
   }
   fold_terms_kernel<<<1, kFunctorThreads, 0, stream>>>(InitialAndPartials<Value>{initial, partials},
                                                        int64_t{blocks} + 1, combine, result);
+  check_launch();
+}
+
+template <class Value, class Term>
+__global__ void __launch_bounds__(kFunctorThreads)
+    store_terms_kernel(const Term term, int64_t count, Value* values) {
+  const int64_t step = int64_t{gridDim.x} * kFunctorThreads;
+  for (int64_t index = (int64_t{blockIdx.x} * kFunctorThreads) + threadIdx.x; index < count; index += step)
+    values[index] = term(index);
+}
+
+template <class Value, class Term>
+void launch_store(const Term& term, int64_t count, Value* values, Stream stream) {
+  if (count == 0) return;
+  const auto blocks =
+      static_cast<unsigned>(lesser<int64_t>(divide_up<int64_t>(count, 4 * kFunctorThreads), 1 << 20));
+  store_terms_kernel<<<blocks, kFunctorThreads, 0, stream>>>(term, count, values);
   check_launch();
 }
 

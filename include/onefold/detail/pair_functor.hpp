@@ -2,11 +2,10 @@
 #pragma once
 
 #include "onefold/core/pair_job.hpp"
+#include "onefold/detail/compiler.hpp"
+#include "onefold/detail/device_lambda.hpp"
 #ifdef __CUDACC__
 #include "onefold/detail/pair_tiles.cuh"
-#define ONEFOLD_COMPILER with_kernels
-#else
-#define ONEFOLD_COMPILER host_only
 #endif
 
 namespace onefold::detail {

@@ -15,7 +15,7 @@ struct DigitParts {
   unsigned digit;
   int64_t parts[3];
 
-  template <OneOf<int64_t, uint64_t> Word>
+  template <class Word, std::enable_if_t<kIsOneOf<Word, int64_t, uint64_t>, int> = 0>
   ONEFOLD_INLINE DigitParts(Word value, unsigned position) : digit(position / 32) {
     const uint64_t shift = position % 32;
     const uint64_t low = static_cast<uint64_t>(value) << shift;
@@ -35,6 +35,20 @@ struct DigitParts {
   ONEFOLD_INLINE void add_to(Digits digits, Add add_digit) const {
     ONEFOLD_UNROLL
     for (int k = 0; k < kParts; ++k) add_digit((digits + digit)[k], parts[k]);
+  }
+};
+
+// The same in two words of radix 2^kRadix, from `word` on, for a value of at most 2^53 in size. The first
+// part lies in [0, 2^kRadix), and the second is no larger than the value.
+template <unsigned kRadix>
+struct WordParts {
+  unsigned word;
+  int64_t parts[2];
+
+  ONEFOLD_INLINE WordParts(int64_t value, unsigned position) : word(position / kRadix) {
+    const unsigned shift = position - (kRadix * word);
+    parts[0] = static_cast<int64_t>((static_cast<uint64_t>(value) << shift) & ((uint64_t{1} << kRadix) - 1));
+    parts[1] = value >> (kRadix - shift);
   }
 };
 

@@ -2,7 +2,7 @@
 // any other. A table has `kCount` cells, and takes `kCapacity` values.
 #pragma once
 
-#include "onefold/exact/float.hpp"
+#include "onefold/exact/digits.hpp"
 
 namespace onefold::detail {
 
@@ -46,12 +46,8 @@ struct ExponentBins<double> {
 
   ONEFOLD_INLINE static BinParts<Cell, kParts> split(double value) {
     const Decoded<double> decoded(value);
-    const auto position = static_cast<uint32_t>(decoded.exponent - exponent(0));
-    const uint32_t bin = position / 52;
-    const uint32_t shift = position - (52 * bin);
-    const int64_t significand = decoded.significand();
-    const uint64_t low = (static_cast<uint64_t>(significand) << shift) & ((uint64_t{1} << 52) - 1);
-    return {bin, {static_cast<int64_t>(low), significand >> (52 - shift)}};
+    const WordParts<52> split(decoded.significand(), decoded.exponent - exponent(0));
+    return {split.word, {split.parts[0], split.parts[1]}};
   }
 
   ONEFOLD_INLINE static int exponent(int bin) { return (52 * bin) - 1074; }

@@ -14,12 +14,14 @@ struct BoolByte {
   ONEFOLD_INLINE operator uint8_t() const { return byte != 0 ? 1 : 0; }
 };
 
+#if ONEFOLD_HAS_CXX20
 template <class T>
 concept Floating = OneOf<T, Float16, BFloat16, float, double>;
+#endif
 
 // The built-in type that holds every value of T.
 template <class T>
-using Widened = std::conditional_t<OneOf<T, Float16, BFloat16>, float,
+using Widened = std::conditional_t<kIsOneOf<T, Float16, BFloat16>, float,
                                    std::conditional_t<std::is_same_v<T, BoolByte>, uint8_t, T>>;
 
 template <class T>
@@ -66,32 +68,40 @@ ONEFOLD_INLINE constexpr FloatFormat format_of(DType type) {
   }
 }
 
-template <Floating T>
+template <class T>
 struct FloatLayout {
+  static_assert(is_float(dtype_of<T>));
+
   static constexpr int kFractionBits = format_of(dtype_of<T>).fraction_bits;
   static constexpr int kBias = format_of(dtype_of<T>).bias();
   static constexpr auto kSign = static_cast<BitsOf<T>>(format_of(dtype_of<T>).sign());
   static constexpr auto kInfinity = static_cast<BitsOf<T>>(format_of(dtype_of<T>).infinity());
 };
 
+// The exponents of the last places of the least and the greatest T.
+template <class T>
+inline constexpr int kLeastUnit = 1 - FloatLayout<T>::kBias - FloatLayout<T>::kFractionBits;
+template <class T>
+inline constexpr int kGreatestUnit = FloatLayout<T>::kBias - FloatLayout<T>::kFractionBits;
+
 // These read bits, so no compiler flag or floating-point mode changes them.
-template <Floating T>
+template <class T>
 ONEFOLD_INLINE bool is_finite(T value) {
   return (bit_cast<BitsOf<T>>(value) & FloatLayout<T>::kInfinity) != FloatLayout<T>::kInfinity;
 }
 
-template <Floating T>
+template <class T>
 ONEFOLD_INLINE bool is_nan(T value) {
   return (bit_cast<BitsOf<T>>(value) & (FloatLayout<T>::kSign - 1)) > FloatLayout<T>::kInfinity;
 }
 
-template <Floating T>
+template <class T>
 ONEFOLD_INLINE bool has_sign(T value) {
   return (bit_cast<BitsOf<T>>(value) & FloatLayout<T>::kSign) != 0;
 }
 
 // A finite float as +-magnitude * 2^exponent.
-template <Floating T>
+template <class T>
 struct Decoded {
   BitsOf<T> magnitude;
   int exponent;

@@ -62,12 +62,6 @@ class LaneDigits {
   int* cells_;
 };
 
-// The exponents of the last places of the least and the greatest T.
-template <class T>
-inline constexpr int kLeastUnit = 1 - FloatLayout<T>::kBias - FloatLayout<T>::kFractionBits;
-template <class T>
-inline constexpr int kGreatestUnit = FloatLayout<T>::kBias - FloatLayout<T>::kFractionBits;
-
 template <class T>
 using LaneDigitsOf = LaneDigits<kLeastUnit<T>, kGreatestUnit<T>>;
 

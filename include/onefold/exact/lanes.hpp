@@ -2,6 +2,7 @@
 // or a SIMD vector of them.
 #pragma once
 
+#include "onefold/detail/needs_cxx20.hpp"
 #include "onefold/exact/float.hpp"
 
 namespace onefold::detail {

@@ -4,6 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+// accumulator.hpp, and all that it includes, also compiles as C++17.
+#define ONEFOLD_HAS_CXX20 (__cplusplus >= 202002L)
+
 #ifdef __CUDACC__
 #define ONEFOLD_HD __host__ __device__
 #else
@@ -64,5 +67,14 @@ template <class T>
 ONEFOLD_INLINE constexpr T divide_up(T count, T step) {
   return (count + step - 1) / step;
 }
+
+#ifdef __CUDACC__
+// No flag flushes this conversion.
+__device__ inline double widened_exactly(float value) {
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+  return wide;
+}
+#endif
 
 }  // namespace onefold::detail

@@ -43,14 +43,17 @@ struct RecordJob {
   Faults* record;
 };
 
+__device__ bool is_of_bad_data(const Faults& faults) {
+  return faults.key.found() || faults.weight.found() || faults.range.found() || faults.cell.found();
+}
+
 __global__ void record_kernel(const __grid_constant__ RecordJob job) {
   const Outputs& out = job.outputs;
   const Faults found = *out.faults;
-  const bool has_bad_data = found.key.found() || found.weight.found();
+  const bool has_bad_data = is_of_bad_data(found);
   if (!has_bad_data && !found.overflow.found()) return;
   const Faults& known = *job.record;
-  if (threadIdx.x == 0 && !known.key.found() && !known.weight.found() && !known.overflow.found())
-    *job.record = found;
+  if (threadIdx.x == 0 && !is_of_bad_data(known) && !known.overflow.found()) *job.record = found;
   for (int k = 0; has_bad_data && k < kStatisticCount; ++k) {
     const auto statistic = static_cast<Statistic>(k);
     const DType type = out.query.type_of(statistic, out.type);
@@ -88,6 +91,10 @@ void check_faults() {
           join(kCall, "the offset or label at index ", found.key.place(), " is out of range or of order"));
     if (found.weight.found())
       throw ArgumentError(join(kCall, "a weight of result ", found.weight.place(), " is negative"));
+    if (found.cell.found())
+      throw ArgumentError(join(kCall, "a term was added at an index outside the cells"));
+    if (found.range.found())
+      throw ArgumentError(join(kCall, "cell ", found.range.place(), " was given a term outside its range"));
     if (found.overflow.found())
       throw OverflowError(
           join(kCall, "the integer at index ", found.overflow.place(), " does not fit its type"));
