@@ -1,9 +1,9 @@
 """Time onefold stats on cached CSV files beside Polars and DuckDB, each in a process of its own.
 
-Usage: python3 bench/tables_peers.py PATH_OF_ONEFOLD [KIND...]
+Usage: python3 bench/tables_peers.py PATH_OF_ONEFOLD [KIND... | by]
 """
 
-import json
+import csv
 import os
 import random
 import statistics
@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from string import ascii_lowercase
 
 from pairs_peers import print_table
 
@@ -53,6 +54,31 @@ PEERS = {
     "DuckDB": PEER.format(module="duckdb", work=DUCKDB),
 }
 
+# With --by: the number of keys, the numeric columns, and their kind.
+GROUPED = [
+    (1000, 1, "6 decimals"),
+    (1000, 4, "6 decimals"),
+    (1000, 8, "integers"),
+    (100_000, 4, "6 decimals"),
+]
+POLARS_BY = """
+c = polars.exclude("key")
+found = [getattr(c, s)().name.suffix(s) for s in ("count", "sum", "mean", "var", "min", "max")]
+mean = polars.{read}.group_by("key").agg(found).sort("key"){collect}["c0mean"][0]
+"""
+DUCKDB_BY = f"""
+each = ", ".join(f"{{s}}(columns(* exclude key))" for s in ("avg", "count", "sum", "var_pop", "min", "max"))
+duckdb.execute("set threads = {THREADS}; set enable_progress_bar = false")
+mean = duckdb.execute(f"select {{each}} from read_csv(?) group by key order by key", [path]).fetchall()[0][0]
+"""
+PEERS_BY = {
+    "Polars": PEER.format(module="polars", work=POLARS_BY.format(read="read_csv(path)", collect="")),
+    "Polars, streaming": PEER.format(
+        module="polars", work=POLARS_BY.format(read="scan_csv(path)", collect=".collect(engine='streaming')")
+    ),
+    "DuckDB": PEER.format(module="duckdb", work=DUCKDB_BY),
+}
+
 
 def cpu_name() -> str:
     lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
@@ -68,6 +94,18 @@ def write_table(path: Path, cell: Callable[[random.Random], str]) -> None:
             file.write(block)
 
 
+def write_keyed_table(path: Path, keys: int, columns: int, cell: Callable[[random.Random], str]) -> None:
+    source = random.Random(1)
+    names = ["".join(source.choices(ascii_lowercase, k=source.randint(6, 14))) for _ in range(keys)]
+    with path.open("wb") as file:
+        file.write(",".join(["key", *(f"c{k}" for k in range(columns))]).encode() + b"\n")
+        for _ in range(20):
+            rows = ([source.choice(names), *(cell(source) for _ in range(columns))] for _ in range(20_000))
+            block = "".join(",".join(row) + "\n" for row in rows).encode()
+            for _ in range(round(FILE_BYTES / 20 / len(block))):
+                file.write(block)
+
+
 def measure(command: list[str]) -> tuple[str, float, float]:
     """The output, the seconds and the peak resident MiB, which is at least this script's."""
     start = time.perf_counter()
@@ -79,13 +117,13 @@ def measure(command: list[str]) -> tuple[str, float, float]:
     return output, time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def race(program: str, path: Path) -> list[str]:
-    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in ["onefold", *PEERS]}
+def race(program: str, path: Path, peers: dict[str, str], *options: str) -> list[str]:
+    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in ["onefold", *peers]}
     for _ in range(ROUNDS):
-        output, seconds, peak = measure([program, "stats", str(path), "--json"])
+        output, seconds, peak = measure([program, "stats", str(path), "--csv", *options])
         runs["onefold"].append((seconds, peak))
-        exact = json.loads(output)[0]["mean"]
-        for name, script in PEERS.items():
+        exact = float(next(csv.DictReader(output.split("\n", 2)[:2]))["mean"])
+        for name, script in peers.items():
             output, _, peak = measure([sys.executable, "-c", script, str(path)])
             seconds, mean = map(float, output.split())
             if abs(mean - exact) > 1e-6 * abs(exact):
@@ -99,14 +137,20 @@ def race(program: str, path: Path) -> list[str]:
 
 
 def main(program: str, kinds: list[str]) -> None:
+    caption = f"{cpu_name()}, {THREADS} threads. Polars {version('polars')}, DuckDB {version('duckdb')}."
+    columns = ["onefold", *PEERS, "Times the best peer's speed"]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
+        if kinds == ["by"]:
+            for keys, count, kind in GROUPED:
+                write_keyed_table(path, keys, count, CELLS[kind])
+                rows.append([f"{keys:,}", f"{count}, {kind}", *race(program, path, PEERS_BY, "--by", "key")])
+            return print_table("csv-by", caption, ["Keys", "Columns", *columns], rows)
         for kind in kinds or CELLS:
             write_table(path, CELLS[kind])
-            rows.append([kind, *race(program, path)])
-    caption = f"{cpu_name()}, {THREADS} threads. Polars {version('polars')}, DuckDB {version('duckdb')}."
-    print_table("csv-peers", caption, ["Cells", "onefold", *PEERS, "Times the best peer's speed"], rows)
+            rows.append([kind, *race(program, path, PEERS)])
+    return print_table("csv-peers", caption, ["Cells", *columns], rows)
 
 
 if __name__ == "__main__":

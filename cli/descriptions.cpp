@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "onefold/summary.hpp"
+#include "tables/text/letters.hpp"
 
 namespace onefold::cli {
 namespace {
@@ -64,7 +67,9 @@ class Recorder {
 };
 
 // A row for each record. The first rows set the columns' widths, so that the table is never held whole.
-void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& record_at) {
+// The first `texts` fields are aligned to the left.
+void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& record_at,
+                 std::size_t texts = 1) {
   if (count == 0) return;
   Record header = record_at(0);
   std::vector<std::size_t> widths;
@@ -81,7 +86,8 @@ void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& 
     const Record record = k < 0 ? header : record_at(k);
     std::string row = fmt::format("{:<{}}", record[0].second.text, widths[0]);
     for (std::size_t field = 1; field < widths.size(); ++field)
-      row += fmt::format("  {:>{}}", record[field].second.text, widths[field]);
+      row += fmt::format(fmt::runtime(field < texts ? "  {:<{}}" : "  {:>{}}"), record[field].second.text,
+                         widths[field]);
     fmt::print("{}\n", row);
   }
 }
@@ -128,9 +134,76 @@ void print_whole(const io::State& state, const Report& report) {
   }
 }
 
+// The headings of the key columns, none of which is also that of a result.
+std::vector<std::string> key_headings(const io::TableGroups& groups, const Record& results, bool csv) {
+  std::vector<std::string> names;
+  for (std::size_t k = 0; k < groups.names.size(); ++k) {
+    std::string name = groups.name_of(k);
+    if (std::ranges::count(results, name, &Record::value_type::first) > 0) name.insert(0, "key_");
+    names.push_back(csv ? text_value(name).quoted : printable(name));
+  }
+  return names;
+}
+
+// A spreadsheet takes a negative number for no formula.
+Value key_value(std::string_view part) {
+  Value value = text_value(part);
+  if (part.starts_with('-') && part.find_first_not_of("0123456789.,", 1) == std::string_view::npos)
+    value.quoted = fmt::format("\"{}\"", part);
+  return value;
+}
+
+// A row for each key and column.
+void print_groups(const io::State& state, const Report& report) {
+  const io::TableGroups& groups = state.groups;
+  const Recorder recorder(report);
+  const std::vector<std::int64_t> order = groups.sorted();
+  const std::vector<std::string> headings =
+      key_headings(groups, recorder.record("", DType::float64, 0, detail::Totals::none(), 0), report.csv);
+  const auto record_at = [&](std::int64_t place) {
+    const std::int64_t key = order[place / report.chosen.size()];
+    const int column = report.chosen[place % report.chosen.size()];
+    const DType type = state.columns[column].type();
+    const io::GroupedColumn& states = groups.columns[column];
+    const detail::Totals totals = (is_float(type) ? states.reals : states.integers).totals(key);
+    Record record =
+        recorder.record(io::column_name(state, column), type, place, totals, groups.rows[key] - totals.count);
+    if (totals.count == 0) {
+      // An integer column has the far ends of its type for these, which would pass for data.
+      for (auto& [name, value] : record) value = name == "min" || name == "max" ? real_value(NAN) : value;
+    }
+    Record keys;
+    std::vector<std::string> members;
+    for (std::string_view rest = groups.keys[key]; !rest.empty();) {
+      const Value part = key_value(detail::take_part(rest));
+      if (report.json) members.push_back(text_value(groups.name_of(keys.size())).json + ": " + part.json);
+      keys.emplace_back(headings[keys.size()], part);
+    }
+    if (report.json) keys = {{"keys", {"", fmt::format("{{{}}}", fmt::join(members, ", "))}}};
+    record.insert(record.begin(), keys.begin(), keys.end());
+    return record;
+  };
+  const std::int64_t count = groups.size() * std::ssize(report.chosen);
+  if (report.json) {
+    print_json(count, record_at);
+  } else {
+    report.csv ? print_csv(count, record_at) : print_table(count, record_at, headings.size() + 1);
+  }
+  if (const std::int64_t left = state.length - std::reduce(groups.rows.begin(), groups.rows.end()); left > 0)
+    print_message(fmt::format("note: {} a key, and {} in no group",
+                              left == 1 ? "1 row lacks" : fmt::format("{} rows lack", left),
+                              left == 1 ? "is" : "are"));
+  if (const auto alike = groups.alike_keys(order))
+    print_message(
+        fmt::format("note: the keys {} and {} differ only in letter case or in how their accents are "
+                    "encoded, and are separate groups",
+                    text::excerpt(alike->first), text::excerpt(alike->second)));
+}
+
 }  // namespace
 
 void print_state(const io::State& state, const Report& report) {
+  if (state.is_grouped()) return print_groups(state, report);
   if (state.form == io::State::Form::whole) return print_whole(state, report);
   const Recorder recorder(report);
   if (state.form == io::State::Form::lines) {

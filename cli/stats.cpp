@@ -4,7 +4,7 @@
 #include "descriptions.hpp"
 #include "dispatch/arguments.hpp"
 #include "inputs.hpp"
-#include "tables/tables.hpp"
+#include "tables/table_grouper.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {
@@ -16,6 +16,7 @@ struct StatsArguments {
   std::vector<double> quantiles;
   std::optional<std::string> state_path;
   std::optional<std::string> weights;
+  Words by;
   Options options;
 };
 
@@ -32,7 +33,7 @@ Quantiles quantiles_of(const io::LineSource& lines, const StatsArguments& argume
            line_at](std::size_t k, std::int64_t place) { return found[(k * count) + line_at(place)]; }};
 }
 
-// These three return the bytes that they read.
+// These four return the bytes that they read.
 std::int64_t weigh_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
   data.keep();
   text::TableOptions options = common.table;
@@ -50,10 +51,23 @@ std::int64_t weigh_tables(const CommonArguments& common, const StatsArguments& a
   return tables.bytes();
 }
 
+std::int64_t group_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
+  text::TableOptions options = common.table;
+  options.by = arguments.by;
+  io::TableGrouper grouper(resources_of(common));
+  const io::Tables tables(std::move(data.sources), options, resources_of(common), grouper.listener());
+  const std::vector<int> chosen = columns_of(tables, arguments.state_path.has_value());
+  const io::State state = grouper.finish(tables);
+  save(common, arguments, state);
+  if (common.ranks->rank == 0) print_state(state, {arguments.options, common.json, common.csv, {}, chosen});
+  return tables.bytes();
+}
+
 std::int64_t describe_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
   if (arguments.axis.value_or(0) != 0 && arguments.axis != -2)
     throw UsageError("a table is reduced down its columns, which is axis 0");
   if (arguments.weights) return weigh_tables(common, arguments, std::move(data));
+  if (!arguments.by.empty()) return group_tables(common, arguments, std::move(data));
   if (!arguments.quantiles.empty()) data.keep();
   const io::Tables tables(std::move(data.sources), common.table, resources_of(common));
   // One of many parts may be empty.
@@ -90,10 +104,17 @@ void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
     if (resources_of(common).device.is_gpu())
       throw UsageError("--weights runs on the CPU; leave out --device");
   }
+  if (!arguments.by.empty()) {
+    if (arguments.weights) throw UsageError("--weights does not go with --by");
+    if (!arguments.quantiles.empty()) throw UsageError("--quantiles does not go with --by");
+    if (resources_of(common).device.is_gpu()) throw UsageError("--by runs on the CPU; leave out --device");
+  }
   if (arguments.state_path && common.ranks->rank == 0) io::check_state_path(*arguments.state_path);
   DataSet data(common, arguments.files);
   if (arguments.weights && !data.are_tables)
     throw UsageError("--weights is for text tables, and no input is one");
+  if (!arguments.by.empty() && !data.are_tables)
+    throw UsageError("--by is for text tables, and no input is one");
   const std::int64_t bytes = data.are_tables ? describe_tables(common, arguments, std::move(data))
                                              : describe_arrays(common, arguments, data);
   if (common.time) stopwatch.report(bytes, resources_of(common).device);
@@ -147,6 +168,8 @@ Command stats_command() {
                 [=](const Words& words) { given->files = words; }},
                {"--axis", "K", "Reduce only this axis of an array: 0 gives a result for each column",
                 [=](const Words& words) { given->axis = parse_integer(words[0], INT64_MIN, INT64_MAX); }},
+               {"--by", "A,B,...", "Group a table's rows by the text in these columns",
+                [=](const Words& words) { given->by = words; }, true},
                {"--weights", "COLUMN", "Weigh a table's rows by this column, for the sum, mean, var and std",
                 [=](const Words& words) { given->weights = words[0]; }},
                {"--quantiles", "Q,...", "Also these quantiles, such as 0.5,0.99",

@@ -27,6 +27,12 @@ void describe(DType type, const detail::Totals& totals) {
 void use(const io::State& state) {
   for (const detail::Totals& line : state.lines) describe(state.type, line);
   for (const io::TableColumn& column : state.columns) describe(column.type(), column.totals());
+  for (const std::int64_t key : state.groups.sorted()) {
+    for (const io::GroupedColumn& column : state.groups.columns) {
+      for (const detail::StateArray* states : {&column.reals, &column.integers})
+        describe(states->kind().type, states->totals(key));
+    }
+  }
 }
 
 }  // namespace

@@ -29,4 +29,8 @@ inline DType promoted(DType a, DType b) {
   return float64;
 }
 
+// An extreme of a Summary in such a type. Throws DTypeError if it is so large that the type rounds some of
+// the integers before it.
+uint64_t promoted_bits(DType from, uint64_t bits, DType to);
+
 }  // namespace onefold::detail

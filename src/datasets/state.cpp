@@ -1,5 +1,7 @@
 #include "datasets/state.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "onefold/error.hpp"
 
@@ -11,10 +13,21 @@ using text::NumberKind;
 namespace {
 
 std::string subject(const State& state) {
-  if (state.form == State::Form::table) return "a table";
+  if (state.form == State::Form::table) {
+    std::string text = "a table";
+    for (size_t k = 0; k < state.groups.names.size(); ++k)
+      text += join(k == 0 ? " by " : ", ", text::excerpt(state.groups.name_of(k)));
+    return text;
+  }
   if (state.form == State::Form::whole) return join("a whole array of ", name_of(state.type));
   return join("an array of ", name_of(state.type), " along axis ", state.axis, ", whose other axes are ",
               shape_text(state.shape));
+}
+
+// As columns are matched: by name if both have names, else by place.
+bool have_same_keys(const TableGroups& a, const TableGroups& b) {
+  if (!text::has_names(a.names) || !text::has_names(b.names)) return a.numbers == b.numbers;
+  return std::ranges::equal(a.names, b.names, {}, text::name_key, text::name_key);
 }
 
 void merge_columns(State& state, State other) {
@@ -23,6 +36,11 @@ void merge_columns(State& state, State other) {
   for (size_t k = 0; k < places.size(); ++k)
     state.columns[k].merge(std::move(other.columns[places[k]]), state.length);
   if (!text::has_names(state.names)) state.names = std::move(other.names);
+  if (!state.is_grouped()) return;
+  if (!text::has_names(state.groups.names)) state.groups.names = other.groups.names;
+  state.match_group_types();
+  state.groups.merge(std::move(other.groups), state.length, places);
+  state.match_group_types();
 }
 
 }  // namespace
@@ -56,15 +74,36 @@ void TableColumn::merge(TableColumn other, int64_t offset) {
 }
 
 void State::merge(State other) {
-  if (form != other.form || type != other.type || axis != other.axis || shape != other.shape)
+  if (form != other.form || type != other.type || axis != other.axis || shape != other.shape ||
+      !have_same_keys(groups, other.groups))
     throw FileError(
         join("it is the state of ", subject(other), ", and the first is that of ", subject(*this)));
   if (other.length >= INT64_MAX - length) throw FileError("the states hold 2^63 elements or more");
+  if (is_grouped() && other.length >= StateArray::kMostElements - length)
+    throw FileError("the states hold 2^61 rows or more");
   files.insert(files.end(), other.files.begin(), other.files.end());
   const int64_t merged = length + other.length;
   for (size_t k = 0; k < lines.size(); ++k) lines[k].merge(other.lines[k], length);
   if (form == Form::table) merge_columns(*this, std::move(other));
   length = merged;
+}
+
+void State::match_group_types() {
+  groups.columns.resize(columns.size());
+  for (size_t k = 0; k < columns.size(); ++k) {
+    GroupedColumn& column = groups.columns[k];
+    if (columns[k].kind > NumberKind::uint64) column.integers = StateArray({DType::int64}, groups.size());
+    column.set_integer_type(columns[k].kind == NumberKind::uint64 ? DType::uint64 : DType::int64);
+  }
+}
+
+TableGroups State::read_groups(ByteReader& in) const {
+  TableGroups found{groups.names, groups.numbers};
+  for (const TableColumn& column : columns)
+    found.columns.emplace_back().set_integer_type(column.kind == NumberKind::uint64 ? DType::uint64
+                                                                                    : DType::int64);
+  found.read(in, length);
+  return found;
 }
 
 std::string column_name(const State& table, int column) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "datasets/table_groups.hpp"
 #include "onefold/exact/totals.hpp"
 #include "onefold/view.hpp"
 #include "tables/text/columns.hpp"
@@ -46,8 +47,17 @@ struct State {
 
   // Of tables.
   text::Names names = {};
-  std::vector<int> numbers = {};  // in the first file
-  std::vector<TableColumn> columns = {};
+  std::vector<int> numbers = {};          // in the first file
+  std::vector<TableColumn> columns = {};  // of all the rows, with a key or without
+  TableGroups groups = {};
+
+  bool is_grouped() const { return !groups.names.empty(); }
+
+  // Gives the groups' integers the types of their columns, and drops those that no longer count.
+  void match_group_types();
+
+  // What TableGroups::write() wrote for a state with these columns. Throws FileError.
+  TableGroups read_groups(detail::ByteReader& in) const;
 
   // Places `other` after this. Throws FileError, without a file's name, if they do not match.
   void merge(State other);

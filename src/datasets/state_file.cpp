@@ -22,7 +22,7 @@ namespace {
 
 constexpr std::string_view kMagic = "1FOLDSTA";
 constexpr std::string_view kSummaryMagic = "1FOLDSUM";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kGroupedVersion = 2;  // version 1 is the same, without groups
 constexpr size_t kPrefixBytes = 12;
 constexpr size_t kSummaryBytes = 952;
 
@@ -49,6 +49,7 @@ class Reader {
   explicit Reader(std::span<const std::byte> bytes) : in_{bytes} {}
 
   bool is_done() const { return in_.rest.empty(); }
+  ByteReader& bytes() { return in_; }
 
   int64_t take(int64_t most = INT64_MAX - 1) {
     require(in_.rest.size() >= 8);
@@ -106,6 +107,15 @@ void take_columns(Reader& in, State& state) {
   }
 }
 
+void take_groups(Reader& in, State& state) {
+  for (int64_t count = in.take_count(16); count > 0; --count) {
+    state.groups.names.push_back(in.take_string());
+    state.groups.numbers.push_back(static_cast<int>(in.take(INT32_MAX)));
+  }
+  require(state.form == State::Form::table && state.is_grouped());
+  state.groups = state.read_groups(in.bytes());
+}
+
 State from_summary(std::span<const std::byte> bytes) {
   const int type = bytes.size() > kPrefixBytes ? static_cast<int>(bytes[kPrefixBytes]) % kDTypeCount : 0;
   const SummaryState summary = SummaryState::from_bytes(bytes, static_cast<DType>(type));
@@ -124,7 +134,7 @@ bool is_state(std::string_view start) {
 std::vector<std::byte> State::to_bytes() const {
   Writer out;
   out.put_text(kMagic);
-  out.put(kVersion);
+  out.put(is_grouped() ? kGroupedVersion : uint32_t{1});
   out.put(static_cast<int64_t>(form));
   out.put(length);
   out.put(std::ssize(files));
@@ -148,6 +158,14 @@ std::vector<std::byte> State::to_bytes() const {
     out.put(std::ssize(lines));
     for (const Totals& line : lines) out.put_summary(type, length, line);
   }
+  if (is_grouped()) {
+    out.put(std::ssize(groups.names));
+    for (size_t k = 0; k < groups.names.size(); ++k) {
+      out.put_string(groups.names[k]);
+      out.put(int64_t{groups.numbers[k]});
+    }
+    groups.write(out);
+  }
   out.put(checksum(out.bytes));
   return std::move(out.bytes);
 }
@@ -158,9 +176,9 @@ State State::from_bytes(std::span<const std::byte> bytes) {
   if (magic == kSummaryMagic) return from_summary(bytes);
   if (magic != kMagic) throw FileError("it is not a saved state; onefold stats --save-state writes one");
   if (bytes.size() < kPrefixBytes + 8) throw FileError("the state is damaged: it is cut short");
-  if (const auto version = prefix.take<uint32_t>(); version != kVersion)
-    throw FileError(
-        join("the state has format version ", version, "; this release reads version ", kVersion));
+  const auto version = prefix.take<uint32_t>();
+  if (version < 1 || version > kGroupedVersion)
+    throw FileError(join("the state has format version ", version, "; this release reads versions 1 and 2"));
   if (ByteReader{bytes.last(8)}.take<uint64_t>() != checksum(bytes.first(bytes.size() - 8)))
     throw FileError("the state is damaged or cut short: its checksum does not match");
 
@@ -169,6 +187,7 @@ State State::from_bytes(std::span<const std::byte> bytes) {
   state.files.resize(in.take_count(8));
   for (std::string& file : state.files) file = in.take_string();
   state.form == Form::table ? take_columns(in, state) : take_lines(in, state);
+  if (version == kGroupedVersion) take_groups(in, state);
   require(in.is_done());
   return state;
 }

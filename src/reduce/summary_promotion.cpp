@@ -17,12 +17,29 @@ void require_exact(DType from, uint64_t bits, DType to) {
   const bool negative = from == DType::int64 && static_cast<int64_t>(bits) < 0;
   const uint64_t magnitude = negative ? -bits : bits;
   if (magnitude <= uint64_t{1} << precision_of(to)) return;
-  throw ArgumentError(join("Summary: the chunks have only ", name_of(to), " in common, which rounds ",
-                           name_of(from), " elements as large as ", negative ? "-" : "", magnitude));
+  throw DTypeError(join("Summary: the chunks have only ", name_of(to), " in common, which rounds ",
+                        name_of(from), " elements as large as ", negative ? "-" : "", magnitude));
 }
 
-uint64_t converted(DType from, uint64_t bits, DType to) {
+SummaryState as_type(SummaryState state, DType type) {
+  if (state.type == type) return state;
+  for (const Search search : {kLeast, kGreatest}) {
+    Best& best = state.totals.extremes.best[search];
+    const int64_t flip = search == kLeast ? -1 : 0;
+    if (best.found())
+      best.score =
+          rank_of_bits(type, promoted_bits(state.type, bits_of_rank(state.type, best.score ^ flip), type)) ^
+          flip;
+  }
+  state.type = type;
+  return state;
+}
+
+}  // namespace
+
+uint64_t promoted_bits(DType from, uint64_t bits, DType to) {
   require_exact(from, bits, to);
+  const DefaultFloatMode keeps_subnormals;
   if (!is_float(to)) return static_cast<uint64_t>(integer_of(from, bits));
   const auto [high, low] = value_of(from, bits);
   const double value = is_wide_integer(from) ? high + low : high;
@@ -33,22 +50,6 @@ uint64_t converted(DType from, uint64_t bits, DType to) {
   const Decoded<double> decoded(value);
   return round_to(format, unrounded(decoded.magnitude, decoded.exponent, decoded.negative));
 }
-
-SummaryState as_type(SummaryState state, DType type) {
-  if (state.type == type) return state;
-  const DefaultFloatMode keeps_subnormals;
-  for (const Search search : {kLeast, kGreatest}) {
-    Best& best = state.totals.extremes.best[search];
-    const int64_t flip = search == kLeast ? -1 : 0;
-    if (best.found())
-      best.score =
-          rank_of_bits(type, converted(state.type, bits_of_rank(state.type, best.score ^ flip), type)) ^ flip;
-  }
-  state.type = type;
-  return state;
-}
-
-}  // namespace
 
 void merge_promoted(SummaryState& state, const SummaryState& other) {
   if (state.type == other.type) return state.merge(other);

@@ -43,6 +43,9 @@ class TermLayout {
   ONEFOLD_INLINE constexpr int words() const { return starts_[Terms::kCount]; }
   ONEFOLD_INLINE constexpr int added_words() const { return words(); }
 
+  // The term's digit of the weight 2^(32 k) is this word plus k. Word 0 counts the elements.
+  ONEFOLD_INLINE constexpr int origin_of(int term) const { return starts_[term] - lowest_[term]; }
+
   // A State is a pointer to the words, or acts like one. `update` has add(word, part).
   template <class State, class Update>
   ONEFOLD_INLINE void add(State state, DType type, uint64_t bits, uint64_t second, Update update) const {

@@ -59,14 +59,16 @@ bool may_hold_number(std::string_view line) {
 
 }  // namespace
 
-TableFile::TableFile(const Source& source, const text::TableOptions& given, const text::ChooseColumns& choose)
+TableFile::TableFile(const Source& source, const text::TableOptions& given, const text::ChooseColumns& choose,
+                     const text::ChooseColumns& choose_keys)
     : reader_(source.open()), body_{0, source.is_stream() ? INT64_MAX / 2 : source.size()} {
   text::TableOptions options = given;
   int64_t line = 1;
   body_.first = skip_preamble(options, line);
   drop_footer(options.skip_footer.value_or(0));
   try {
-    layout_ = text::find_layout(read_head(body_.first, line, options.comment.value_or('#')), options, choose);
+    layout_ = text::find_layout(read_head(body_.first, line, options.comment.value_or('#')), options, choose,
+                                choose_keys);
   } catch (const FileError& error) {
     source.fail(error.what());
   }

@@ -23,7 +23,8 @@ struct TableScan {
 class TableFile {
  public:
   // Reads the head. Throws FileError.
-  TableFile(const Source& source, const text::TableOptions& options, const text::ChooseColumns& choose);
+  TableFile(const Source& source, const text::TableOptions& options, const text::ChooseColumns& choose,
+            const text::ChooseColumns& choose_keys = nullptr);
 
   const text::Layout& layout() const { return layout_; }
 
@@ -33,9 +34,13 @@ class TableFile {
   // Gets a worker's number, a run, and the number of the scan's rows that come before the run's.
   using Use = std::function<void(int, const text::ColumnRun&, std::int64_t)>;
 
+  // Gets a worker's number and the keys of some rows, before that worker's runs of those rows.
+  using UseKeys = std::function<void(int, const detail::KeyList&)>;
+
   // Reads the rows that start in `bytes`. Unless `at_row`, it takes the first line that starts there for a
   // row, which is wrong inside quotes: the caller checks that the scan before it ended there.
-  TableScan scan(detail::Stretch bytes, bool at_row, const Resources& resources, const Use& use) const;
+  TableScan scan(detail::Stretch bytes, bool at_row, const Resources& resources, const Use& use,
+                 const UseKeys& use_keys = nullptr) const;
 
  private:
   class Scanner;

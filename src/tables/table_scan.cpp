@@ -37,13 +37,15 @@ int64_t chunk_bytes(const text::Layout& layout, const Resources& resources) {
 
 class TableFile::Scanner {
  public:
-  Scanner(const TableFile& file, Stretch bytes, bool at_row, const Resources& resources, const Use& use)
+  Scanner(const TableFile& file, Stretch bytes, bool at_row, const Resources& resources, const Use& use,
+          const UseKeys& use_keys)
       : file_(file),
         bytes_(bytes),
         at_row_(at_row),
         chunk_(std::clamp<int64_t>(bytes.size(), 1, chunk_bytes(file.layout_, resources))),
         slack_(std::min(chunk_, std::max<int64_t>(4096, 2 * file.layout_.row_bytes))),
         use_(use),
+        use_keys_(use_keys),
         has_word_(file.layout_.columns.size()) {
     result.bytes = {bytes.first, bytes.first};
   }
@@ -62,6 +64,7 @@ class TableFile::Scanner {
         parse(*chunk, sure && at_row_ ? bytes_.first : first_line(*chunk, sure), sure);
         const std::optional<int64_t> first_row = accept(number, *chunk);
         if (!first_row) return;
+        if (use_keys_) use_keys_(worker, chunk->rows.keys);
         chunk->rows.for_each_column([&](const text::ColumnRun& run) { use_(worker, run, *first_row); });
       }
     } catch (...) {
@@ -181,6 +184,7 @@ class TableFile::Scanner {
   int64_t chunk_;
   int64_t slack_;  // read past a chunk, for the end of its last row
   const Use& use_;
+  const UseKeys& use_keys_;
 
   std::atomic<int64_t> next_ = 0;
   std::atomic<bool> stopped_ = false;
@@ -190,9 +194,10 @@ class TableFile::Scanner {
   std::vector<bool> has_word_;
 };
 
-TableScan TableFile::scan(Stretch bytes, bool at_row, const Resources& resources, const Use& use) const {
+TableScan TableFile::scan(Stretch bytes, bool at_row, const Resources& resources, const Use& use,
+                          const UseKeys& use_keys) const {
   bytes.end = std::max(bytes.first, bytes.end);
-  Scanner scanner(*this, bytes, at_row, resources, use);
+  Scanner scanner(*this, bytes, at_row, resources, use, use_keys);
   const auto workers = static_cast<int>(std::min<int64_t>(scanner.chunks(), resources.threads));
   cpu::parallel_for(workers, workers,
                     [&](int worker, int64_t /*task*/) { resources.run([&] { scanner.work(worker); }); });

@@ -93,11 +93,13 @@ void Tables::Survey::read_part(Part& part, const TableFile& file, int64_t before
   if (!remains.follows) remains.first_line = whole.first_line;
   int64_t start = std::clamp(part.bytes.first, body.first, body.end);
   if (remains.follows) start = known_start_.value_or(start);
-  part.found = file.scan({start, std::min(part.bytes.end, body.end)}, !remains.follows || known_start_,
-                         tables_.resources_, [&](int worker, const text::ColumnRun& run, int64_t row) {
-                           add(worker, run, before + row);
-                           if (listener_.use) listener_.use(worker, run, before + row);
-                         });
+  part.found = file.scan(
+      {start, std::min(part.bytes.end, body.end)}, !remains.follows || known_start_, tables_.resources_,
+      [&](int worker, const text::ColumnRun& run, int64_t row) {
+        add(worker, run, before + row);
+        if (listener_.use) listener_.use(worker, run, before + row);
+      },
+      listener_.use_keys);
   keep_ends(part, layout);
   if (part.has_head) remains.notes = layout.notes;
   for (size_t k = 0; k < layout.columns.size() && part.has_head; ++k) {

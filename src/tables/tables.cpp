@@ -1,6 +1,7 @@
 #include "tables/tables.hpp"
 
 #include "base/text.hpp"
+#include "onefold/error.hpp"
 #include "tables/table_survey.hpp"
 
 namespace onefold::io {
@@ -17,16 +18,22 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
                                ", which is the limit"));
     state_.files.push_back(source.name());
   }
-  first_.emplace(sources_[0], options_, [&](const text::Names& names) {
+  const auto choose_keys = [&](const text::Names& names) {
+    return state_.groups.numbers = text::choose_keys(names, options_.by);
+  };
+  const auto choose = [&](const text::Names& names) {
     first_names_ = names;
     state_.numbers = text::choose_columns(names, options_.columns);
+    for (const int key : state_.groups.numbers) std::erase(state_.numbers, key);
+    if (state_.numbers.empty()) throw FileError("no column is left beside those of --by");
     if (options_.weights) {
       const int weights = text::choose_weights(names, *options_.weights);
       std::erase(state_.numbers, weights);
       state_.numbers.push_back(weights);
     }
     return state_.numbers;
-  });
+  };
+  first_.emplace(sources_[0], options_, choose, choose_keys);
   // Files without names go by place, so the first that has names sets the order for the others that do.
   for (size_t file = 1; file < sources_.size() && !text::has_names(first_names_); ++file) {
     sources_[file].keep();
@@ -37,6 +44,7 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
     });
   }
   for (const int number : state_.numbers) state_.names.push_back(first_names_[number]);
+  for (const int number : state_.groups.numbers) state_.groups.names.push_back(first_names_[number]);
   parts_ = own_parts();
   Survey(*this, listener).run();
 }
@@ -44,9 +52,12 @@ Tables::Tables(Sources sources, text::TableOptions options, const Resources& res
 void Tables::with_file(size_t file, const std::function<void(const TableFile&)>& use) const {
   // What is decompressed or decoded starts again for each pass, unless it comes from a pipe.
   if (file == 0 && (!sources_[0].is_stream() || sources_[0].is_pipe())) return use(*first_);
-  const TableFile other(sources_[file], options_, [&](const text::Names& names) {
-    return text::match_columns(first_names_, state_.numbers, names, options_.columns.empty());
-  });
+  const auto matching = [&](const std::vector<int>& numbers) {
+    return [&, wanted = &numbers](const text::Names& names) {
+      return text::match_columns(first_names_, *wanted, names, options_.columns.empty());
+    };
+  };
+  const TableFile other(sources_[file], options_, matching(state_.numbers), matching(state_.groups.numbers));
   for (const text::Column& column : other.layout().columns) {
     if (column.role != text::Role::numbers) continue;
     const text::Column& first = first_column(column.slot);

@@ -12,6 +12,7 @@ namespace onefold::io {
 struct TableListener {
   std::function<void(std::size_t columns)> start;
   TableFile::Use use;
+  TableFile::UseKeys use_keys = nullptr;
 };
 
 // Its lines are the columns that are wanted, without their missing values.
@@ -24,6 +25,9 @@ class Tables final : public LineSource {
   const State& state() const { return state_; }
   const std::vector<std::string>& notes() const { return notes_; }
   std::int64_t bytes() const { return bytes_; }
+
+  // This rank's. The listener's rows count from there.
+  std::int64_t first_row() const { return first_row_; }
 
   // As the first file has it.
   const text::Column& first_column(int slot) const { return first_->layout().columns[state_.numbers[slot]]; }

@@ -104,7 +104,7 @@ TEST_F(Merge, RefusesEveryDamagedByteAndEveryTruncation) {
     EXPECT_THROW(load(saved.substr(0, k)), FileError) << k;
   }
   expect_refusal({"merge", dir.write("cut", saved.substr(0, 100))}, "cut: the state is damaged");
-  expect_refusal({"merge", dir.write("later", string(saved).replace(8, 1, "\2"))}, "format version 2");
+  expect_refusal({"merge", dir.write("later", string(saved).replace(8, 1, "\3"))}, "format version 3");
 }
 
 TEST_F(Merge, SavingReplacesOnlyAState) {

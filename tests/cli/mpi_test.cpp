@@ -120,6 +120,19 @@ TEST_P(Ranks, WeightedTables) {
                      "b.csv: line 3002, column 1 ('w'): the weight is negative");
 }
 
+TEST_P(Ranks, GroupedTables) {
+  if (on_gpu()) GTEST_SKIP() << "keys are grouped on the CPU";
+  string rows = "x,k,n\n";
+  for (int row = 0; row < 3000; ++row)
+    rows += join(row % 50, "e", row % 40, ",", row % 9 == 0 ? "" : join(row * row % 997), ",", row % 5, "\n");
+  const string table = dir.write("a.csv", rows + "1,last,18446744073709551615\n");
+  expect_same({"stats", table, table, "--by", "k", "--save-state", dir.path("out")}, {2, 5});
+  expect_same({"stats", dir.write("b.csv", "k,x\na,1\n"), "--by", "k"}, {3});
+  // The middle ranks start and end inside one key.
+  for (rows = "x,k\n1,\""; rows.size() < 3000;) rows += "2,y\n";
+  expect_same({"stats", dir.write("c.csv", rows + "\"\n3,z"), "--by", "k"}, {5});
+}
+
 TEST_P(Ranks, StoredPairs) {
   const string a = array("a.npy", 700, 3);
   const string b = array("b.npy", 300, 3);

@@ -1,6 +1,10 @@
 // Cuts rows into cells. Every text here ends in a newline at `limit` - 1, and is padded.
 #pragma once
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,6 +57,15 @@ struct Cell {
 
 // The first `delimiter` or newline.
 ONEFOLD_INLINE const char* find_end(const char* at, char delimiter) {
+#ifdef __x86_64__
+  // Most words end within 16 bytes, and not within 8, which would be a branch to mispredict.
+  for (;; at += 16) {
+    const __m128i text = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const unsigned found = _mm_movemask_epi8(_mm_cmpeq_epi8(text, _mm_set1_epi8(delimiter)) |
+                                             _mm_cmpeq_epi8(text, _mm_set1_epi8('\n')));
+    if (found != 0) return at + std::countr_zero(found);
+  }
+#else
   const auto zeros = [](std::uint64_t word) { return (word - kEachByte) & ~word; };
   for (;; at += 8) {
     const std::uint64_t word = load_word(at);
@@ -60,6 +73,7 @@ ONEFOLD_INLINE const char* find_end(const char* at, char delimiter) {
         zeros(word ^ (kEachByte * static_cast<unsigned char>(delimiter))) | zeros(word ^ (kEachByte * '\n'));
     if ((found & (kEachByte * 0x80)) != 0) return at + (std::countr_zero(found & (kEachByte * 0x80)) / 8);
   }
+#endif
 }
 
 // A quote counts only at the start of a cell, so 5" and O"Neil are plain text.

@@ -53,15 +53,31 @@ std::optional<int> number_in(std::string_view text, const Names& names) {
   return number;
 }
 
-void add_columns(std::string_view item, const Names& names, const NameIndex& index,
+void add_columns(std::string_view option, std::string_view item, const Names& names, const NameIndex& index,
                  std::vector<int>& chosen) {
   if (const auto named = item.empty() ? std::nullopt : index.find(item)) return chosen.push_back(*named);
   const std::size_t dash = item.find('-');
   const auto first = number_in(item.substr(0, dash), names);
   const auto last = dash == std::string_view::npos ? first : number_in(item.substr(dash + 1), names);
   if (!first || !last || *last < *first)
-    throw FileError(join("--columns names ", excerpt(item), ", which is not there; ", listed(names)));
+    throw FileError(join(option, " names ", excerpt(item), ", which is not there; ", listed(names)));
   for (int number = *first; number <= *last; ++number) chosen.push_back(number);
+}
+
+std::vector<int> columns_for(std::string_view option, const Names& names,
+                             const std::vector<std::string>& wanted) {
+  std::vector<int> chosen;
+  const NameIndex index(names);
+  for (const std::string_view list : wanted) {
+    const bool is_name = !list.empty() && index.find(list);
+    for (const std::string_view item : is_name ? std::vector{list} : split_list(list))
+      add_columns(option, item, names, index, chosen);
+  }
+  std::vector<int> sorted = chosen;
+  std::ranges::sort(sorted);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
+    throw FileError(join(option, " names column ", *twice, " twice"));
+  return chosen;
 }
 
 }  // namespace
@@ -69,23 +85,14 @@ void add_columns(std::string_view item, const Names& names, const NameIndex& ind
 bool has_names(const Names& names) { return !std::ranges::all_of(names, &std::string::empty); }
 
 std::vector<int> choose_columns(const Names& names, const std::vector<std::string>& wanted) {
-  std::vector<int> chosen;
-  if (wanted.empty()) {
-    chosen.resize(names.size());
-    std::iota(chosen.begin(), chosen.end(), 0);
-    return chosen;
-  }
-  const NameIndex index(names);
-  for (const std::string_view list : wanted) {
-    const bool is_name = !list.empty() && index.find(list);
-    for (const std::string_view item : is_name ? std::vector{list} : split_list(list))
-      add_columns(item, names, index, chosen);
-  }
-  std::vector<int> sorted = chosen;
-  std::ranges::sort(sorted);
-  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
-    throw FileError(join("--columns names column ", *twice, " twice"));
-  return chosen;
+  if (!wanted.empty()) return columns_for("--columns", names, wanted);
+  std::vector<int> all(names.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::vector<int> choose_keys(const Names& names, const std::vector<std::string>& wanted) {
+  return wanted.empty() ? std::vector<int>{} : columns_for("--by", names, wanted);
 }
 
 int choose_weights(const Names& names, const std::string& wanted) {

@@ -15,6 +15,9 @@ bool has_names(const Names& names);
 // wanted, all are.
 std::vector<int> choose_columns(const Names& names, const std::vector<std::string>& wanted);
 
+// The same for --by.
+std::vector<int> choose_keys(const Names& names, const std::vector<std::string>& wanted);
+
 // The one that --weights names, by its name or number.
 int choose_weights(const Names& names, const std::string& wanted);
 

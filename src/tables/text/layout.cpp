@@ -26,7 +26,7 @@ class LayoutFinder {
     layout_.missing = options.missing;
   }
 
-  Layout find(const ChooseColumns& choose) {
+  Layout find(const ChooseColumns& choose, const ChooseColumns& choose_keys) {
     if (records().empty()) {
       throw FileError(join("it has no rows, only empty lines and comments",
                            options_.skip_rows > 0 ? " after those that --skip-rows leaves out"
@@ -41,6 +41,7 @@ class LayoutFinder {
     heading_.names.resize(reading_.width);
     for (const std::string& name : heading_.names) layout_.columns.push_back({name});
     note_invalid_name();
+    if (choose_keys) layout_.keys = choose_keys(heading_.names);
     int slot = 0;
     const std::vector<int> chosen = choose(heading_.names);
     for (const int index : chosen) find_role(index, slot++);
@@ -186,8 +187,9 @@ std::string too_long_a_row() {
               ", which is the limit; if a quote in it is not closed, --no-quotes reads quotes as plain text");
 }
 
-Layout find_layout(const Head& head, const TableOptions& options, const ChooseColumns& choose) {
-  return LayoutFinder(head, options).find(choose);
+Layout find_layout(const Head& head, const TableOptions& options, const ChooseColumns& choose,
+                   const ChooseColumns& choose_keys) {
+  return LayoutFinder(head, options).find(choose, choose_keys);
 }
 
 }  // namespace onefold::text

@@ -39,6 +39,7 @@ struct TableOptions {
   std::vector<std::string> missing;
   std::vector<std::string> columns;
   std::optional<std::string> weights;  // a column, which is read as the last of those that are wanted
+  std::vector<std::string> by;         // the columns of the keys, which are read as text
 };
 
 enum class Role : std::uint8_t {
@@ -71,6 +72,7 @@ struct Layout {
   std::vector<double> missing_numbers;
   std::vector<Column> columns;
   std::optional<int> weights;  // the column that may hold no negative number
+  std::vector<int> keys;       // the columns of a row's key
 
   // Where the rows start, in the head.
   std::int64_t first_byte = 0;
@@ -101,6 +103,7 @@ struct Head {
 using ChooseColumns = std::function<std::vector<int>(const std::vector<std::string>& names)>;
 
 // Throws FileError, without the file's name.
-Layout find_layout(const Head& head, const TableOptions& options, const ChooseColumns& choose);
+Layout find_layout(const Head& head, const TableOptions& options, const ChooseColumns& choose,
+                   const ChooseColumns& choose_keys = nullptr);
 
 }  // namespace onefold::text

@@ -39,6 +39,9 @@ RowParser::RowParser(const Layout& layout, int64_t most_bytes)
   for (size_t k = 0; k < lanes_.size(); ++k) {
     if (is_read(layout.columns[k])) lanes_[k].values = values_.get() + (pitch * used++);
   }
+  key_cells_ = std::make_unique_for_overwrite<const char*[]>(pitch * layout.keys.size());
+  for (size_t k = 0; k < layout.keys.size(); ++k)
+    lanes_[layout.keys[k]].cells = key_cells_.get() + (pitch * k);
 }
 
 void RowParser::clear() {
@@ -46,7 +49,8 @@ void RowParser::clear() {
   fault = std::nullopt;
   first_row = last_row = std::nullopt;
   words.clear();
-  for (Lane& lane : lanes_) lane = {lane.values};
+  for (Lane& lane : lanes_) lane = {lane.values, lane.cells};
+  keys.clear();
   for (std::vector<LongInteger>& listed : long_integers_) listed.clear();
 }
 
@@ -119,8 +123,10 @@ ONEFOLD_INLINE const char* RowParser::parse_row(const char* at) {
       } else {
         end = nullptr;
       }
-    } else if (static_cast<signed char>(*at) > '"' && delimiter != kSpaces && !layout_.dialect.backslashes) {
-      end = find_end(at, delimiter);
+    } else {
+      if (lane->cells != nullptr) lane->cells[row] = at;
+      if (static_cast<signed char>(*at) > '"' && delimiter != kSpaces && !layout_.dialect.backslashes)
+        end = find_end(at, delimiter);
     }
     at = end != nullptr ? end : parse_cell(at, lane - first);
     if (at == nullptr) return nullptr;
@@ -153,6 +159,7 @@ const char* RowParser::parse(const char* at, const char* stop, const char* limit
 #endif
   if (end == nullptr) end = parse_rows<false>(at, stop, is_all);
   keep_end_rows(from_row, first_line, at, end, offset);
+  if (!layout_.keys.empty()) keep_keys(from_row);
   if (layout_.weights) check_weights(from_row, first_line, at);
   return end;
 }
@@ -162,6 +169,7 @@ const char* RowParser::end_short_row(const char* at, Lane* lane) {
   if (!layout_.short_rows) return nullptr;
   while (lane++ != &lanes_.back()) {
     if (lane->values != nullptr) lane->values[rows] = NAN;
+    if (lane->cells != nullptr) lane->cells[rows] = nullptr;
     lane->has_missing = true;
   }
   return at;
@@ -249,6 +257,34 @@ void RowParser::store(const CellNumber& number, size_t column) {
   lane.kind = std::max(lane.kind, number.kind);
   if (number.kind <= NumberKind::uint64 && std::abs(number.value) >= kExactBelow)
     long_integers_[column].push_back({rows, number.bits});
+}
+
+// A key is its text, so only an empty cell and the user's own spellings are missing: NA may be Namibia.
+ONEFOLD_INLINE bool RowParser::keep_part(const char* start) {
+  static_assert(kPadding >= detail::KeyList::kShort);
+  const Dialect& dialect = layout_.dialect;
+  if (start == nullptr) return false;
+  Cell cell{};
+  if (static_cast<unsigned char>(*start) > '"' && dialect.delimiter != kSpaces && !dialect.backslashes) {
+    const char* end = find_end(start, dialect.delimiter);
+    while (end > start && dialect.is_blank(end[-1])) --end;
+    cell.text = {start, end};
+  } else {
+    cell = take_cell(start, limit_, dialect);
+  }
+  if (cell.text.empty() || std::ranges::count(layout_.missing, cell.text) > 0) return false;
+  const bool has_escapes =
+      dialect.backslashes || (cell.quoted && cell.text.find('"') != std::string_view::npos);
+  has_escapes ? keys.add_part(name_in(cell, dialect)) : keys.add_part(cell.text, true);
+  return true;
+}
+
+void RowParser::keep_keys(int64_t from_row) {
+  for (int64_t row = from_row; row < rows; ++row) {
+    bool is_whole = true;
+    for (const int column : layout_.keys) is_whole = is_whole && keep_part(lanes_[column].cells[row]);
+    keys.end_key(is_whole);
+  }
 }
 
 // Looks among the rows from `from_row` on, which [first, end) holds.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "onefold/core/query.hpp"
+#include "states/key_index.hpp"
 #include "tables/text/layout.hpp"
 #include "tables/text/number.hpp"
 #include "tables/text/quick_number.hpp"
@@ -56,6 +57,8 @@ class RowParser {
   std::optional<RowText> first_row;
   std::optional<RowText> last_row;
 
+  detail::KeyList keys;  // if the layout has any; a row that lacks a cell of its key has an empty one
+
   // Uses the numbers up.
   void for_each_column(const std::function<void(const ColumnRun&)>& use);
 
@@ -64,7 +67,8 @@ class RowParser {
 
  private:
   struct Lane {
-    double* values = nullptr;  // NaN where missing; null if the column is not read
+    double* values = nullptr;      // NaN where missing; null if the column is not read
+    const char** cells = nullptr;  // of a key column: where each starts, or null in a short row
     bool has_decimals = false;
     bool has_missing = false;
     bool has_word = false;
@@ -87,6 +91,8 @@ class RowParser {
   bool store_text(std::string_view text, std::size_t column);
   std::optional<CellNumber> read_any_number(std::string_view text, std::size_t column);
   void store(const CellNumber& number, std::size_t column);
+  bool keep_part(const char* start);
+  void keep_keys(std::int64_t from_row);
   void keep_end_rows(std::int64_t from_row, std::int64_t first_line, const char* first, const char* end,
                      std::int64_t offset);
 
@@ -104,6 +110,7 @@ class RowParser {
   std::int64_t newlines_ = 0;              // in the quotes of this row
   bool is_plain_;                          // every number that the quick parsers read stands for itself
   std::unique_ptr<const char*[]> starts_;  // of the rows, while their text is being parsed
+  std::unique_ptr<const char*[]> key_cells_;
   std::unique_ptr<double[]> values_;
   std::vector<Lane> lanes_;
   std::vector<std::vector<LongInteger>> long_integers_;  // those that a float64 may not hold
