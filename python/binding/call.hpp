@@ -76,6 +76,7 @@ class Call {
 void bind_calls(nb::module_& module);
 void bind_distributions(nb::module_& module);
 void bind_gpu_results(nb::module_& module);
+void bind_groups(nb::module_& module);
 void bind_pairs(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_summaries(nb::module_& module);

@@ -120,6 +120,7 @@ NB_MODULE(_core, module) {
   bind_gpu_results(module);
   bind_reductions(module);
   bind_distributions(module);
+  bind_groups(module);
   bind_summaries(module);
   bind_pairs(module);
 }

@@ -40,20 +40,6 @@ nb::list reduce(Call& call, const Array& x, MaybeArray weights, MaybeArray mask,
                       options_from(skip_nan, ddof, initial));
 }
 
-nb::list reduce_by_keys(Call& call, const Array& x, MaybeArray weights, MaybeArray mask, const Array& keys,
-                        bool are_labels, MaybeNumber groups, std::string_view name, MaybeText dtype,
-                        bool skip_nan, nb::handle ddof, MaybeNumber initial) {
-  Over over = over_axes(call, std::nullopt, false, mask);
-  over.kind = are_labels ? Over::Kind::groups : Over::Kind::segments;
-  over.keys = call.read(keys, are_labels ? "the labels" : "the offsets");
-  if (groups) over.group_count = integer_from(*groups, "groups");
-  if (are_labels && !groups)
-    call.without_gil([&](const Context& context) { over = with_group_count(call.name(), over, context); });
-  return plan_and_run(call, operands_of(call, x, weights, "the weights"), std::move(over),
-                      query_from(call.name(), name, x.view.type, weights, dtype),
-                      options_from(skip_nan, ddof, initial));
-}
-
 // Of two vectors, or with an axis along that.
 nb::list dot_product(Call& call, const Array& x, const Array& y, MaybeArray mask, std::optional<int64_t> axis,
                      MaybeText dtype, bool skip_nan) {
@@ -118,7 +104,6 @@ void bind_reductions(nb::module_& module) {
   module.def("reduce", reduce);
   module.def("reduce_small", reduce_small);
   module.def("reduce_capsule", reduce_capsule);
-  module.def("reduce_by_keys", reduce_by_keys);
   module.def("dot", dot_product);
 }
 

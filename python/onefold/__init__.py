@@ -16,7 +16,7 @@ from onefold._counts import all, any, count_nonzero
 from onefold._description import Description
 from onefold._devices import CpuInfo, GpuInfo, check_faults, cpu_info, gpus, has_gpu, why_no_gpu
 from onefold._extremes import argmax, argmin, max, min, ptp
-from onefold._grouped import group_reduce, segment_reduce
+from onefold._grouped import bincount, group_by, group_reduce, index_add, segment_reduce
 from onefold._histograms import histogram
 from onefold._moments import average, describe, kurtosis, mean, skew, std, sum, var
 from onefold._pair_searches import closest_pair, count_within, nearest, within
@@ -40,6 +40,7 @@ __all__ = [
     "argmax",
     "argmin",
     "average",
+    "bincount",
     "cdist",
     "check_faults",
     "closest_pair",
@@ -51,9 +52,11 @@ __all__ = [
     "describe",
     "dot",
     "gpus",
+    "group_by",
     "group_reduce",
     "has_gpu",
     "histogram",
+    "index_add",
     "kurtosis",
     "max",
     "mean",

@@ -96,6 +96,7 @@ def reduce_by_keys(
     keys: Array,
     are_labels: bool,
     groups: int | None,
+    axis: int | None,
     statistic: str,
     dtype: str | None,
     skip_nan: bool,
@@ -103,6 +104,27 @@ def reduce_by_keys(
     initial: float | None,
     /,
 ) -> list[Any]: ...
+def select_by_keys(
+    call: Call,
+    x: Array,
+    weights: Array | None,
+    mask: Array | None,
+    keys: Array,
+    are_labels: bool,
+    groups: int | None,
+    axis: int | None,
+    q: Sequence[float],
+    shape: Sequence[int],
+    method: str,
+    dtype: str | None,
+    skip_nan: bool,
+    /,
+) -> list[Any]: ...
+def index_add(call: Call, target: Array, index: Array, source: Array, axis: int, /) -> list[Any]: ...
+def bincount(call: Call, labels: Array, weights: Array | None, minlength: int, /) -> list[Any]: ...
+def label_numbers(call: Call, keys: Array, mask: Array | None, /) -> list[Any]: ...
+def label_rows(call: Call, rows: Array, /) -> list[Any]: ...
+def label_both(call: Call, first: Array, second: Array, /) -> list[Any]: ...
 def quantiles(
     call: Call,
     x: Array,

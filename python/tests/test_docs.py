@@ -35,6 +35,7 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual = (ROOT / "docs/python.md").read_text()
     assert_examples_run(manual.replace("```", ""), "python.md")
+    assert_examples_run((ROOT / "docs/groups.md").read_text().replace("```", ""), "groups.md")
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
 

@@ -79,7 +79,7 @@ CASES = [
     (ValueError, "NaN|nan", lambda: histogram([1, np.nan])),
     (ValueError, "1.5", lambda: quantile(X, [0.5, 1.5])),
     (TypeError, "q is 'half'", lambda: quantile(X, "half")),
-    (ValueError, "median.*argmax", lambda: onefold.group_reduce([1], [0], "median")),
+    (ValueError, "mode.*argmax", lambda: onefold.group_reduce([1], [0], "mode")),
     (ValueError, "labels are float64", lambda: onefold.group_reduce([1], [0.0])),
     (TypeError, "takes no dtype", lambda: onefold.segment_reduce([1], [0, 1], "max", dtype="f8")),
     (TypeError, "takes a Summary", lambda: onefold.Summary().merge(X)),

@@ -138,8 +138,8 @@ def test_files_and_chunks(lib, tmp_path):
 
 
 def test_errors_found_in_the_data(lib):
-    with pytest.raises(ValueError, match="label of element 1 is -1"):
-        call(lib, onefold.group_reduce, VECTOR[:2], np.array([0, -1]))
+    with pytest.raises(ValueError, match="label of element 1 is -2"):
+        call(lib, onefold.group_reduce, VECTOR[:2], np.array([0, -2]))
     with pytest.raises(ValueError, match="empty"):
         call(lib, onefold.min, VECTOR[:0])
     with pytest.raises(OverflowError, match="int32"):

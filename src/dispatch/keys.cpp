@@ -47,6 +47,16 @@ Over with_group_count(const char* name, Over over, const Context& context) {
   return over;
 }
 
+std::optional<size_t> keyed_axis(const char* name, const ArrayView& input, const Over& over) {
+  if (over.axes.size() > 1) throw ArgumentError(join(name, ": ", keys_role(over), " lie along one axis"));
+  if (over.axes.empty() && over.kind == Kind::groups) return std::nullopt;
+  return checked_axis(name, over.axes.empty() ? 0 : over.axes[0], input.shape.size());
+}
+
+std::string key_text(const ArrayView& keys, int64_t place, Stream stream) {
+  return integer_text(keys.type, read_key(keys, place, stream));
+}
+
 int64_t check_keys(const char* name, const ArrayView& input, const Over& over) {
   const ArrayView& keys = over.keys;
   if (over.keeps_dims) throw ArgumentError(join(name, ": keepdims goes only with axes"));
@@ -56,13 +66,16 @@ int64_t check_keys(const char* name, const ArrayView& input, const Over& over) {
   }
   const std::string shapes = join("; the input has shape ", shape_text(input.shape), " and ", keys_role(over),
                                   " ", shape_text(keys.shape));
-  if (over.kind == Kind::groups && keys.shape != input.shape) {
-    throw ArgumentError(join(name, ": each element needs one label", shapes));
+  const std::optional<size_t> axis = keyed_axis(name, input, over);
+  if (!axis && keys.shape != input.shape) {
+    throw ArgumentError(join(name, ": each element needs one label", shapes,
+                             keys.shape.size() == 1 ? ". Give the axis that they lie along" : ""));
   }
-  if (over.kind == Kind::segments &&
-      (input.shape.size() != 1 || keys.shape.size() != 1 || keys.shape[0] == 0)) {
+  if (axis && over.kind == Kind::groups && keys.shape != Shape{input.shape[*axis]})
+    throw ArgumentError(join(name, ": each row along axis ", *axis, " needs one label", shapes));
+  if (over.kind == Kind::segments && (keys.shape.size() != 1 || keys.shape[0] == 0)) {
     throw ArgumentError(
-        join(name, ": segments need one dimension, and one offset more than there are segments", shapes));
+        join(name, ": offsets are a vector, with one offset more than there are segments", shapes));
   }
   if (over.kind == Kind::segments) return keys.shape[0] - 1;
   const int64_t count = over.group_count.value_or(-1);
@@ -75,8 +88,8 @@ void refuse_key(const char* name, const Over& over, int64_t place, int64_t lengt
   const int64_t key = read_key(over.keys, place, stream);
   const std::string text = integer_text(over.keys.type, key);
   if (over.kind == Kind::groups) {
-    throw ArgumentError(
-        join(name, ": the label of element ", place, " is ", text, ", outside [0, ", *over.group_count, ")"));
+    throw ArgumentError(join(name, ": the label of ", over.axes.empty() ? "element " : "row ", place, " is ",
+                             text, ", outside [0, ", *over.group_count, ")"));
   }
   if (key < 0 || key > length) {
     throw ArgumentError(

@@ -2,6 +2,8 @@
 // one after it.
 #pragma once
 
+#include <string>
+
 #include "onefold/over.hpp"
 
 namespace onefold::detail {
@@ -12,10 +14,16 @@ inline bool has_keys(const Over& over) {
 
 const char* keys_role(const Over& over);
 
-// Returns the number of results. Throws ArgumentError unless the keys suit the input.
+// The axis that the keys lie along, or nothing if every element has a label.
+std::optional<size_t> keyed_axis(const char* name, const ArrayView& input, const Over& over);
+
+// Returns the number of groups or segments. Throws ArgumentError unless the keys suit the input.
 int64_t check_keys(const char* name, const ArrayView& input, const Over& over);
 
-// For the key at `place`, which a back end reported. `length` is the input's.
+// The key at `place`, in C order. Waits.
+std::string key_text(const ArrayView& keys, int64_t place, Stream stream);
+
+// For the key at `place`, which a back end reported. `length` is the number of rows.
 [[noreturn]] void refuse_key(const char* name, const Over& over, int64_t place, int64_t length,
                              Stream stream);
 

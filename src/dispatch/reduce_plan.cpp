@@ -14,8 +14,7 @@ namespace {
 
 // Weights of one dimension lie along the reduced axis if there is just one, as in numpy.average.
 ArrayView laid_out(const char* name, ArrayView weights, const Shape& shape, const Over& over) {
-  if (weights.shape.size() == 1 && shape.size() > 1 && over.kind == Over::Kind::axes &&
-      over.axes.size() == 1) {
+  if (weights.shape.size() == 1 && shape.size() > 1 && over.axes.size() == 1) {
     const size_t axis = checked_axis(name, over.axes[0], shape.size());
     if (weights.shape[0] != shape[axis] && weights.shape[0] != 1)
       throw ArgumentError(join(name, ": there are ", weights.shape[0], " weights, and axis ", axis, " has ",
@@ -66,6 +65,8 @@ ReducePlan::ReducePlan(const char* name, Operands operands, Over over, const Que
       is_reduced_(operands_.input.shape.size(), over_.kind != Over::Kind::axes) {
   const Shape& whole = operands_.input.shape;
   count_of(name, whole);
+  if (over_.kind == Over::Kind::segments && over_.axes.empty()) over_.axes = {0};
+  if (!over_.axes.empty()) is_reduced_.assign(whole.size(), false);
   for (const int64_t given : over_.axes) {
     const size_t axis = checked_axis(name, given, is_reduced_.size());
     if (is_reduced_[axis])
@@ -75,7 +76,9 @@ ReducePlan::ReducePlan(const char* name, Operands operands, Over over, const Que
   if (over_.mask) over_.mask = broadcast_mask(name, *over_.mask, whole);
   if (operands_.second) operands_.second = laid_out(name, *operands_.second, whole, over_);
   if (has_keys(over_)) {
-    shape_ = {check_keys(name, operands_.input, over_)};
+    const std::optional<size_t> axis = keyed_axis(name, operands_.input, over_);
+    shape_ = axis ? whole : Shape(1);
+    shape_[axis.value_or(0)] = check_keys(name, operands_.input, over_);
     return;
   }
   bool is_empty = false;

@@ -5,7 +5,6 @@
 
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
-#include "cpu/reduce/groups.hpp"
 #include "cpu/reduce/lines.hpp"
 #include "cpu/reduce/products.hpp"
 #include "cpu/reduce/whole.hpp"
@@ -16,6 +15,7 @@
 #include "dispatch/keys.hpp"
 #include "dispatch/view_summary.hpp"
 #include "dispatch/views.hpp"
+#include "groups/backend.hpp"
 #include "reduce/total.hpp"
 #include "select/method_names.hpp"
 
@@ -47,21 +47,20 @@ class ReduceRun {
   }
 
   void select(const std::vector<double>& q, QuantileMethod method, void* result) {
-    if (has_keys(over()))
-      throw ArgumentError(join(name_, ": quantiles go along axes, not by segment or by group"));
     check_quantiles(name_, q);
     check_method(name_, method, second() != nullptr);
     cross_bus();
     const Query& query = plan_.query_;
     cuda::Output array{result, size_of(query.rounded_type), count_of(name_, {std::ssize(q), count_})};
     deliver_to({&array, 1}, [&] {
-      if (array.count == 0) return;
+      if (array.count == 0 && !has_keys(over())) return;
       const QuantileOutputs outputs{q.data(),       std::ssize(q),      method,
                                     query.skip_nan, query.rounded_type, array.data};
-      if (second() != nullptr) return select_by_weight(outputs);
+      if (second() != nullptr || has_keys(over())) return select_with_checks(outputs);
       input().on_device ? cuda::quantiles(lines(false), outputs, context_.stream)
                         : cpu::quantiles(lines(false), outputs, threads_);
     });
+    throw_key_fault();
     if (faults_.weight.found())
       throw ArgumentError(join(name_, negative_weight(), "; a quantile takes none"));
   }
@@ -177,6 +176,7 @@ class ReduceRun {
   }
 
   void run_on_cpu(bool is_whole) const {
+    if (has_keys(over())) return reduce_keyed(name_, keyed_lines(), {outputs_}, false, context_);
     if (is_whole) {
       note(outputs_.paths, Path::whole);
       Totals totals = cpu::reduce(elements(), outputs_.query.pass(), threads_);
@@ -187,41 +187,42 @@ class ReduceRun {
       Sums sums = cpu::dot(all, threads_);
       return put_total(outputs_, sums);
     }
-    if (over().kind == Over::Kind::groups) return cpu::reduce_groups(all, {count_, {}}, outputs_, threads_);
     cpu::reduce_lines(all, outputs_, threads_);
   }
 
   void run_on_gpu(bool is_whole, const Outputs& outputs) const {
+    if (has_keys(over())) return reduce_keyed(name_, keyed_lines(), {outputs}, true, context_);
     if (is_whole) return cuda::reduce_whole(elements(), outputs, context_.stream);
     const Lines all = lines(outputs.query.wants_any(kOfPositions));
     if (is_dot_) return cuda::dot(all, outputs, context_.stream);
-    if (over().kind == Over::Kind::groups)
-      return cuda::reduce_groups(name_, all, {count_, {}}, outputs, context_);
     cuda::reduce_lines(all, outputs, context_.stream);
   }
 
-  void select_by_weight(const QuantileOutputs& quantiles) {
-    if (!input().on_device) return cpu::weighted_quantiles(lines(false), quantiles, faults_.weight, threads_);
+  // With weights or keys, which may be bad.
+  void select_with_checks(const QuantileOutputs& quantiles) {
+    const auto select = [&](Faults& faults) {
+      if (has_keys(over()))
+        return select_keyed(name_, keyed_lines(), quantiles, faults, input().on_device, context_);
+      input().on_device ? cuda::weighted_quantiles(lines(false), quantiles, &faults.weight, context_.stream)
+                        : cpu::weighted_quantiles(lines(false), quantiles, faults.weight, threads_);
+    };
+    if (!input().on_device) return select(faults_);
     // To what spoils the results after a deferred fault, they are as good as means.
     Outputs floats{
         {.rounded_type = quantiles.rounded_type}, input().type, Targets::only(quantiles.result), &faults_};
     floats.query.want(kMean);
-    cuda::catch_faults(name_, floats, quantiles.q_count * count_, context_, [&](const Outputs& out) {
-      cuda::weighted_quantiles(lines(false), quantiles, &out.faults->weight, context_.stream);
-    });
+    cuda::catch_faults(name_, floats, quantiles.q_count * count_, context_,
+                       [&](const Outputs& out) { select(*out.faults); });
   }
 
   Lines lines(bool in_c_order) const {
-    const ArrayView& keys = over().keys;
-    Lines all = plan_lines({name_, input(), plan_.is_reduced_, in_c_order || has_keys(over()), second(),
-                            mask(), over().kind == Over::Kind::groups ? &keys : nullptr});
-    if (over().kind == Over::Kind::segments) {
-      all.count = count_;
-      all.bounds = keys.data;
-      all.bound_type = keys.type;
-      all.bound_stride = keys.strides[0];
-    }
-    return all;
+    return plan_lines({name_, input(), plan_.is_reduced_, in_c_order, second(), mask()});
+  }
+
+  KeyedLines keyed_lines() const {
+    const std::optional<size_t> axis = keyed_axis(name_, input(), over());
+    return plan_keyed_lines({name_, input(), over().keys, over().kind == Over::Kind::groups,
+                             plan_.shape_[axis.value_or(0)], axis, second(), mask()});
   }
 
   // Waits for the stream.
@@ -262,9 +263,13 @@ class ReduceRun {
                 place_of(faults_.weight));
   }
 
-  void throw_faults() const {
+  void throw_key_fault() const {
     if (faults_.key.found())
-      refuse_key(name_, over(), faults_.key.place(), count_of(name_, input().shape), context_.stream);
+      refuse_key(name_, over(), faults_.key.place(), keyed_lines().rows(), context_.stream);
+  }
+
+  void throw_faults() const {
+    throw_key_fault();
     if (faults_.weight.found())
       throw ArgumentError(join(name_, negative_weight(), "; a variance takes none"));
     if (!faults_.overflow.found()) return;

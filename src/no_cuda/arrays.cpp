@@ -13,6 +13,7 @@ void deliver(const char*, span<const Extent>, span<Output>, const Context&, cons
 std::shared_ptr<void> allocate_array(const char*, const Extent&, size_t, Stream) { refuse_gpu(); }
 std::shared_ptr<void> allocate_scalar(Stream) { refuse_gpu(); }
 void copy_into(const char*, const Extent&, void*, const void*, size_t, Stream) { refuse_gpu(); }
+bool defers_faults(const Context&) { refuse_gpu(); }
 void catch_faults(const char*, const Outputs&, int64_t, const Context&,
                   const function<void(const Outputs&)>&) {
   refuse_gpu();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/host_memory.hpp"
+#include "cpu/groups/groups.hpp"
 #include "cpu/reduce/gather.hpp"
 #include "cpu/threads.hpp"
 
@@ -54,9 +55,11 @@ void for_each_batch(const Lines& lines, const Grouping& grouping, int words, Fau
     batch.seconds = seconds == nullptr ? nullptr : part_of(seconds, lines.second_type).data;
     batch.all_found =
         dispatch([&]<Isa kIsa>() { return find_states<kIsa>(grouping, words, labels, batch.starts); });
-    if (!batch.all_found && grouping.binning.bins == 0)
-      return fault.report(
-          run.step(batch.first + (std::find(batch.starts, batch.starts + labels.count, -1) - batch.starts)));
+    for (int k = 0; !batch.all_found && grouping.binning.bins == 0 && k < labels.count; ++k) {
+      if (batch.starts[k] < 0 &&
+          !is_no_group(labels.type, integer_of(labels.type, load_bits(labels.type, labels.data, k))))
+        return fault.report(run.step(batch.first + k));
+    }
     use(batch);
   }
 }
@@ -151,13 +154,29 @@ void reduce_with(const Layout& layout, const Lines& lines, const Grouping& group
   });
 }
 
+bool reduce_within(int64_t most_bytes, const Lines& lines, const Grouping& grouping, const Outputs& outputs,
+                   int threads, const FinishSums& finish) {
+  bool fits = false;
+  visit_layout(
+      lines, outputs.query, [&](Role role) { return range_of(lines, role, threads); },
+      [&](const auto& layout) {
+        fits = 8 * grouping.count * layout.words() <= most_bytes;
+        if (fits) reduce_with(layout, lines, grouping, outputs, threads, finish);
+      });
+  return fits;
+}
+
 }  // namespace
 
 void reduce_groups(const Lines& lines, const Grouping& grouping, const Outputs& outputs, int threads,
                    const FinishSums& finish) {
-  visit_layout(
-      lines, outputs.query, [&](Role role) { return range_of(lines, role, threads); },
-      [&](const auto& layout) { reduce_with(layout, lines, grouping, outputs, threads, finish); });
+  reduce_within(INT64_MAX, lines, grouping, outputs, threads, finish);
+}
+
+bool reduce_in_states(const char* /*operation*/, const KeyedLines& keyed, const Outputs& outputs,
+                      const Context& context) {
+  return reduce_within(keyed.most_state_bytes(sizeof *keyed.order), keyed.lines, {keyed.groups, {}}, outputs,
+                       thread_count(context.threads), {});
 }
 
 }  // namespace onefold::cpu

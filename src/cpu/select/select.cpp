@@ -189,8 +189,9 @@ uint64_t Selection::result(size_t k, DType rounded) const {
 }
 
 void share_lines(const Lines& lines, int threads, const std::function<void(int64_t, int64_t, int)>& use) {
-  const bool nested = lines.count < 4 * threads && lines.length >= 16 * kTaskElements;
-  const int64_t batch = std::max<int64_t>(kTaskElements / (lines.length + 16), 1);
+  const int64_t length = lines.bounds != nullptr ? lines.length / lines.count : lines.length;
+  const bool nested = lines.count < 4 * threads && length >= 16 * kTaskElements;
+  const int64_t batch = std::max<int64_t>(kTaskElements / (length + 16), 1);
   parallel_for(divide_up(lines.count, batch), nested ? 1 : threads, [&](int /*worker*/, int64_t task) {
     use(task * batch, std::min((task + 1) * batch, lines.count), nested ? threads : 1);
   });
@@ -200,10 +201,10 @@ void quantiles(const Lines& lines, const QuantileOutputs& outputs, int threads) 
   share_lines(lines, threads, [&](int64_t first, int64_t end, int line_threads) {
     LineSelector selector(lines, outputs);
     for (int64_t k = first; k < end; ++k) {
-      if (lines.length <= kCopiedLine) {
-        selector.select_in_copy(lines.line(k));
+      if (const Line line = lines.line(k); line.length() <= kCopiedLine) {
+        selector.select_in_copy(line);
       } else {
-        selector.select_by_digits(lines.line(k), line_threads, kCounterBytes / (threads / line_threads));
+        selector.select_by_digits(line, line_threads, kCounterBytes / (threads / line_threads));
       }
     }
   });

@@ -15,13 +15,11 @@ using Table = std::vector<int64_t>;
 class WeightedSelector {
  public:
   WeightedSelector(const Lines& lines, const QuantileOutputs& outputs, int threads)
-      : lines_(lines),
-        out_(outputs),
-        gatherer_(lines),
-        tables_(workers_for(lines.line(0), threads)),
-        passes_(WeightedSearch::most_passes(lines)) {}
+      : lines_(lines), out_(outputs), gatherer_(lines), tables_(workers_for(lines.line(0), threads)) {}
 
   void select(const Line& line, Fault& negative_weight) {
+    lines_.length = line.length();  // which sizes the search's tables, and differs among segments
+    passes_.resize(WeightedSearch::most_passes(lines_));
     for (Pass& pass : passes_) pass.table.clear();
     for (int64_t k = 0; k < out_.q_count; ++k) {
       search_.start();
@@ -80,7 +78,7 @@ class WeightedSelector {
     }
   }
 
-  const Lines& lines_;
+  Lines lines_;
   const QuantileOutputs& out_;
   Gatherer gatherer_;
   std::vector<Table> tables_;  // for each worker

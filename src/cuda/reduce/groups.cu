@@ -5,10 +5,10 @@
 #include <bit>
 
 #include "cuda/arrays.hpp"
+#include "cuda/groups/groups.hpp"
 #include "cuda/reduce/atomic_update.cuh"
 #include "cuda/reduce/batch.cuh"
 #include "cuda/reduce/hot_keys.cuh"
-#include "cuda/runtime/scratch.hpp"
 #include "reduce/group_table.hpp"
 
 namespace onefold::cuda {
@@ -99,7 +99,8 @@ struct Members {
     values.for_each([&](int k) {
       const int64_t index = first + (k * kWarps * kWarp);
       if (job.grouping.holds(groups[k])) return use(groups[k], values[k], seconds[k], index);
-      if (job.grouping.binning.bins == 0) job.outputs.faults->key.report(index);
+      if (job.grouping.binning.bins == 0 && !is_no_group(job.lines.key_type, groups[k]))
+        job.outputs.faults->key.report(index);
     });
   }
 
@@ -289,23 +290,39 @@ void reduce_with(GroupJob<Layout> job, Stream stream, const FinishSums& finish) 
   Kernel<Job>(put_kernel<Layout>, kPutWarps<Layout>).launch_warps(group_warps, job, stream);
 }
 
-}  // namespace
-
-void reduce_groups(const char* operation, const Lines& lines, Grouping grouping, const Outputs& outputs,
-                   const Context& context, const FinishSums& finish) {
+bool reduce_within(int64_t most_bytes, const char* operation, const Lines& lines, Grouping grouping,
+                   const Outputs& outputs, const Context& context, const FinishSums& finish) {
   const Stream stream = context.stream;
   const size_t edges = grouping.binning.bins > 0 ? grouping.binning.bins + 1 : 0;
   const auto starts = Scratch<double>::copy_of(operation, {grouping.binning.starts, edges}, stream);
   grouping.binning.starts = starts.data();
   // A call that cannot wait for the data's range has digits for any.
   const bool may_wait = !defers_faults(context);
+  bool fits = false;
   visit_layout(
       lines, outputs.query,
       [&](Role role) { return may_wait ? range_of(operation, lines, role, stream) : MagnitudeRange::any(); },
       [&]<class Layout>(const Layout& layout) {
-        reduce_with(GroupJob<Layout>{lines, lines.line(0), grouping, outputs, layout, nullptr, 0, 0}, stream,
-                    finish);
+        fits = 8 * grouping.count * layout.words() <= most_bytes;
+        if (fits)
+          reduce_with(GroupJob<Layout>{lines, lines.line(0), grouping, outputs, layout, nullptr, 0, 0},
+                      stream, finish);
       });
+  return fits;
+}
+
+}  // namespace
+
+void reduce_groups(const char* operation, const Lines& lines, Grouping grouping, const Outputs& outputs,
+                   const Context& context, const FinishSums& finish) {
+  reduce_within(INT64_MAX, operation, lines, grouping, outputs, context, finish);
+}
+
+bool reduce_in_states(const char* operation, const KeyedLines& keyed, const Outputs& outputs,
+                      const Context& context) {
+  constexpr int kSortBytes = 16;  // a label and a row's number, twice
+  return reduce_within(keyed.most_state_bytes(kSortBytes), operation, keyed.lines, {keyed.groups, {}},
+                       outputs, context, {});
 }
 
 }  // namespace onefold::cuda

@@ -32,7 +32,7 @@ TEST_P(Groups, WholeBatches) {
     }
   }
   vector<int> labels(9000);
-  labels[600] = -1;
+  labels[600] = -2;
   const Data<float> x(on_gpu(), vector<float>(9000, 1));
   EXPECT_TRUE(contains(message_of<ArgumentError>([&] { sum(x(), groups(Data<int>(on_gpu(), labels)(), 3)); }),
                        "600"));

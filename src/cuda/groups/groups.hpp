@@ -1,0 +1,28 @@
+// The GPU's GroupBackend. Only the first two wait, and not where faults are deferred.
+#pragma once
+
+#include "cuda/runtime/scratch.hpp"
+#include "groups/backend.hpp"
+
+namespace onefold::cuda {
+
+bool sum_in_table(const detail::KeyedLines& keyed, const detail::SumOutput& output,
+                  const detail::Context& context);
+bool reduce_in_states(const char* operation, const detail::KeyedLines& keyed, const detail::Outputs& outputs,
+                      const detail::Context& context);
+std::shared_ptr<void> sort_rows(detail::KeyedLines& keyed, detail::Fault& fault,
+                                const detail::Context& context);
+void sum_sorted_rows(const detail::KeyedLines& keyed, const detail::SumOutput& output,
+                     const detail::Context& context);
+void reduce_in_stages(const detail::KeyedLines& keyed, const detail::Outputs& outputs,
+                      const detail::Context& context);
+void select_in_groups(const detail::KeyedLines& keyed, const detail::QuantileOutputs& outputs,
+                      detail::Faults& faults, const detail::Context& context);
+
+// A thread for each of `count` items, of a kernel that strides over the grid.
+template <class Job>
+void launch_for_each(void (*function)(Job), std::int64_t count, const Job& job, Stream stream) {
+  Kernel<Job>(function, 8).launch_warps(detail::divide_up<std::int64_t>(count, 32), job, stream);
+}
+
+}  // namespace onefold::cuda
