@@ -113,11 +113,16 @@ struct Rows {
 char* bytes_of(const Array& array) { return static_cast<char*>(const_cast<void*>(array.view.data)); }
 int64_t count_in(const Array& array) { return count_of("an Arrow column", array.view.shape); }
 
-Array filled(DType type, Shape shape, int byte) {
+Array allocated(DType type, Shape shape) {
   const int64_t count = count_of("an Arrow column", shape);
   const auto memory = allocate_on_host(static_cast<double>(count) * size_of(type), "reading an Arrow column");
-  if (count > 0) std::memset(memory.get(), byte, count * size_of(type));
   return {reshape({memory.get(), count, type}, std::move(shape)), Device::cpu(), false, memory};
+}
+
+Array filled(DType type, Shape shape, int byte) {
+  Array array = allocated(type, std::move(shape));
+  std::fill_n(bytes_of(array), count_in(array) * size_of(type), static_cast<char>(byte));
+  return array;
 }
 
 // A bool for each row.
@@ -130,7 +135,7 @@ Array unpacked(const Rows& rows, int buffer) {
   const auto* bits = static_cast<const uint8_t*>(rows.chunk.buffers[buffer]) + (rows.start() / 8);
   const int64_t skipped = rows.start() % 8;
   const int64_t bytes = divide_up<int64_t>(skipped + rows.count, 8);
-  Array flags = filled(DType::boolean, {8 * bytes}, 0);
+  Array flags = allocated(DType::boolean, {8 * bytes});
   char* to = bytes_of(flags);
   for (int64_t k = 0; k < bytes; ++k) std::memcpy(to + (8 * k), kBoolsOfByte[bits[k]].data(), 8);
   flags.view = {to + skipped, DType::boolean, {rows.count}, {1}};

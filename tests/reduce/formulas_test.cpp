@@ -153,6 +153,18 @@ TEST_P(Formulas, OneOfEach) {
   }
 }
 
+// The CPU reads these in place.
+TEST_P(Formulas, FloatsInWholeVectors) {
+  for (const string& name : all_names()) {
+    for (const Kind kind : all_kinds()) {
+      const Shape shape = {pick<int64_t>({2, 9}, random), 2, pick<int64_t>({7, 19}, random)};
+      check(name, random() % 2 == 0 ? DType::float32 : DType::float64, kind, shape,
+            static_cast<int>(random() % 4), false);
+      if (HasFailure()) return;
+    }
+  }
+}
+
 // Lines that threads and blocks share, also when they are redone.
 TEST_P(Formulas, LongLines) {
   check("mean", DType::float32, Kind::positive, {1, 1, 300'000}, 0, false);

@@ -32,19 +32,39 @@ TEST_P(FastPaths, OrdinaryDataIsNeverRedone) {
   expect(Path::rows, Path::fast_axes, [&] { mean(singles({64, 512}), axes(1)); });
   expect(Path::rows, Path::fast_axes, [&] { argmax(doubles({64, 512}), axes(1)); });
   expect(Path::columns, Path::teams, [&] { sum(doubles({64, 512}), axes(0)); });
-  expect(Path::side_by_side, Path::fast_axes, [&] { var(singles({-1, 32}), axes(1)); });
-  expect(Path::side_by_side, Path::teams, [&] { onefold::std(doubles({-1, 32}), axes(1)); });
+  expect(Path::rows, Path::fast_axes, [&] { var(singles({-1, 32}), axes(1)); });
+  expect(Path::rows, Path::teams, [&] { onefold::std(doubles({-1, 32}), axes(1)); });
   expect(Path::rows, Path::prefix_sums, [&] { sum(singles(), segments(offsets())); });
   for (const int axis : {0, 1}) {
     expect(Path::terms, Path::teams,
            [&] { var(weighted(doubles({64, 512}), singles({64, 512})), axes(axis)); });
-    expect(Path::terms, Path::teams, [&] { skew(singles({64, 512}), axes(axis)); });
-    expect(Path::terms, Path::teams, [&] { kurtosis(doubles({64, 512}), axes(axis)); });
-    expect(Path::terms, Path::teams, [&] { count_nonzero(doubles({64, 512}), axes(axis)); });
+    const Path tiles = axis == 0 ? Path::columns : Path::rows;
+    expect(tiles, Path::teams, [&] { skew(doubles({64, 512}), axes(axis)); });
+    expect(tiles, Path::teams, [&] { mean(weighted(singles({64, 512}), singles({64, 512})), axes(axis)); });
+    // So small a skewness cancels more than the CPU's first, plain sums of float32 allow.
+    EXPECT_EQ(paths_of(on_gpu(), [&] { skew(singles({64, 512}), axes(axis)); }).count(Path::exact), 0);
+    expect(tiles, Path::teams, [&] { kurtosis(doubles({64, 512}), axes(axis)); });
+    expect(tiles, Path::teams, [&] { count_nonzero(doubles({64, 512}), axes(axis)); });
   }
   EXPECT_EQ(
       paths_of(on_gpu(), [&] { mean(weighted(singles(), doubles()), groups(labels())); }).count(Path::exact),
       0);
+}
+
+TEST_P(FastPaths, TheCpuReadsFloatsInPlace) {
+  if (on_gpu()) GTEST_SKIP() << "these are the CPU's ways";
+  const Data<float> x(false, between_one_and_two<float>(64 * 512));
+  const Data<std::uint8_t> mask(false, vector<std::uint8_t>(64 * 512, 1));
+  const Shape images = {4, 8, 32, 32};
+  const auto expect = [](Path path, const std::function<void()>& call) {
+    EXPECT_EQ(paths_of(false, call), Paths{path});
+  };
+  expect(Path::rows, [&] { mean(x(images), axes(Shape{0, 2, 3})); });
+  expect(Path::columns, [&] { norm(x(images), axes(Shape{0, 2})); });
+  expect(Path::rows, [&] { mean(x(), all_axes().where(mask())); });
+  expect(Path::columns, [&] { mean(x(images), axes(0), {.skip_nan = true}); });
+  expect(Path::rows, [&] { vecdot(x(images), x(images)); });
+  expect(Path::side_by_side, [&] { describe(x(images), axes(3)); });
 }
 
 TEST_P(FastPaths, WhatCancelsIsRedone) {

@@ -71,6 +71,10 @@ void transpose(const Transposition shape, const char* from, char* to) {
 void Transposition::copy(const void* from, void* to) const {
   const auto* source = static_cast<const char*>(from);
   auto* target = static_cast<char*>(to);
+  if (columns == 1 && stride == 1) {
+    std::memcpy(target, source, rows * size);
+    return;
+  }
   switch (size) {
     case 1: return transpose<uint8_t>(*this, source, target);
     case 2: return transpose<uint16_t>(*this, source, target);

@@ -1,14 +1,13 @@
-// Cuts lines into tiles and shares them among threads. Short lines, rows and sums of floats go to kernels
-// with a small state; all else is gathered into runs for the whole-array kernels.
+// Shares lines among threads. Floats go to tiles.hpp first. Short lines and rows go to kernels with a small
+// state; all else is gathered into runs for the whole-array kernels.
 #include "cpu/reduce/lines.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <memory>
-#include <numeric>
 #include <ranges>
 
 #include "cpu/reduce/terms.hpp"
+#include "cpu/reduce/tiles.hpp"
 #include "cpu/reduce/whole.hpp"
 #include "cpu/stop.hpp"
 #include "cpu/threads.hpp"
@@ -20,12 +19,7 @@ using namespace detail;
 namespace {
 
 constexpr int64_t kTaskElements = 1 << 18;
-constexpr int kGatheredColumns = 64;
-
-bool is_float_sum(const LineJob& job) {
-  return job.pass == Pass::sum && job.lines.is_regular() &&
-         (job.lines.type == DType::float32 || job.lines.type == DType::float64);
-}
+constexpr int kGatheredColumns = Tiles::kMostRedone;
 
 void each_line(const LineJob& job, int64_t first, int64_t end) {
   if (job.pass == Pass::terms) return reduce_terms_of_each(job, first, end);
@@ -58,6 +52,27 @@ bool reduce_with(const LineJob& job, const Line& line) {
   return put_if_certain(state, lines, line, job.outputs);
 }
 
+// Adds part of a line, and of the `columns - 1` lines beside it, to their totals.
+void add_lines(const LineJob& job, Gatherer& gatherer, const Line& part, int columns, Totals* totals) {
+  const Lines& lines = job.lines;
+  const Offsets step = lines.reduced.loops[0].stride;
+  if (job.pass != Pass::sum || columns > 1 || lines.reduced.depth > 1 || step.input != 1 || step.mask != 1) {
+    return gatherer.for_each_run(part, columns, [&](int column, const Run& run) {
+      poll_stop();
+      add_run(run, job.pass, totals[column]);
+    });
+  }
+  for (int64_t number = 0; number * kTaskElements < part.length(); ++number) {
+    poll_stop();
+    const Line piece = part.piece(number, kTaskElements);
+    const Offsets at = piece.start.moved(piece.first, step);
+    const Elements run{static_cast<const char*>(lines.data) + (at.input * size_of(lines.type)),
+                       piece.length(), lines.type};
+    dispatch([&]<Isa kIsa>() { add_masked<kIsa>(run, lines.mask + at.mask, *totals); });
+    totals->sums.values.carry();
+  }
+}
+
 // `columns` neighbouring lines from line `first` on.
 void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads) {
   if (job.pass == Pass::terms) return reduce_terms_together(job, first, columns, threads);
@@ -68,9 +83,7 @@ void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads
   std::vector<Totals> totals(static_cast<size_t>(workers) * columns, Totals::none());
   std::vector<Gatherer> gatherers(workers, Gatherer(job.lines));
   parallel_for(pieces, threads, [&](int worker, int64_t piece) {
-    gatherers[worker].for_each_run(line.piece(piece, rows), columns, [&](int column, const Run& run) {
-      add_run(run, job.pass, totals[(worker * columns) + column]);
-    });
+    add_lines(job, gatherers[worker], line.piece(piece, rows), columns, &totals[worker * columns]);
   });
   for (int column = 0; column < columns; ++column) {
     for (int worker = 1; worker < workers; ++worker)
@@ -85,54 +98,9 @@ void reduce_columns(const LineJob& job, int64_t first, int columns, int threads)
   reduce_gathered(job, first, columns, threads);
 }
 
-void merge_column(const ColumnSums& from, int column, ColumnSums& to, int target) {
-  Estimate sum{to.high[target], to.low[target], to.lost[target]};
-  sum.merge({from.high[column], from.low[column], from.lost[column]});
-  to.high[target] = sum.high;
-  to.low[target] = sum.low;
-  to.lost[target] = sum.lost;
-}
-
-void sum_float_columns(const LineJob& job, int64_t first, int columns, int threads) {
-  const Lines& lines = job.lines;
-  const Line line = lines.line(first);
-  const int size = size_of(lines.type);
-  note(job.outputs.paths, Path::columns);
-  // The rows of a narrow matrix are taken several at a time, to fill whole vectors.
-  const bool narrow = lines.stride() == columns && columns < 128 && lines.length >= 1024;
-  const int stacked = narrow ? std::lcm(columns, columns < 16 ? 64 : 16) / columns : 1;
-  const int width = columns * stacked;
-  const Line rows{line.start, 0, lines.length / stacked};
-  const int64_t step = kTaskElements / width / 8 * 8;
-  const int64_t pieces = divide_up(rows.length(), step);
-  const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads));
-  const auto sums = std::make_unique_for_overwrite<ColumnSums[]>(workers);
-  for (int worker = 0; worker < workers; ++worker) {
-    for (double* field : {sums[worker].high, sums[worker].low, sums[worker].lost})
-      std::fill_n(field, width, 0);
-  }
-  const auto add = [&](int64_t row, int64_t count, int together, ColumnSums& to) {
-    const char* data =
-        static_cast<const char*>(lines.data) + ((line.start.input + (row * lines.stride())) * size);
-    const ColumnBlock block{data, count, lines.stride() * together, columns * together};
-    dispatch([&]<Isa kIsa>() { add_columns<kIsa>(job, block, to); });
-  };
-  parallel_for(pieces, threads, [&](int worker, int64_t number) {
-    const Line piece = rows.piece(number, step);
-    add(piece.first * stacked, piece.length(), stacked, sums[worker]);
-  });
-  if (const int64_t left = lines.length % stacked; left > 0) add(lines.length - left, left, 1, sums[0]);
-  for (int worker = 0; worker < workers; ++worker) {
-    for (int k = worker == 0 ? columns : 0; k < width; ++k)
-      merge_column(sums[worker], k, sums[0], k % columns);
-  }
-  // A cache line's worth at a time, which costs no more to redo than one column.
-  for (int column = 0; column < columns; column += 16) {
-    const int end = std::min(column + 16, columns);
-    if (dispatch([&]<Isa kIsa>() { return put_columns<kIsa>(job, line, sums[0], column, end); })) continue;
-    note(job.outputs.paths, Path::reread);
-    reduce_columns(job, first + column, end - column, threads);
-  }
+void reduce_rows(const LineJob& job, int64_t first, int rows, int threads) {
+  if (threads == 1) return each_line(job, first, first + rows);
+  for (int row = 0; row < rows; ++row) reduce_gathered(job, first + row, 1, threads);
 }
 
 // Few large tasks run one after another, each on all threads; otherwise each has one thread.
@@ -147,16 +115,13 @@ void share(int64_t tasks, int64_t task_elements, int threads, const std::functio
 
 void reduce_across(const LineJob& job, int threads) {
   const Lines& lines = job.lines;
-  const bool float_sums = is_float_sum(job) && lines.kept.loops[0].stride.input == 1 &&
-                          !job.outputs.query.skip_nan && lines.kept.loops[0].length * lines.length >= 256;
   const int64_t width = lines.kept.loops[0].length;
-  const int64_t tile = std::min<int64_t>(width, float_sums ? ColumnSums::kMostColumns : kGatheredColumns);
+  const int64_t tile = std::min<int64_t>(width, kGatheredColumns);
   const int64_t tiles = divide_up(width, tile);
   share(lines.count / width * tiles, tile * lines.length, threads, [&](int64_t task, int inner_threads) {
     const int64_t column = task % tiles * tile;
     const auto columns = static_cast<int>(std::min(tile, width - column));
-    (float_sums ? sum_float_columns : reduce_columns)(job, (task / tiles * width) + column, columns,
-                                                      inner_threads);
+    reduce_columns(job, (task / tiles * width) + column, columns, inner_threads);
   });
 }
 
@@ -168,6 +133,16 @@ void reduce_along(const LineJob& job, int threads) {
           if (inner_threads > 1) return reduce_gathered(job, task, 1, inner_threads);
           each_line(job, task * batch, std::min((task + 1) * batch, lines.count));
         });
+}
+
+void reduce_tiles(const Tiles& tiles, const Lines& lines, int threads) {
+  const int64_t count = divide_up<int64_t>(lines.count, tiles.lines_in_each());
+  const int64_t elements = std::min<int64_t>(lines.count, tiles.lines_in_each()) * lines.length;
+  const int64_t batch = std::max<int64_t>(kTaskElements / elements, 1);
+  const Tiles::Redo redo = runs_across(lines) ? reduce_columns : reduce_rows;
+  share(divide_up(count, batch), batch * elements, threads, [&](int64_t task, int inner_threads) {
+    tiles.reduce(task * batch, std::min((task + 1) * batch, count), inner_threads, redo);
+  });
 }
 
 bool bounds_are_sound(const Lines& lines, Fault& fault, int threads) {
@@ -229,16 +204,15 @@ void reduce_line(const LineJob& job, const Line& line) {
   if (line.length() <= kShortLine / 2 && reduce(job, line)) return;
   note(job.outputs.paths, Path::exact);
   Totals totals = Totals::none();
-  Gatherer(job.lines).for_each_run(line, 1, [&](int /*column*/, const Run& run) {
-    poll_stop();
-    add_run(run, job.pass, totals);
-  });
+  Gatherer gatherer(job.lines);
+  add_lines(job, gatherer, line, 1, &totals);
   put_totals(job.outputs, line.start.result, totals);
 }
 
 void reduce_lines(const Lines& lines, const Outputs& outputs, int threads) {
   const LineJob job{lines, outputs, outputs.query.pass()};
   if (lines.bounds != nullptr) return reduce_segments(job, threads);
+  if (const Tiles tiles(job, threads); tiles.serve()) return reduce_tiles(tiles, lines, threads);
   runs_across(lines) ? reduce_across(job, threads) : reduce_along(job, threads);
 }
 

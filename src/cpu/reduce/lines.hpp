@@ -42,27 +42,4 @@ void sum_rows(const LineJob& job, std::int64_t first, std::int64_t end);
 template <Isa kIsa>
 void search_rows(const LineJob& job, std::int64_t first, std::int64_t end);
 
-// The Estimates of neighbouring float32 or float64 columns, field by field.
-struct ColumnSums {
-  static constexpr int kMostColumns = 2048;
-
-  alignas(64) double high[kMostColumns];
-  alignas(64) double low[kMostColumns];
-  alignas(64) double lost[kMostColumns];
-};
-
-struct ColumnBlock {
-  const void* data;
-  std::int64_t rows;
-  std::int64_t stride;
-  int columns;
-};
-
-template <Isa kIsa>
-void add_columns(const LineJob& job, const ColumnBlock& block, ColumnSums& sums);
-
-// Writes columns [first, end), of which column 0 is `line`. False if any of them is in doubt.
-template <Isa kIsa>
-bool put_columns(const LineJob& job, const detail::Line& line, const ColumnSums& sums, int first, int end);
-
 }  // namespace onefold::cpu

@@ -15,4 +15,8 @@ template <Isa kIsa>
 void accumulate_with(const detail::Elements& run, std::int64_t position, detail::Pass pass,
                      detail::Totals& totals);
 
+// The same for the sum of the elements whose byte of `mask` is not 0.
+template <Isa kIsa>
+void add_masked(const detail::Elements& run, const std::uint8_t* mask, detail::Totals& totals);
+
 }  // namespace onefold::cpu

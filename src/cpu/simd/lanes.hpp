@@ -85,3 +85,25 @@ template <>
 struct onefold::detail::LanesFor<onefold::cpu::Vector<double>> {
   using Type = cpu::SimdLanes<double>;
 };
+
+namespace onefold::cpu {
+namespace {
+
+// As round_if_certain(): returns the nearest values of `type`, and clears the lanes of `certain` that are in
+// doubt.
+ONEFOLD_INLINE Vector<double> rounded_lanes(DType type, const Estimated<Vector<double>>& value,
+                                            Vector<int64_t>& certain) {
+  const auto nearest = [&](Vector<double> low) {
+    const Vector<double> alike = rounding_alike(type, value.high, low);
+    return type == DType::float64 ? alike
+                                  : to_doubles(__builtin_convertvector(alike, Vector<float, kLanes<double>>));
+  };
+  const Vector<double> margin = margin_of(value);
+  const Vector<double> result = nearest(value.low + margin);
+  certain &= is_in_range(value) &
+             (bit_cast<Vector<int64_t>>(result) == bit_cast<Vector<int64_t>>(nearest(value.low - margin)));
+  return result;
+}
+
+}  // namespace
+}  // namespace onefold::cpu

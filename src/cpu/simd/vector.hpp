@@ -48,11 +48,16 @@ ONEFOLD_INLINE V load(const void* from) {
   return vector;
 }
 
-// Fewer elements than a vector has lanes; the other lanes are 0, and their memory is not touched.
+template <class V>
+ONEFOLD_INLINE void store(void* to, const V& vector) {
+  __builtin_memcpy(to, &vector, sizeof vector);
+}
+
+// At most as many elements as a vector has lanes; the other lanes are 0, and their memory is not touched.
 template <class Lane>
 ONEFOLD_INLINE Vector<Lane> load_first(const void* from, int count) {
 #if defined(ONEFOLD_TARGET_AVX512)
-  return bit_cast<Vector<Lane>>(_mm512_maskz_loadu_epi8((uint64_t{1} << (count * sizeof(Lane))) - 1, from));
+  return bit_cast<Vector<Lane>>(_mm512_maskz_loadu_epi8(_bzhi_u64(~0ULL, count * sizeof(Lane)), from));
 #else
 #if defined(ONEFOLD_TARGET_AVX2)
   if constexpr (sizeof(Lane) >= 4) {
@@ -73,6 +78,18 @@ ONEFOLD_INLINE Vector<Lane, kCount / 2> half_of(Vector<Lane, kCount> lanes, int 
   Vector<Lane, kCount / 2> halves[2];
   __builtin_memcpy(halves, &lanes, sizeof lanes);
   return half == 0 ? halves[0] : halves[1];
+}
+
+// Lane k is lane `place(k)` of the two vectors end to end, each of kCount lanes.
+template <int kCount, class V, class Place>
+ONEFOLD_INLINE V shuffled(V a, V b, Place /*place*/) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, Place{}(kLane)...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){Place{}(kLane)...});
+#endif
+  }(std::make_integer_sequence<int, kCount>{});
 }
 
 // By halves, which is shorter than one lane after another.
@@ -157,6 +174,33 @@ ONEFOLD_INLINE Vector<float> load_floats(const T* from) {
   }
 }
 
+// As load_first().
+template <NarrowFloat T>
+ONEFOLD_INLINE Vector<float> load_floats(const T* from, int count) {
+  if constexpr (sizeof(T) == 4) {
+    return load_first<float>(from, count);
+  } else {
+    return to_floats<T>(half_of<uint16_t>(load_first<uint16_t>(from, count), 0));
+  }
+}
+
+// The first bytes, each in a lane of 32 or 64 bits.
+template <class V>
+ONEFOLD_INLINE V bytes_to_lanes(Vector<uint8_t, 16> bytes) {
+  V lanes = {};
+  [[maybe_unused]] constexpr bool kNarrow = sizeof(lanes[0]) == 4;
+#if defined(ONEFOLD_TARGET_AVX512)
+  lanes = bit_cast<V>(kNarrow ? _mm512_maskz_cvtepu8_epi32(0xffff, bit_cast<__m128i>(bytes))
+                              : _mm512_maskz_cvtepu8_epi64(0xff, bit_cast<__m128i>(bytes)));
+#elif defined(ONEFOLD_TARGET_AVX2)
+  lanes = bit_cast<V>(kNarrow ? _mm256_cvtepu8_epi32(bit_cast<__m128i>(bytes))
+                              : _mm256_cvtepu8_epi64(bit_cast<__m128i>(bytes)));
+#else
+  for (int k = 0; k < (kNarrow ? 4 : 2); ++k) lanes[k] = bytes[k];
+#endif
+  return lanes;
+}
+
 template <class V>
 ONEFOLD_INLINE V lane_fma(V a, V b, V c) {
   [[maybe_unused]] constexpr bool kSingle = sizeof(a[0]) == 4;
@@ -217,12 +261,13 @@ ONEFOLD_INLINE void each_bit(uint32_t bits, Visit visit) {
 // The hardware's own prefetcher stops at each page, and falls behind a loop that also computes.
 constexpr int kPrefetchBytes = 4096;
 
-template <int kBytes>
-ONEFOLD_INLINE void prefetch_ahead(const void* from, int distance = kPrefetchBytes) {
+template <int kBytes, int kLocality = 3>
+ONEFOLD_INLINE void prefetch_ahead(const void* from, int64_t distance = kPrefetchBytes) {
   for (int line = 0; line < kBytes; line += 64) {
     // An integer sum, since the address may lie past the array.
     const auto address = reinterpret_cast<std::uintptr_t>(from) + distance + line;
-    __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);
   }
 }
 

@@ -16,11 +16,6 @@ constexpr int kStep = 2 * kLanes<double>;
 // At least this far ahead, the rows that come later in sorted order are fetched.
 constexpr int kAheadBytes = 8192;
 
-template <class V>
-ONEFOLD_INLINE void store(void* to, V vector) {
-  __builtin_memcpy(to, &vector, sizeof vector);
-}
-
 template <class T>
 ONEFOLD_INLINE Doubles load_any_floats(const T* from) {
   if constexpr (sizeof(T) == 2) {

@@ -1,8 +1,9 @@
-// Products of floats that a window holds are summed as they are made. Any other block of products is turned
-// into values that the sum kernels take, without rounding any.
+// Products of floats that a window holds are summed as they are made, and any other block of them goes to a
+// table. Products of integers become values that the sum kernels take.
 #include "cpu/reduce/products.hpp"
 
 #include "cpu/reduce/whole.hpp"
+#include "cpu/simd/reduce/wide_products.hpp"
 #include "cpu/simd/reduce/window_lanes.hpp"
 #include "onefold/exact/spilling_sum.hpp"
 
@@ -69,32 +70,24 @@ bool add_in_window(const T* a, const T* b, int count, Sums& sums) {
   return true;
 }
 
-template <class T>
-void add_values(const T* values, int count, Totals& totals) {
-  accumulate_with<kThisIsa>({values, count, dtype_of<T>}, 0, Pass::sum, totals);
-}
-
-// A product of doubles is its rounded value and an error, unless it overflows or underflows.
-__attribute__((flatten)) void add_block(const double* a, const double* b, int count, Totals& totals) {
-  double rounded[kBlock];
-  double errors[kBlock];
-  const auto is_safe = [&](int k) {
-    const double size = absolute(a[k] * b[k]);
-    return static_cast<bool>((size < kSafeGreatest) & ((size > kSafeLeast) | (a[k] == 0) | (b[k] == 0)));
-  };
-  int64_t unsafe = 0;
-  for (int k = 0; k < count; ++k) {
-    rounded[k] = a[k] * b[k];
-    errors[k] = __builtin_fma(a[k], b[k], -rounded[k]);
-    unsafe += is_safe(k) ? 0 : 1;
+template <Floating T>
+__attribute__((flatten)) void add_all(const T* a, const T* b, int64_t count, Totals& totals) {
+  constexpr int kLeastForTable = 64;
+  static_assert(kBlock <= kMostWideValues);
+  WideProducts<T> table;
+  while (count >= kStep) {
+    const auto size = static_cast<int>(lesser<int64_t>(kBlock, count / kStep * kStep));
+    if (!add_in_window(a, b, size, totals.sums)) {
+      if (size < kLeastForTable) break;
+      table.add(a, b, size, totals.sums);
+    }
+    a += size;
+    b += size;
+    count -= size;
   }
-  for (int k = 0; unsafe != 0 && k < count; ++k) {
-    if (is_safe(k)) continue;
-    deposit_product(totals.sums, a[k], b[k], UnsharedAdd{});
-    rounded[k] = errors[k] = 0;
-  }
-  add_values(rounded, count, totals);
-  add_values(errors, count, totals);
+  for (int64_t k = 0; k < count; ++k)
+    deposit_product(totals.sums, Widened<T>{a[k]}, Widened<T>{b[k]}, UnsharedAdd{});
+  table.drain(totals.sums);
 }
 
 template <class T>
@@ -112,13 +105,18 @@ void add_block(const T* a, const T* b, int count, Totals& totals) {
       totals.sums.values.add(static_cast<int64_t>(halves[k] >> 32), (64 * k) + 32);
     }
   } else {
-    using Product =
-        std::conditional_t<Floating<T>, double, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+    using Product = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
     Product products[kBlock];
     for (int k = 0; k < count; ++k)
       products[k] = Product{static_cast<Widened<T>>(a[k])} * static_cast<Widened<T>>(b[k]);
-    add_values(products, count, totals);
+    accumulate_with<kThisIsa>({products, count, dtype_of<Product>}, 0, Pass::sum, totals);
   }
+}
+
+template <class T>
+void add_all(const T* a, const T* b, int64_t count, Totals& totals) {
+  for (int64_t at = 0; at < count; at += kBlock)
+    add_block(a + at, b + at, static_cast<int>(lesser<int64_t>(kBlock, count - at)), totals);
 }
 
 }  // namespace
@@ -126,17 +124,7 @@ void add_block(const T* a, const T* b, int count, Totals& totals) {
 template <>
 void add_products<kThisIsa>(const Elements& first, const void* second, Totals& totals) {
   visit(first.type, [&]<class T>() {
-    for (int64_t at = 0; at < first.count; at += kBlock) {
-      const T* a = static_cast<const T*>(first.data) + at;
-      const T* b = static_cast<const T*>(second) + at;
-      const auto count = static_cast<int>(lesser<int64_t>(kBlock, first.count - at));
-      int done = 0;
-      if constexpr (Floating<T>) {
-        const int whole = count / kStep * kStep;
-        if (whole > 0 && add_in_window(a, b, whole, totals.sums)) done = whole;
-      }
-      if (done < count) add_block(a + done, b + done, count - done, totals);
-    }
+    add_all(static_cast<const T*>(first.data), static_cast<const T*>(second), first.count, totals);
   });
 }
 

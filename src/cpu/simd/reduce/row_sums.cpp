@@ -9,15 +9,6 @@ using Doubles = Vector<double>;
 constexpr int kPiece = 2048;
 
 template <NarrowFloat T>
-ONEFOLD_INLINE Vector<float> load_floats(const T* from, int count) {
-  if constexpr (sizeof(T) == 4) {
-    return load_first<float>(from, count);
-  } else {
-    return to_floats<T>(half_of<uint16_t>(load_first<uint16_t>(from, count), 0));
-  }
-}
-
-template <NarrowFloat T>
 ONEFOLD_INLINE PlainSum sum_vectors(const T* row, int count) {
   Magnitudes<Vector<uint32_t>> ranges;
   Doubles chains[2] = {};

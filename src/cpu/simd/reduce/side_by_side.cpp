@@ -201,18 +201,11 @@ class LaneWriter {
       store_bits(size, target, stage_.lines[lane].start.result, bits[lane]);
   }
 
-  // As round_if_certain().
   void put(Statistic statistic, const Estimated<Doubles>& value) {
-    const auto nearest = [&](Doubles low) {
-      const Doubles alike = rounding_alike(query_.rounded_type, value.high, low);
-      if (query_.rounded_type == DType::float64) return bit_cast<Integers>(alike);
-      const auto singles = __builtin_convertvector(alike, Vector<float, kSide>);
-      return __builtin_convertvector(bit_cast<Vector<uint32_t, kSide>>(singles), Integers);
-    };
-    const Doubles margin = margin_of(value);
-    const Integers bits = nearest(value.low + margin);
-    ordinary_ &= is_in_range(value) & (bits == nearest(value.low - margin));
-    put(statistic, bits);
+    const Doubles rounded = rounded_lanes(query_.rounded_type, value, ordinary_);
+    if (query_.rounded_type == DType::float64) return put(statistic, bit_cast<Integers>(rounded));
+    const auto singles = __builtin_convertvector(rounded, Vector<float, kSide>);
+    put(statistic, __builtin_convertvector(bit_cast<Vector<uint32_t, kSide>>(singles), Integers));
   }
 
   // The terms are below 2^53 and few, so two doubles hold the sum, and an int64 each of them.

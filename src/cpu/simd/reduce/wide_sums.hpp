@@ -12,6 +12,18 @@ namespace {
 // first use. The values are in the cache, so it fetches as many from after them.
 constexpr int kMostWideValues = 4096;
 
+template <class Sum>
+ONEFOLD_INLINE void add_whole(Sum& sum, int64_t whole, int exponent) {
+  sum.add(whole, exponent);
+}
+
+template <class Sum>
+ONEFOLD_INLINE void add_whole(Sum& sum, int128 whole, int exponent) {
+  sum.add(static_cast<uint32_t>(whole), exponent);
+  sum.add(static_cast<uint32_t>(whole >> 32), exponent + 32);
+  sum.add(static_cast<int64_t>(whole >> 64), exponent + 64);
+}
+
 template <class T, bool kSquares>
 class WideSums;
 
@@ -110,16 +122,6 @@ class WideSums<T, true> {
     Whole values;
     Whole squares;
   };
-
-  template <class Sum>
-  static void add_whole(Sum& sum, Whole whole, int exponent) {
-    if constexpr (sizeof(Whole) == 8) {
-      sum.add(whole, exponent);
-    } else {
-      sum.add(static_cast<int64_t>(whole) & INT64_MAX, exponent);
-      sum.add(static_cast<int64_t>(whole >> 63), exponent + 63);
-    }
-  }
 
   int held_ = 0;
   Cell cells_[kCells];
