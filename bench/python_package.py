@@ -57,6 +57,31 @@ def small_sums(name: str, caption: str, calls: list[str], make: Callable[[Any], 
     print_table(name, caption, ["Call", "float32, µs", "float64, µs"], rows)
 
 
+def calls_in_a_loop(torch: Any, caption: str) -> None:
+    """Nothing is read on the host, which waits for the GPU only after 500 calls."""
+    names = {"onefold": onefold, "torch": torch, "x": torch.randn(256, 1024, device="cuda")}
+    names |= {"v": torch.randn(1024, device="cuda"), "images": torch.randn(8, 32, 16, 16, device="cuda")}
+
+    def loop(timer: timeit.Timer) -> None:
+        timer.timeit(500)
+        torch.cuda.synchronize()
+
+    rows = []
+    for call in (
+        "sum(v)",
+        "mean(x, 1)",
+        "mean(x, 0)",
+        "var(x, 1)",
+        "argmax(x, 1)",
+        "mean(images, (0, 2, 3))",
+        "dot(v, v)",
+    ):
+        timers = [timeit.Timer(f"{library}.{call}", globals=names) for library in ("onefold", "torch")]
+        ours, theirs = (each or 0 for each in race([partial(loop, each) for each in timers], host_seconds, 9))
+        rows.append([f"`{call}`", f"{ours * 2e3:.1f}", f"{theirs * 2e3:.1f}", f"{ours / theirs:.2f}"])
+    print_table("python-gpu-loop", caption, ["Call", "onefold, µs", "PyTorch", "Times as long"], rows)
+
+
 def five_calls(x: Any) -> object:
     return x.min(), x.max(), x.argmax(), x.mean(), x.var()
 
@@ -223,6 +248,7 @@ def on_gpu() -> None:
         calls,
         lambda x: {"tensor": torch.tensor(x).cuda(), "cupy_array": cupy.array(x)},
     )
+    calls_in_a_loop(torch, caption)
     columns = ["Job", "onefold, GB/s", "PyTorch", "CuPy", "Times as fast as the better"]
     print_table("python-gpu-reductions", caption, columns, rows_of(gpu_reductions(torch, cupy), gpu_seconds))
     columns = ["Job", "onefold, billion pairs/s", "PyTorch", "Times as fast"]

@@ -2,11 +2,14 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "dispatch/views.hpp"
 #include "dlpack.hpp"
 #include "onefold/error.hpp"
+#include "onefold/exact/any_element.hpp"
 
 namespace onefold::python {
 
@@ -54,6 +57,15 @@ std::optional<Array> from_buffer(nb::handle object, bool is_bfloat16) {
                  Shape(buffer.strides, buffer.strides + buffer.ndim)};
   if (!count_strides_in_elements(view)) return std::nullopt;
   return Array{std::move(view), Device::cpu(), buffer.readonly == 0, std::move(loan)};
+}
+
+// Of a contiguous array of any type.
+std::uintptr_t address_of(nb::handle array) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  const auto address = reinterpret_cast<std::uintptr_t>(buffer.buf);
+  PyBuffer_Release(&buffer);
+  return address;
 }
 
 DType type_of(dlpack::dtype given) {
@@ -161,7 +173,25 @@ BufferLoan::BufferLoan(nb::handle object) {
   }
 }
 
-nb::object tuple_of(const Shape& shape) { return shape.empty() ? nb::tuple() : nb::tuple(nb::cast(shape)); }
+nb::object tuple_of(const Shape& shape) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(shape)));
+  for (int k = 0; k < std::ssize(shape); ++k)
+    PyTuple_SET_ITEM(tuple.ptr(), k, nb::int_(shape[k]).release().ptr());
+  return tuple;
+}
+
+nb::object scalar_of(nb::handle scalar_type, DType type, const void* bytes) {
+  const detail::DefaultFloatMode keeps_subnormals;
+  return scalar_type(detail::visit(type, [&]<class T>() {
+    T value;
+    std::memcpy(&value, bytes, sizeof value);
+    if constexpr (detail::Floating<T>) {
+      return nb::cast(static_cast<double>(static_cast<detail::Widened<T>>(value)));
+    } else {
+      return nb::cast(+value);
+    }
+  }));
+}
 
 nb::str text_of(DType type) {
   // Interned, so that looking one up needs no hashing.
@@ -188,6 +218,7 @@ void bind_arrays(nb::module_& module) {
   nb::class_<Array>(module, "Array")
       .def_prop_ro("dtype", [](const Array& array) { return text_of(array.view.type); })
       .def_prop_ro("shape", [](const Array& array) { return tuple_of(array.view.shape); })
+      .def_prop_ro("ndim", [](const Array& array) { return array.view.shape.size(); })
       .def_prop_ro("gpu", [](const Array& array) { return array.device.gpu; })
       .def("lies_in_storage", &Array::lies_in_storage)
       .def("spread", spread)
@@ -195,6 +226,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("address",
                    [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); });
   module.def("from_buffer", from_buffer);
+  module.def("address_of", address_of);
   module.def("from_dlpack", from_dlpack);
   module.def("from_gpu_address", from_gpu_address);
 }

@@ -47,6 +47,9 @@ Array from_dlpack(const nb::capsule& capsule);
 nb::object tuple_of(const Shape& shape);
 nb::str text_of(DType type);
 
+// An element as `scalar_type`, such as np.float32.
+nb::object scalar_of(nb::handle scalar_type, DType type, const void* bytes);
+
 // Raises TypeError or OverflowError, naming `role`.
 std::int64_t integer_from(nb::handle number, const char* role);
 

@@ -23,6 +23,21 @@ constexpr std::chrono::milliseconds kBetweenSignalChecks(50);
 // Below this, the words of a refusal take longer to put together than the call.
 constexpr double kLeastCheckedBytes = 1 << 20;
 
+// Of a Library's members. Interned, so that looking one up needs no hashing.
+struct Names {
+  nb::handle has_gpu_arrays = PyUnicode_InternFromString("has_gpu_arrays");
+  nb::handle needs_finish = PyUnicode_InternFromString("needs_finish");
+  nb::handle scalar_types = PyUnicode_InternFromString("scalar_types");
+  nb::handle stream = PyUnicode_InternFromString("stream");
+  nb::handle empty = PyUnicode_InternFromString("empty");
+  nb::handle finish = PyUnicode_InternFromString("finish");
+};
+
+const Names& names() {
+  static const Names kNames;
+  return kNames;
+}
+
 int threads_from(MaybeNumber threads) {
   if (!threads) return 0;
   const std::int64_t count = integer_from(*threads, "threads");
@@ -52,8 +67,8 @@ Call::Call(nb::str name, nb::object library, MaybeArray input, std::optional<int
       throw ArgumentError(join(name_, ": the input is on ", input_device_.name(), " and device is ",
                                device_.name(), "; an array on a GPU is worked on there"));
     }
-    results_on_gpu_ = out.has_value() || nb::cast<bool>(library_.attr("has_gpu_arrays"));
-    stream_ = std::bit_cast<Stream>(nb::cast<std::uintptr_t>(library_.attr("stream")));
+    results_on_gpu_ = out.has_value() || nb::cast<bool>(library_.attr(names().has_gpu_arrays));
+    stream_ = std::bit_cast<Stream>(nb::cast<std::uintptr_t>(library_.attr(names().stream)));
   }
   if (!out) return;
   read(**out, "out");
@@ -121,8 +136,16 @@ void* Call::result(const Shape& shape, DType type) {
   if (const double bytes = bytes_of(shape, type); !results_on_gpu_ && bytes > kLeastCheckedBytes)
     detail::require_host_memory(bytes, join(name_, ": the result"));
   const nb::gil_scoped_acquire gil;
-  const nb::object made = library_.attr("empty")(tuple_of(shape), text_of(type));
-  results_.push_back({made[0], true});
+  const nb::str type_name = text_of(type);
+  if (shape.empty() && !results_on_gpu_) {
+    const auto scalar_types = nb::cast<nb::dict>(library_.attr(names().scalar_types));
+    if (PyObject* scalar_type = PyDict_GetItem(scalar_types.ptr(), type_name.ptr())) {
+      results_.push_back({nb::borrow(scalar_type), Result::scalar, type});
+      return &results_.back().bits;
+    }
+  }
+  const auto made = nb::cast<nb::tuple>(library_.attr(names().empty)(tuple_of(shape), type_name));
+  results_.push_back({made[0], Result::array});
   return std::bit_cast<void*>(nb::cast<std::uintptr_t>(made[1]));
 }
 
@@ -149,8 +172,13 @@ nb::list Call::finish() {
     });
   }
   nb::list finished;
-  for (const auto& [object, is_array] : results_)
-    finished.append(is_array ? library_.attr("finish")(object, title_) : object);
+  for (const auto& [object, kind, type, bits] : results_) {
+    if (kind == Result::array && nb::cast<bool>(library_.attr(names().needs_finish))) {
+      finished.append(library_.attr(names().finish)(object, title_));
+    } else {
+      finished.append(kind == Result::scalar ? scalar_of(object, type, &bits) : object);
+    }
+  }
   results_.clear();
   uploads_.clear();
   return finished;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
-
 #include <vector>
 
 #include "array.hpp"
@@ -41,15 +41,19 @@ class Call {
   void* host_result(const Shape& shape, DType type);
   void copy_result(const Shape& shape, DType type, const void* values);
 
-  void add_result(const nb::object& number) { results_.push_back({number, false}); }
+  void add_result(const nb::object& number) { results_.push_back({number, Result::number}); }
 
   // The results, as the caller's library has them. There are none with `out`.
   nb::list finish();
 
  private:
   struct Result {
-    nb::object object;
-    bool is_array;
+    enum Kind : std::uint8_t { number, scalar, array };
+
+    nb::object object;  // of a scalar, its type
+    Kind kind;
+    DType type = {};
+    std::uint64_t bits = 0;  // a scalar's memory
   };
 
   struct Upload {
@@ -69,7 +73,7 @@ class Call {
   std::optional<Array> out_;
   bool results_on_gpu_ = false;
   Stream stream_ = nullptr;
-  std::vector<Result> results_;
+  std::list<Result> results_;  // which stay where they are
   std::vector<Upload> uploads_;
 };
 

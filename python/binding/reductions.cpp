@@ -1,8 +1,6 @@
 // Reductions and dot products.
 #include <bit>
-#include <cstring>
 
-#include "base/float_mode.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/reduce.hpp"
 #include "statistics.hpp"
@@ -43,13 +41,13 @@ nb::list reduce(Call& call, const Array& x, MaybeArray weights, MaybeArray mask,
 // Of two vectors, or with an axis along that.
 nb::list dot_product(Call& call, const Array& x, const Array& y, MaybeArray mask, std::optional<int64_t> axis,
                      MaybeText dtype, bool skip_nan) {
-  const Operands given = operands_of(call, x, &y, "the second input");
-  const auto line_up = [&](const ArrayView& first, const ArrayView& second) {
+  const auto line_up = [&](const ArrayView& first) {
+    const ArrayView& second = call.read(y, "the second input");
     return axis ? along_last_axis(call.name(), first, second, *axis) : two_vectors(first, second);
   };
-  Operands operands = line_up(given.input, *given.second);
+  Operands operands = line_up(call.read(x, "the input"));
   Over over = axis ? axes(-1) : all_axes();
-  if (mask) over.mask = line_up(call.read(**mask, "the mask"), *given.second).input;
+  if (mask) over.mask = line_up(call.read(**mask, "the mask")).input;
   return plan_and_run(call, std::move(operands), std::move(over),
                       query_from(call.name(), "dot", x.view.type, &y, dtype), {.skip_nan = skip_nan});
 }
@@ -70,17 +68,7 @@ nb::object reduce_small(nb::handle x, const char* statistic, const nb::dict& sca
                bytes, {});
   if (query.integer_sum) return integer_of(bytes);
   const DType type = query.type_of(static_cast<Statistic>(std::countr_zero(query.wanted)), *loan.type);
-  const DefaultFloatMode keeps_subnormals;
-  const nb::object number = visit(type, [&]<class T>() {
-    T value;
-    std::memcpy(&value, bytes, sizeof value);
-    if constexpr (Floating<T>) {
-      return nb::cast(static_cast<double>(static_cast<Widened<T>>(value)));
-    } else {
-      return nb::cast(+value);
-    }
-  });
-  return scalar_types[text_of(type)](number);
+  return scalar_of(scalar_types[text_of(type)], type, bytes);
 }
 
 // The same for a GPU's array, and a statistic of its own type. False if it is not contiguous, empty, or

@@ -1,12 +1,11 @@
 """The arguments that are not arrays, from their many spellings to the one that `_core` takes."""
 
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from onefold import _core, _host, _tensors
 from onefold._libraries import Dask, Torch, library_of
@@ -43,6 +42,8 @@ def gpu_number(device: Any, array: _core.Array) -> int:
 def axes_of(axis: Axis, rank: int) -> tuple[int, ...] | None:
     if axis is None:
         return None
+    if type(axis) is int:  # in a tenth of the time
+        return (normalize_axis_index(axis, rank),)
     try:
         return normalize_axis_tuple(axis, rank)  # type: ignore[arg-type]
     except TypeError:
@@ -53,7 +54,7 @@ def _few_numbers(given: Any, role: str) -> _host.Values:
     """From any library and device."""
     library = library_of(given)
     if library is Torch:
-        _tensors.borrow(sys.modules["torch"], given)  # for its refusals
+        _tensors.borrow(given, ignores_gradient=True)  # for its refusals
     found = read(given.tolist() if library not in (None, Dask) and hasattr(given, "tolist") else given)
     if found.valid is not None or found.values.dtype.name not in _host.TYPES:
         raise TypeError(f"{role} is {given!r}; it must hold real numbers, none of them masked or null")
@@ -102,3 +103,10 @@ def edges_of(bins: Any) -> list[float] | None:
     if edges.ndim > 1:
         raise ValueError(f"bins has shape {edges.shape}; edges have one axis")
     return list(edges.tolist()) if edges.ndim == 1 else None
+
+
+def skipping_nan(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options of `name`, for the function that "nan" and that name stand for."""
+    if "skip_nan" in options:
+        raise TypeError(f"nan{name}() always skips NaNs, so it takes no skip_nan; {name}() does")
+    return {"skip_nan": True, **options}

@@ -35,7 +35,7 @@ def reduce(
 ) -> list[Any]:
     """Returns a result for each statistic that `name` stands for. A call is saved for each default."""
     array, library, valid = take(x)
-    axes = None if axis is None else axes_of(axis, len(array.shape))
+    axes = None if axis is None else axes_of(axis, array.ndim)
     if weights is not None:
         weights, valid = take_weights(name, array, library, valid, weights, axes)
         if name == "weight_sum":

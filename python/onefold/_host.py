@@ -18,6 +18,7 @@ TYPES = frozenset(
     ["bool", "float16", "bfloat16", "float32", "float64"]
     + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 )
+SCALAR_TYPES: dict[str, type] = {name: np.dtype(name).type for name in TYPES - {"bfloat16"}}
 _KINDS = {"O": "text or other Python objects", "U": "text", "S": "text", "T": "text"}
 
 

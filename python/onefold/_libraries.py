@@ -4,7 +4,9 @@ None but NumPy is imported here: the caller who has one's array has imported it.
 """
 
 import sys
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from onefold._labels import AxisLabels, Labels
 
 Shape = tuple[int, ...]
 
+_NO_SCALARS: Mapping[str, type] = {}
+
 
 class Library:
     """NumPy, whose results also serve for lists and all else that has no arrays of its own.
@@ -22,7 +26,11 @@ class Library:
     """
 
     has_gpu_arrays = False
+    needs_finish = True
     stream = 0
+
+    # A result with no axes is one of these, if there is one for its type, and has no `empty` or `finish`.
+    scalar_types: Mapping[str, type] = _host.SCALAR_TYPES
 
     def __init__(self, x: Any) -> None:
         """`x` is the call's first array."""
@@ -40,7 +48,7 @@ class Library:
     def empty(self, shape: Shape, dtype: str) -> tuple[Any, int]:
         """Returns new memory in C order, and its address."""
         array = np.empty(shape, _host.numpy_type(dtype))
-        return array, _host.borrow(array).address
+        return array, _core.address_of(array)
 
     def finish(self, array: Any, operation: str) -> Any:
         """Returns the result, once its work is done or queued."""
@@ -60,26 +68,30 @@ class Labelled(Library):
         return self._labels
 
 
+@lru_cache
+def _strides_of(shape: Shape) -> Shape:
+    return tuple(prod(max(length, 1) for length in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 class Torch(Library):
     has_gpu_arrays = True
+    needs_finish = False
+    scalar_types = _NO_SCALARS
+    borrow = staticmethod(_tensors.borrow)
+    quick_empty: Callable[..., Any] | None = None
 
     def __init__(self, x: Any) -> None:
-        self.torch = torch = sys.modules["torch"]
+        self.torch = sys.modules["torch"]
         self.first = x
-        self.device = device = x.device
         if x.is_cuda:
-            # What Triton calls: current_stream() builds an object, which takes as long as a small sum.
-            self.stream = torch._C._cuda_getCurrentRawStream(device.index)
+            current_gpu, stream_of, empty = _tensors.gpu_calls()
+            gpu = x.get_device()
+            self.stream = stream_of(gpu)
+            self.quick_empty = empty if gpu == current_gpu() else None
 
     def labels(self) -> Labels:
         x = self.first  # PyTorch's later versions have no names
         return tuple(map(AxisLabels, x.names)) if hasattr(x, "has_names") and x.has_names() else ()
-
-    def borrow(self, x: Any) -> _core.Array:
-        array = _tensors.borrow(self.torch, x)
-        if x.requires_grad and self.torch.is_grad_enabled():
-            raise RuntimeError("the tensor requires a gradient, which onefold cannot give; use detach()")
-        return array
 
     def borrow_out(self, out: Any) -> _core.Array:
         if out.is_neg():
@@ -87,15 +99,12 @@ class Torch(Library):
         return self.borrow(out)
 
     def empty(self, shape: Shape, dtype: str) -> tuple[Any, int]:
-        torch, device = self.torch, self.device
-        if shape:
-            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=device)
-        else:  # in half the time
-            tensor = torch.empty_strided((), (), dtype=getattr(torch, dtype), device=device)
+        strides, element = _strides_of(shape), getattr(self.torch, dtype)
+        if self.quick_empty is None:
+            tensor = self.torch.empty_strided(shape, strides, dtype=element, device=self.first.device)
+        else:
+            tensor = self.quick_empty(shape, strides, element)
         return tensor, tensor.data_ptr()
-
-    def finish(self, array: Any, operation: str) -> Any:
-        return array
 
     def finish_out(self, out: Any) -> None:
         self.torch.autograd.graph.increment_version(out)
@@ -110,6 +119,8 @@ def _name_of(dtype: np.dtype[Any]) -> str:
 
 class CuPy(Library):
     has_gpu_arrays = True
+    needs_finish = False
+    scalar_types = _NO_SCALARS
 
     def __init__(self, x: Any) -> None:
         self.cupy = sys.modules["cupy"]
@@ -123,9 +134,6 @@ class CuPy(Library):
         with self.cupy.cuda.Device(self.device.id):
             array = self.cupy.empty(shape, _host.numpy_type(dtype))
         return array, array.data.ptr
-
-    def finish(self, array: Any, operation: str) -> Any:
-        return array
 
 
 _CUDA_DEVICE_TYPES = (2, 13)
@@ -149,6 +157,8 @@ def _hold_until_done(gpu: int, inputs: list[_core.Array]) -> None:
 
 class Dlpack(Library):
     """Any other library. It names no stream, so we work on the legacy default one, and DLPack orders it."""
+
+    scalar_types = _NO_SCALARS
 
     def __init__(self, x: Any) -> None:
         device_type, index = x.__dlpack_device__()
@@ -250,15 +260,17 @@ def _library_for(kind: type) -> type[Library] | None:
     return Torch if "torch" in roots else CuPy if "cupy" in roots else Dlpack
 
 
-_LIBRARIES: dict[type, type[Library] | None] = {}
+class _Libraries(dict[type, type[Library] | None]):
+    def __missing__(self, kind: type) -> type[Library] | None:
+        return self.setdefault(kind, _library_for(kind))
+
+
+# By an array's type. None is for what `_readers.read` takes.
+LIBRARIES = _Libraries()
 
 
 def library_of(x: object) -> type[Library] | None:
-    """Returns None for what `_readers.read` takes."""
-    try:
-        return _LIBRARIES[type(x)]
-    except KeyError:
-        return _LIBRARIES.setdefault(type(x), _library_for(type(x)))
+    return LIBRARIES[type(x)]
 
 
 NUMPY = Library(None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from onefold import _core, _host, _labels
 from onefold._arguments import gpu_number
-from onefold._libraries import NUMPY, Labelled, Library, library_of
+from onefold._libraries import LIBRARIES, NUMPY, Labelled, Library, Shape, library_of
 from onefold._readers import is_arrow, mask_of, read
 
 Operand = tuple[_core.Array, Library, _host.Valid]
@@ -18,7 +18,7 @@ def take(x: Any) -> Operand:
     """Returns the array, its library, and which elements count unless all do."""
     if type(x) is np.ndarray and (array := _core.from_buffer(x, False)) is not None:
         return array, NUMPY, None
-    kind = library_of(x)
+    kind = LIBRARIES[type(x)]
     if kind is None:
         found = read(x)
         return _host.borrow(found.values), Labelled(found) if found.labels else NUMPY, found.valid
@@ -54,16 +54,18 @@ def in_one_type(x: Any, y: Any, *, floats_only: bool = False) -> tuple[Any, Any]
 
 def take_other(first: _core.Array, library: Library, y: Any, role: str, dtype: str | None = None) -> Operand:
     """A list goes to the first array's device, and in the type `dtype` if it can."""
+    if LIBRARIES[type(y)] is type(library):
+        own = type(library)(y)
+        return library.borrow(y), own, None
     is_list = type(y) in _UNTYPED
-    array, own, valid = take(in_type_of(y, dtype) if dtype else y)
-    if first.gpu < 0 or not (is_list or array.gpu >= 0):
-        return array, own, valid
-    if is_list:
+    array, own, valid = take(in_type_of(y, dtype) if is_list and dtype else y)
+    if first.gpu >= 0 and is_list:
         refuse_masked(valid, role)
         (y,) = _core.upload(_core.Call(role, library, first, None, None, None), array)
-    else:
+        return library.borrow(y), own, None
+    if first.gpu >= 0 and array.gpu >= 0:
         _require_one_library(library, own, role)
-    return library.borrow(y), own, None
+    return array, own, valid
 
 
 def take_beside(
@@ -132,12 +134,18 @@ def both(valid: _host.Valid, other: _host.Valid) -> _host.Valid:
     return np.asarray(valid & other)
 
 
+def _broadcasts(own: Shape, shape: Shape) -> bool:
+    return len(own) <= len(shape) and all(n in (1, m) for n, m in zip(own[::-1], shape[::-1], strict=False))
+
+
 def mask_for(valid: _host.Valid, admitted: _core.Array | None) -> _core.Array | None:
     """Returns which elements count: those that are valid and admitted."""
-    if valid is None or (admitted is not None and admitted.gpu >= 0):  # which `_core` refuses beside `valid`
+    if valid is None:
         return admitted
     if admitted is not None:
-        valid = np.asarray(np.broadcast_to(_host.values_in(admitted), valid.shape) & valid)
+        if admitted.gpu >= 0 or not _broadcasts(admitted.shape, valid.shape):
+            return admitted  # which `_core` refuses, in the words that it has for any input
+        valid = np.asarray(_host.values_in(admitted) & valid)
     return _host.borrow(valid)
 
 

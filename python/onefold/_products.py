@@ -1,7 +1,7 @@
 """Norms and dot products."""
 
 import math
-from typing import Any, SupportsIndex, Unpack
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -10,7 +10,7 @@ from onefold import _core, _host, _labels
 from onefold._arguments import Axis, axes_of, type_name
 from onefold._libraries import Dask, library_of
 from onefold._operands import both, in_one_type, mask_for, rereadable, start, take, take_other, take_out
-from onefold._routes import Options, reduce, route
+from onefold._routes import route
 
 _VECTOR_NORMS = {1: "norm1", 2: "norm", math.inf: "norm_inf"}
 
@@ -29,7 +29,19 @@ def _norm_named(ord: Any, axes: int) -> str:
     return _VECTOR_NORMS[ord]
 
 
-def norm(x: Any, ord: Any = None, *, axis: Axis = None, **options: Unpack[Options]) -> Any:
+def norm(
+    x: Any,
+    ord: Any = None,
+    *,
+    axis: Axis = None,
+    keepdims: bool = False,
+    where: Any = None,
+    skip_nan: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    device: Any = None,
+    threads: int | None = None,
+) -> Any:
     """Return the exact norm, rounded once to the type of a mean. The options are those of `sum`.
 
     By default it is the root of the sum of squares, over any axes. Along one axis `ord` may be 1, 2 or
@@ -40,14 +52,13 @@ def norm(x: Any, ord: Any = None, *, axis: Axis = None, **options: Unpack[Option
     >>> onefold.norm([3, -4], 1), onefold.norm([3, -4], np.inf)
     (np.float64(7.0), np.float64(4.0))
     """
-    if ord is None:
-        if not options:  # which saves a small call a seventh of its time
-            return route("norm", x, axis, False, None, False, None, None, None, None)
-        return reduce("norm", x, axis, **options)
-    x = rereadable(x)
-    rank = x.ndim if library_of(x) is Dask else len(take(x)[0].shape)
-    axes = axes_of(axis, rank)
-    return reduce(_norm_named(ord, rank if axes is None else len(axes)), x, axis, **options)
+    name = "norm"
+    if ord is not None:
+        x = rereadable(x)
+        rank = x.ndim if library_of(x) is Dask else take(x)[0].ndim
+        axes = axes_of(axis, rank)
+        name = _norm_named(ord, rank if axes is None else len(axes))
+    return route(name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out)
 
 
 def _with_last(axis: int, rank: int) -> list[int]:
@@ -58,6 +69,8 @@ def _with_last(axis: int, rank: int) -> list[int]:
 def _mask_of_products(valid: _host.Valid, other: _host.Valid, axis: int) -> _core.Array | None:
     if valid is None or other is None:
         return mask_for(both(valid, other), None)
+    if valid.shape[axis] != other.shape[axis]:
+        return None  # `_core` refuses them
     return mask_for(np.moveaxis(np.moveaxis(valid, axis, -1) & np.moveaxis(other, axis, -1), -1, axis), None)
 
 
@@ -78,17 +91,16 @@ def _multiply(
     first, library, valid = take(x)
     adopted = None if floats_only and "float" not in first.dtype else first.dtype
     second, own, also_valid = take_other(first, library, y, "the second input", adopted)
-    along = 0 if axis is None else axis
-    ranks = len(first.shape), len(second.shape)
-    can_meet = axis is not None or ranks == (1, 1)  # or `_core` refuses them
     if axis is not None:
-        normalize_axis_index(axis, min(ranks))
-    if can_meet and valid is not None and also_valid is not None:
-        can_meet = first.shape[along] == second.shape[along]
-    if can_meet and (labels := own.labels()):
-        pairs = zip(*(reversed(_with_last(along, rank)) for rank in ranks), strict=False)
-        _labels.require_paired(library.labels(), labels, pairs, "the second input")
-    mask = _mask_of_products(valid, also_valid, along) if can_meet else None
+        normalize_axis_index(axis, min(first.ndim, second.ndim))
+    mask = None
+    if axis is not None or first.ndim == second.ndim == 1:  # or `_core` refuses them
+        along = axis or 0
+        if labels := own.labels():
+            pairs = zip(*(reversed(_with_last(along, each.ndim)) for each in (first, second)), strict=False)
+            _labels.require_paired(library.labels(), labels, pairs, "the second input")
+        if valid is not None or also_valid is not None:
+            mask = _mask_of_products(valid, also_valid, along)
     target, owner = (None, library) if out is None else take_out(first, library, out)
     call = start(name, library, first, device, threads, target)
     results = _core.dot(call, first, second, mask, axis, type_name(dtype), bool(skip_nan))
@@ -115,10 +127,6 @@ def dot(
     >>> onefold.dot([1e200, 1.0, -1e200], [1e200, 1.0, 1e200])
     np.float64(1.0)
     """
-    if type(x) is type(y) is np.ndarray:  # no mask, label or GPU to look for
-        (first, library, _), (second, _, _) = take(x), take(y)
-        call = start("dot", library, first, device, threads)
-        return _core.dot(call, first, second, None, None, type_name(dtype), bool(skip_nan))[0]
     return _multiply("dot", x, y, None, skip_nan, dtype, None, device, threads)
 
 

@@ -7,11 +7,9 @@ import numpy as np
 
 from onefold import _core, _dask, _engine
 from onefold._arguments import Axis
-from onefold._host import TYPES
-from onefold._libraries import Dask, Torch, library_of
+from onefold._host import SCALAR_TYPES
+from onefold._libraries import LIBRARIES, Dask, Torch
 from onefold._small_tensors import tensor_reducer
-
-_SCALAR_TYPES = {name: np.dtype(name).type for name in TYPES - {"bfloat16"}}
 
 
 class Options(TypedDict, total=False):
@@ -27,7 +25,7 @@ class Options(TypedDict, total=False):
 
 
 def reducer_for(x: Any) -> Callable[..., list[Any]]:
-    return _dask.reduce if library_of(x) is Dask else _engine.reduce
+    return _dask.reduce if LIBRARIES[type(x)] is Dask else _engine.reduce
 
 
 def route(
@@ -50,11 +48,12 @@ def route(
         keepdims or skip_nan or ddof
     ):
         if type(x) is np.ndarray:
-            if (result := _core.reduce_small(x, name, _SCALAR_TYPES)) is not None:
+            if (result := _core.reduce_small(x, name, SCALAR_TYPES)) is not None:
                 return result
-        elif library_of(x) is Torch and x.is_cuda and (result := tensor_reducer()(name, x)) is not None:
+        elif LIBRARIES[type(x)] is Torch and x.is_cuda and (result := tensor_reducer()(name, x)) is not None:
             return result
-    return reducer_for(x)(
+    reducer = _dask.reduce if LIBRARIES[type(x)] is Dask else _engine.reduce  # `reducer_for`, less a call
+    return reducer(
         name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out, ddof, initial, weights
     )[0]
 

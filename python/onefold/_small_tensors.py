@@ -1,6 +1,6 @@
 """A shorter way for all of a contiguous tensor of floats on the current GPU, with no options.
 
-A small sum's time is the host's, and the general way has some microseconds more of it than PyTorch's own.
+A small sum's time is the host's, and the general way has about 3 µs more of it.
 """
 
 import sys
@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from onefold._core import reduce_capsule
-from onefold._tensors import watch_detector
+from onefold._tensors import gpu_calls, watch_detector
 
 # Those that the tuned kernels give, in the input's type.
 _SERVED = frozenset(["sum", "mean", "var", "std", "norm", "min", "max"])
@@ -19,12 +19,7 @@ _SERVED = frozenset(["sum", "mean", "var", "std", "norm", "min", "max"])
 def tensor_reducer() -> Callable[[str, Any], Any]:
     """Returns a function of a statistic's name and a CUDA tensor. It gives None where the way is closed."""
     torch = sys.modules["torch"]
-    try:
-        # What PyTorch's own compiled code calls. torch.empty alone takes 3 µs longer.
-        empty = torch._C._dynamo.guards._empty_strided_cuda
-        current_gpu, stream_of = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
-    except AttributeError:  # as in a build without CUDA
-        return lambda name, x: None
+    current_gpu, stream_of, empty = gpu_calls()
     tensor, strided, to_dlpack = torch.Tensor, torch.strided, torch.to_dlpack
     floats = torch.float32, torch.float64
     is_watched = watch_detector()

@@ -34,6 +34,16 @@ def watch_detector() -> Callable[[], bool]:
     return is_watched
 
 
+@cache
+def gpu_calls() -> tuple[Callable[[], int], Callable[[int], int], Callable[..., Any]]:
+    """Returns those that give the current GPU, a GPU's current stream, and a new tensor on the current GPU.
+
+    PyTorch's compiled code calls these. The public ones take 5 µs longer, which is half a small call.
+    """
+    inner = sys.modules["torch"]._C
+    return inner._cuda_getDevice, inner._cuda_getCurrentRawStream, inner._dynamo.guards._empty_strided_cuda
+
+
 def _is_wrapped(torch: Any, x: Any) -> bool:
     return bool(torch._C._functorch.is_functorch_wrapped_tensor(x))
 
@@ -68,7 +78,8 @@ def _refusal_of_storage(torch: Any, x: Any) -> TypeError:
     return TypeError("the tensor's storage has been freed or shrunk, or never held its elements")
 
 
-def borrow(torch: Any, x: Any) -> _core.Array:
+def borrow(x: Any, ignores_gradient: bool = False) -> _core.Array:
+    torch = sys.modules["torch"]
     if type(x) is not torch.Tensor and _has_own_dispatch(torch, x):
         raise TypeError(
             f"the tensor is a {type(x).__name__}, with no storage of its own; onefold takes plain ones"
@@ -84,4 +95,6 @@ def borrow(torch: Any, x: Any) -> _core.Array:
         raise _refusal_of_storage(torch, x) from None
     if not array.lies_in_storage(x.storage_offset(), x.untyped_storage().nbytes()):
         raise _refusal_of_storage(torch, x)
+    if x.requires_grad and torch.is_grad_enabled() and not ignores_gradient:
+        raise RuntimeError("the tensor requires a gradient, which onefold cannot give; use detach()")
     return _core.from_dlpack(torch.to_dlpack(x.resolve_neg())) if x.is_neg() else array

@@ -186,3 +186,11 @@ def test_a_torch_cuda_graph_needs_initial_for_masked_integers():
         top = onefold.max(x, where=where, initial=0)
     graph.replay()
     assert top.item() == 3
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 3)])
+@pytest.mark.parametrize("function", [onefold.sum, onefold.median, onefold.histogram, onefold.Summary().add])
+def test_a_misshapen_where_is_refused_as_for_any_input(function, shape):
+    x = np.ma.array([1.0, 2.0, 3.0], mask=[0, 1, 0])
+    with pytest.raises(ValueError, match=r"the mask has shape .* does not broadcast to the input's"):
+        function(x, where=np.ones(shape, bool))

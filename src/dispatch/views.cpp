@@ -113,10 +113,15 @@ ArrayView broadcast_mask(const char* operation, const ArrayView& mask, const Sha
 
 void deliver(const char* operation, const ArrayView& input, std::initializer_list<Beside> others,
              std::span<cuda::Output> outputs, const Context& context, const std::function<void()>& work) {
-  std::vector<cuda::Extent> inputs{extent_of(operation, input, "the input")};
+  std::vector<cuda::Extent> inputs;  // on a GPU
+  const auto check = [&](const ArrayView& array, const char* role) {
+    const cuda::Extent extent = extent_of(operation, array, role);
+    if (input.on_device) inputs.push_back(extent);
+  };
+  check(input, "the input");
   for (const Beside& other : others) {
     if (other.array == nullptr) continue;
-    inputs.push_back(extent_of(operation, *other.array, other.role));
+    check(*other.array, other.role);
     if (other.array->on_device != input.on_device) {
       throw ArgumentError(join(operation, ": the input is ", place_of(input), " and ", other.role, " ",
                                place_of(*other.array)));

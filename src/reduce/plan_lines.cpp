@@ -19,17 +19,16 @@ void put_in_memory_order(Loops& loops, Offsets& origin) {
     stride = Offsets{}.moved(-1, stride);
   }
   // Less one and unsigned, a broadcast axis comes last.
-  std::ranges::stable_sort(
-      loops, {}, [](const LoopNest::Loop& loop) { return static_cast<uint64_t>(loop.stride.input) - 1; });
+  const auto key = [](const LoopNest::Loop& loop) { return static_cast<uint64_t>(loop.stride.input) - 1; };
+  if (!std::ranges::is_sorted(loops, {}, key)) std::ranges::stable_sort(loops, {}, key);  // which allocates
 }
 
 bool continues(const LoopNest::Loop& inner, const Offsets& stride) {
   return stride == Offsets{}.moved(inner.length, inner.stride);
 }
 
-LoopNest merged(const char* operation, const Loops& loops) {
-  LoopNest nest;
-  if (loops.empty()) return nest;
+void merge_into(LoopNest& nest, const char* operation, const Loops& loops) {
+  if (loops.empty()) return;
   nest.depth = 0;
   for (const LoopNest::Loop& loop : loops) {
     if (nest.depth > 0 && continues(nest.loops[nest.depth - 1], loop.stride)) {
@@ -41,7 +40,6 @@ LoopNest merged(const char* operation, const Loops& loops) {
           join(operation, ": more than ", LoopNest::kMostLoops, " axes do not join up in memory"));
     }
   }
-  return nest;
 }
 
 }  // namespace
@@ -77,8 +75,8 @@ Lines plan_lines(const LinesRequest& request) {
   }
   put_in_memory_order(kept, lines.origin);
   if (!request.in_c_order) put_in_memory_order(reduced, lines.origin);
-  lines.kept = merged(request.operation, kept);
-  lines.reduced = merged(request.operation, reduced);
+  merge_into(lines.kept, request.operation, kept);
+  merge_into(lines.reduced, request.operation, reduced);
   return lines;
 }
 
