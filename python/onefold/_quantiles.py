@@ -3,7 +3,7 @@
 from typing import Any
 
 from onefold import _core
-from onefold._arguments import Axis, axes_of, floats_of, type_name
+from onefold._arguments import Axis, axes_of, floats_of, skipping_nan, type_name
 from onefold._host import Values
 from onefold._operands import mask_for, start, take, take_out, take_where
 from onefold._weights import take_weights
@@ -39,7 +39,7 @@ def quantile(
     if not isinstance(method, str):
         raise ValueError(f"method is {method!r}; it must be the name of one, such as 'linear'")
     array, library, valid = take(x)
-    axes = axes_of(axis, len(array.shape))
+    axes = axes_of(axis, array.ndim)
     if weights is not None:
         weights, valid = take_weights("quantile", array, library, valid, weights, axes)
     mask = mask_for(valid, take_where(array, library, where))
@@ -98,7 +98,7 @@ def nanquantile(x: Any, q: Any, *arguments: Any, **options: Any) -> Any:
     >>> onefold.nanquantile([1.0, np.nan, 5.0], 0.25)
     np.float64(2.0)
     """
-    return quantile(x, q, *arguments, skip_nan=True, **options)
+    return quantile(x, q, *arguments, **skipping_nan("quantile", options))
 
 
 def nanpercentile(x: Any, q: Any, *arguments: Any, **options: Any) -> Any:
@@ -107,7 +107,7 @@ def nanpercentile(x: Any, q: Any, *arguments: Any, **options: Any) -> Any:
     >>> onefold.nanpercentile([1.0, np.nan, 5.0], 25)
     np.float64(2.0)
     """
-    return percentile(x, q, *arguments, skip_nan=True, **options)
+    return percentile(x, q, *arguments, **skipping_nan("percentile", options))
 
 
 def nanmedian(x: Any, *arguments: Any, **options: Any) -> Any:
@@ -116,4 +116,4 @@ def nanmedian(x: Any, *arguments: Any, **options: Any) -> Any:
     >>> onefold.nanmedian([1.0, np.nan, 5.0])
     np.float64(3.0)
     """
-    return median(x, *arguments, skip_nan=True, **options)
+    return median(x, *arguments, **skipping_nan("median", options))

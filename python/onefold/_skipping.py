@@ -3,7 +3,7 @@
 from typing import Any
 
 from onefold import _extremes, _moments
-from onefold._arguments import Axis
+from onefold._arguments import Axis, skipping_nan
 
 
 def nansum(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -12,7 +12,7 @@ def nansum(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nansum([1.0, np.nan, 5.0])
     np.float64(6.0)
     """
-    return _moments.sum(x, axis, skip_nan=True, **options)
+    return _moments.sum(x, axis, **skipping_nan("sum", options))
 
 
 def nanmean(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -21,7 +21,7 @@ def nanmean(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanmean([1.0, np.nan, 5.0])
     np.float64(3.0)
     """
-    return _moments.mean(x, axis, skip_nan=True, **options)
+    return _moments.mean(x, axis, **skipping_nan("mean", options))
 
 
 def nanvar(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -30,7 +30,7 @@ def nanvar(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanvar([1.0, np.nan, 5.0])
     np.float64(4.0)
     """
-    return _moments.var(x, axis, skip_nan=True, **options)
+    return _moments.var(x, axis, **skipping_nan("var", options))
 
 
 def nanstd(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -39,7 +39,7 @@ def nanstd(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanstd([1.0, np.nan, 5.0])
     np.float64(2.0)
     """
-    return _moments.std(x, axis, skip_nan=True, **options)
+    return _moments.std(x, axis, **skipping_nan("std", options))
 
 
 def nanmin(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -48,7 +48,7 @@ def nanmin(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanmin([1.0, np.nan, 5.0])
     np.float64(1.0)
     """
-    return _extremes.min(x, axis, skip_nan=True, **options)
+    return _extremes.min(x, axis, **skipping_nan("min", options))
 
 
 def nanmax(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -57,7 +57,7 @@ def nanmax(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanmax([1.0, np.nan, 5.0])
     np.float64(5.0)
     """
-    return _extremes.max(x, axis, skip_nan=True, **options)
+    return _extremes.max(x, axis, **skipping_nan("max", options))
 
 
 def nanargmin(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -66,7 +66,7 @@ def nanargmin(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanargmin([1.0, np.nan, 5.0])
     np.int64(0)
     """
-    return _extremes.argmin(x, axis, skip_nan=True, **options)
+    return _extremes.argmin(x, axis, **skipping_nan("argmin", options))
 
 
 def nanargmax(x: Any, axis: Axis = None, **options: Any) -> Any:
@@ -75,4 +75,4 @@ def nanargmax(x: Any, axis: Axis = None, **options: Any) -> Any:
     >>> onefold.nanargmax([1.0, np.nan, 5.0])
     np.int64(2)
     """
-    return _extremes.argmax(x, axis, skip_nan=True, **options)
+    return _extremes.argmax(x, axis, **skipping_nan("argmax", options))

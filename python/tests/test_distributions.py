@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from libraries import call
 
 import onefold
 
@@ -120,3 +121,15 @@ def test_a_histogram_leaves_out_what_any_mask_does():
 def test_a_reversed_range_is_refused_beside_edges():
     with pytest.raises(ValueError, match="ends before it starts"):
         onefold.histogram([1, 2], [0, 1, 2], (2, 1))
+
+
+@pytest.mark.parametrize("rows", [1, 600_000])  # the second in several pieces
+def test_a_value_whose_weight_is_skipped_has_no_say_in_the_range(lib, rows):
+    x = np.tile(np.float32([-50, 1, 3, 90, 2]), (rows, 1))
+    weights = np.tile(np.float32([np.nan, 1, 2, 4, 8]), (rows, 1))
+    x[-1, 1], weights[-1, 1] = -1, 0
+    where = np.array([True, True, True, False, True])
+    sums, edges = call(lib, onefold.histogram, x, 2, weights=weights, where=where, skip_nan=True)
+    assert (sums.tolist(), edges.tolist()) == ([0, 11 * rows - 1], [-1, 1, 3])
+    assert call(lib, onefold.histogram, x, 1, weights=weights)[1].tolist() == [-50, 90]
+    assert call(lib, onefold.histogram, x, 1, weights=weights * np.nan, skip_nan=True)[1].tolist() == [0, 1]

@@ -139,3 +139,10 @@ def test_a_missing_gpu_is_an_error():
         for x in X, X[:0]:
             with pytest.raises(onefold.DeviceError, match="GPU"):
                 function(x, device=device)
+
+
+@pytest.mark.parametrize("name", [name for name in onefold.__all__ if name.startswith("nan")])
+def test_the_functions_that_always_skip_nans_take_no_skip_nan(name):
+    q = [0.5] if name in ("nanquantile", "nanpercentile") else []
+    with pytest.raises(TypeError, match=rf"{name}\(\) always skips NaNs"):
+        getattr(onefold, name)([1.0], *q, skip_nan=False)

@@ -118,6 +118,22 @@ def test_weights_that_are_not_plain_numbers(lib):
             refused()
 
 
+@pytest.mark.parametrize("length", [3, 3000])
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [(onefold.var, ()), (onefold.median, ()), (onefold.group_reduce, ("labels", "std"))],
+)
+def test_a_negative_weight_beside_a_nan_is_refused_unless_skipped(lib, function, arguments, length):
+    x, weights = np.ones(length), np.ones(length)
+    x[1], weights[1] = np.nan, -1
+    arguments = [np.zeros(length, int) if each == "labels" else each for each in arguments]
+    with pytest.raises(ValueError, match="weight is negative"):
+        call(lib, function, x, *arguments, weights=weights)
+    assert not np.isnan(call(lib, function, x, *arguments, weights=weights, skip_nan=True))
+    weights[1] = -np.nan
+    assert np.isnan(call(lib, function, x, *arguments, weights=weights))
+
+
 def test_sums_of_integer_products_do_not_wrap(lib):
     x = np.full(4, 2**40)
     assert_same(call(lib, onefold.sum, x, weights=x), 2**82)

@@ -1,6 +1,8 @@
 // Histograms: checks a call, settles the edges and picks the back end.
 #include "onefold/histogram.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "bins/edges.hpp"
 #include "cpu/bins/histogram.hpp"
@@ -8,6 +10,7 @@
 #include "cpu/threads.hpp"
 #include "dispatch/view_summary.hpp"
 #include "dispatch/views.hpp"
+#include "select/sort_key.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -17,6 +20,70 @@ constexpr const char* kName = "histogram";
 const ArrayView* if_any(const std::optional<ArrayView>& array) { return array ? &*array : nullptr; }
 
 std::vector<bool> every_axis(const ArrayView& array) { return std::vector<bool>(array.shape.size(), true); }
+
+// The least and the greatest of the values that count, as sort keys. Each step waits for the stream.
+class DataRange {
+ public:
+  DataRange(bool skip_nan, const Context& context) : skip_nan_(skip_nan), context_(context) {}
+
+  bool is_empty() const { return least > greatest; }
+
+  void include(const ArrayView& values, const std::optional<ArrayView>& mask) {
+    uint64_t found[3] = {0, 0, 1};
+    Query query;
+    query.want(kMin, 0);
+    query.want(kMax, 8);
+    if (mask) query.want(kCount, 16);
+    ReducePlan(kName, {values}, {.mask = mask}, query, {.skip_nan = skip_nan_})
+        .run(Targets::in_struct(query, found), Context::on_host(context_.threads, context_.stream));
+    const DType type = values.type;
+    if (found[2] == 0 || (skip_nan_ && is_nan_bits(type, load_bits(type, found, 0)))) return;
+    least = lesser(least, sort_key(type, load_bits(type, found, 0)));
+    greatest = greater(greatest, sort_key(type, load_bits(type, found + 1, 0)));
+  }
+
+  // Leaves out each value whose weight is skipped.
+  void include(const ArrayView& values, const std::optional<ArrayView>& mask, const ArrayView& weights) {
+    int64_t skipped = 0;
+    if (skip_nan_ && is_float(weights.type)) {
+      ReducePlan(kName, {weights}, all_axes(), query_for(kName, "missing", weights.type), {.skip_nan = true})
+          .run(Targets::only(&skipped), Context::on_host(context_.threads, context_.stream));
+    }
+    skipped == 0 ? include(values, mask) : include_in_pieces(values, mask, weights);
+  }
+
+  uint64_t least = UINT64_MAX;
+  uint64_t greatest = 0;
+
+ private:
+  // Counting the weights along no axis gives each a 1 or a 0, whose low byte serves as a mask.
+  void include_in_pieces(const ArrayView& values, const std::optional<ArrayView>& mask,
+                         const ArrayView& weights) {
+    constexpr int64_t kMostInPiece = 1 << 21;
+    if (count_of(kName, values.shape) > kMostInPiece) {
+      const auto axis = std::ranges::max_element(values.shape) - values.shape.begin();
+      const int64_t length = values.shape[axis];
+      for (const int half : {0, 1}) {
+        const auto cut = [&](const ArrayView& array) {
+          return sliced(array, axis, half * length / 2, (half + 1) * length / 2, 1);
+        };
+        include_in_pieces(cut(values), mask ? std::optional(cut(*mask)) : std::nullopt, cut(weights));
+      }
+      return;
+    }
+    const ReducePlan counting(kName, {weights}, {.kind = Over::Kind::axes, .mask = mask},
+                              query_for(kName, "count", weights.type), {.skip_nan = true});
+    const Array<int64_t> counts = counting.allocate<int64_t>(context_.stream);
+    counting.run(Targets::only(counts.data()), {.stream = context_.stream, .threads = context_.threads});
+    ArrayView admitted = counts.untyped();
+    admitted.type = DType::uint8;
+    for (int64_t& stride : admitted.strides) stride *= sizeof(int64_t);
+    include(values, admitted);
+  }
+
+  bool skip_nan_;
+  const Context& context_;
+};
 
 }  // namespace
 
@@ -64,17 +131,12 @@ std::vector<double> HistogramCall::run(void* result, const Context& context) && 
 
 // Waits for the stream. Where no element counts, the edges stay those of no data.
 void HistogramCall::fit_edges_to_data(const Context& context) {
-  const DType type = operands_.input.type;
-  uint64_t found[3] = {0, 0, 1};
-  Query query;
-  query.want(kMin, 0);
-  query.want(kMax, 8);
-  if (mask_) query.want(kCount, 16);
-  ReducePlan(kName, {operands_.input}, {.mask = mask_}, query, {.skip_nan = skip_nan_})
-      .run(Targets::in_struct(query, found), Context::on_host(context.threads, context.stream));
-  const uint64_t least = load_bits(type, found, 0);
-  if (found[2] == 0 || (skip_nan_ && is_nan_bits(type, least))) return;
-  edges_ = edges_around(kName, type, least, load_bits(type, found + 1, 0), bins());
+  const auto& [values, weights] = operands_;
+  DataRange range(skip_nan_, context);
+  weights ? range.include(values, mask_, *weights) : range.include(values, mask_);
+  if (range.is_empty()) return;
+  edges_ = edges_around(kName, values.type, bits_of_sort_key(values.type, range.least),
+                        bits_of_sort_key(values.type, range.greatest), bins());
 }
 
 void HistogramCall::count(void* result, const Context& context) const {

@@ -53,8 +53,6 @@ class TermLayout {
     const Scaled y = Terms::kOperands == 2 ? Scaled(second_type_, second) : Scaled(DType::boolean, 1);
     const bool is_number =
         !is_nan_bits(type, bits) && (Terms::kOperands == 1 || !is_nan_bits(second_type_, second));
-    if (kChecksWeights<Terms> && is_number && y.negative && y.magnitude != 0)
-      update.add(state[kNegativeWeights], 1);
     unsigned non_finite = 0;  // a bit for each such term
     if (!x.finite || !y.finite) {
       const double x_sign = is_nan_bits(type, bits) ? quiet_nan<double>() : stand_in(x);
@@ -69,6 +67,8 @@ class TermLayout {
         if (!(term > 0)) update.add(state[kInfinities + (2 * k) + 1], 1);
       });
     }
+    if (kChecksWeights<Terms> && y.negative && y.magnitude != 0 && !is_nan_bits(second_type_, second))
+      update.add(state[kNegativeWeights], 1);
     update.add(state[kElements], 1);
     Terms::evaluate(Factor<1>{{x.magnitude}, x.exponent, x.negative},
                     Factor<1>{{y.magnitude}, y.exponent, y.negative}, [&](int k, const auto& term) {

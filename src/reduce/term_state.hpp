@@ -32,8 +32,7 @@ struct TermState {
     const Mask counts = skip_nan ? present & is_number : present;
     count += counts ? L::all(1) : V{};
     nans += counts && !is_number ? L::all(1) : V{};
-    if constexpr (kChecksWeights<Terms>)
-      least_weight = present && is_number && y < least_weight ? y : least_weight;
+    if constexpr (kChecksWeights<Terms>) least_weight = counts && y < least_weight ? y : least_weight;
     Terms::evaluate(Exactly<V>{counts ? x : V{}}, Exactly<V>{counts ? y : V{}},
                     [&](int k, const auto& term) { add_term(sums[k], term); });
   }

@@ -52,9 +52,11 @@ struct Buckets {
                           uint64_t weight_bits, Update update) const {
     const Scaled weight(lines.second_type, weight_bits);
     if (is_survey()) {
-      if (is_nan_bits(lines.type, bits_of_sort_key(lines.type, key)) ||
-          is_nan_bits(lines.second_type, weight_bits))
+      if (is_nan_bits(lines.second_type, weight_bits))
         return update.raise(table[kUndefined], skip_nan ? 0 : 1);
+      if (is_nan_bits(lines.type, bits_of_sort_key(lines.type, key)))
+        return update.raise(table[weight.negative && weight.magnitude != 0 ? kNegative : kUndefined],
+                            skip_nan ? 0 : 1);
       if (weight.magnitude == 0) return;
       if (weight.negative || !weight.finite)
         return update.raise(table[weight.negative ? kNegative : kUndefined], 1);

@@ -57,7 +57,7 @@ std::string expected_formula(std::string_view name, const Line& line, Ask ask, D
   for (std::size_t k = 0; k < line.values.size(); ++k) {
     const Number x = number_of(line.type, line.values[k]);
     const Number w = line.second_type ? number_of(*line.second_type, line.seconds[k]) : Number{1};
-    has_negative_weight |= w.stand_in() < 0 && !std::isnan(x.special);
+    has_negative_weight |= w.stand_in() < 0 && !(ask.skip_nan && std::isnan(x.special));
     const bool is_missing = name == "sum" || name == "dot" ? std::isnan((x * w).special)
                                                            : std::isnan(x.special) || std::isnan(w.special);
     if (!ask.skip_nan || !is_missing) kept.emplace_back(x, w);
