@@ -30,12 +30,13 @@ CELLS: dict[str, Callable[[random.Random], str]] = {
     "10% missing": lambda source: "" if source.random() < 0.1 else f"{source.gauss(0, 100):.3f}",
 }
 
-# A peer's time leaves out starting Python and importing it. It prints the seconds and the first mean.
+# A peer's time leaves out starting Python and importing it. It prints the seconds, those of the
+# processor, and the first mean.
 PEER = """
 import sys, time, {module}
-path, start = sys.argv[1], time.perf_counter()
+path, start, used = sys.argv[1], time.perf_counter(), time.process_time()
 {work}
-print(time.perf_counter() - start, mean)
+print(time.perf_counter() - start, time.process_time() - used, mean)
 """
 POLARS = """
 c = polars.all()
@@ -106,29 +107,31 @@ def write_keyed_table(path: Path, keys: int, columns: int, cell: Callable[[rando
                 file.write(block)
 
 
-def measure(command: list[str]) -> tuple[str, float, float]:
-    """The output, the seconds and the peak resident MiB, which is at least this script's."""
+def measure(command: list[str]) -> tuple[str, float, float, float]:
+    """The output, the seconds, the processor's, and the peak resident MiB, at least this script's."""
     start = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
     output = child.stdout.read() if child.stdout else ""
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise RuntimeError(f"{command} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
+    return output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def race(program: str, path: Path, peers: dict[str, str], *options: str) -> list[str]:
+def race(
+    program: str, path: Path, peers: dict[str, str], *options: str, by_processor: bool = False
+) -> list[str]:
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in ["onefold", *peers]}
     for _ in range(ROUNDS):
-        output, seconds, peak = measure([program, "stats", str(path), "--csv", *options])
-        runs["onefold"].append((seconds, peak))
+        output, seconds, used, peak = measure([program, "stats", str(path), "--csv", *options])
+        runs["onefold"].append((used if by_processor else seconds, peak))
         exact = float(next(csv.DictReader(output.split("\n", 2)[:2]))["mean"])
         for name, script in peers.items():
-            output, _, peak = measure([sys.executable, "-c", script, str(path)])
-            seconds, mean = map(float, output.split())
+            output, _, _, peak = measure([sys.executable, "-c", script, str(path)])
+            seconds, used, mean = map(float, output.split())
             if abs(mean - exact) > 1e-6 * abs(exact):
                 raise RuntimeError(f"{name} finds a mean of {mean}, and onefold {exact}")
-            runs[name].append((seconds, peak))
+            runs[name].append((used if by_processor else seconds, peak))
     medians = [statistics.median(seconds for seconds, _ in each) for each in runs.values()]
     cells = [
         f"{median:.2f} s, {each[-1][1]:.0f} MiB" for median, each in zip(medians, runs.values(), strict=True)
@@ -145,7 +148,13 @@ def main(program: str, kinds: list[str]) -> None:
         if kinds == ["by"]:
             for keys, count, kind in GROUPED:
                 write_keyed_table(path, keys, count, CELLS[kind])
-                rows.append([f"{keys:,}", f"{count}, {kind}", *race(program, path, PEERS_BY, "--by", "key")])
+                rows.append(
+                    [
+                        f"{keys:,}",
+                        f"{count}, {kind}",
+                        *race(program, path, PEERS_BY, "--by", "key", by_processor=True),
+                    ]
+                )
             return print_table("csv-by", caption, ["Keys", "Columns", *columns], rows)
         for kind in kinds or CELLS:
             write_table(path, CELLS[kind])

@@ -27,6 +27,22 @@ int main(int argc, char** argv) {
                 bins.counts[1]);
   }
 
+  // The same for each column of the ranks' rows.
+  const std::vector<double> row = {part.front(), part.back()};
+  onefold::Summaries<double> columns(onefold::axes(0));
+  const auto ends = onefold::all_reduce(columns.add(onefold::view(row, {1, 2}))).result();
+  if (rank == ranks - 1)
+    std::fprintf(stderr, "%ld rows, the least end in row %ld\n", ends.count[1], ends.argmin[1]);
+
+  // A mismatch throws on every rank.
+  try {
+    const onefold::Shape shape = {rank == 1 ? 2 : 1, -1};
+    static_cast<void>(
+        onefold::all_reduce(onefold::Summaries<double>(onefold::axes(0)).add(onefold::view(row, shape))));
+  } catch (const onefold::ArgumentError& error) {
+    if (rank == ranks - 1) std::fprintf(stderr, "%s\n", error.what());
+  }
+
   // Without a common range, each rank would choose its own edges.
   try {
     static_cast<void>(onefold::all_reduce(onefold::histogram(part, 2)));

@@ -9,6 +9,7 @@
 
 #include "onefold/bins.hpp"
 #include "onefold/error.hpp"
+#include "onefold/summaries.hpp"
 #include "onefold/summary.hpp"
 
 namespace onefold {
@@ -30,6 +31,39 @@ inline bool same_on_all_ranks(std::vector<int64_t> words, MPI_Comm communicator)
   return true;
 }
 
+// A copy of a communicator, so that no message of ours meets a receive of the caller's.
+struct OwnRanks {
+  explicit OwnRanks(MPI_Comm given) {
+    check_mpi(MPI_Comm_dup(given, &communicator));
+    check_mpi(MPI_Comm_rank(communicator, &rank));
+    check_mpi(MPI_Comm_size(communicator, &count));
+  }
+  ~OwnRanks() { MPI_Comm_free(&communicator); }
+  OwnRanks(const OwnRanks&) = delete;
+  OwnRanks& operator=(const OwnRanks&) = delete;
+
+  // Bytes of any length from one rank to another, or to all. Both sides call it.
+  template <class Bytes>
+  void pass(Bytes& bytes, int from, std::optional<int> to = std::nullopt) const {
+    const auto move = [&](void* data, size_t size) {
+      const auto length = static_cast<int>(size);
+      check_mpi(!to            ? MPI_Bcast(data, length, MPI_BYTE, from, communicator)
+                : rank == from ? MPI_Send(data, length, MPI_BYTE, *to, 0, communicator)
+                               : MPI_Recv(data, length, MPI_BYTE, from, 0, communicator, MPI_STATUS_IGNORE));
+    };
+    constexpr size_t kMostBytes = 1 << 30;
+    size_t size = bytes.size();
+    move(&size, sizeof size);
+    bytes.resize(size);
+    for (size_t done = 0; done < size; done += kMostBytes)
+      move(bytes.data() + done, lesser(size - done, kMostBytes));
+  }
+
+  MPI_Comm communicator = MPI_COMM_NULL;
+  int rank = 0;
+  int count = 0;
+};
+
 }  // namespace detail
 
 /// The ranks' summaries merged in the order of the ranks, so that indices count through them all.
@@ -45,6 +79,37 @@ template <Element T>
   for (size_t first = 0; first < all.size(); first += size)
     whole.merge(Summary<T>::from_bytes(std::span(all).subspan(first, size)));
   return whole;
+}
+
+/// The same for each line. A rank may have had no chunk. They merge in a tree, so none holds more than three.
+/// Throws ArgumentError if the axes or the shapes differ.
+template <Element T>
+[[nodiscard]] Summaries<T> all_reduce(Summaries<T> mine, MPI_Comm communicator = MPI_COMM_WORLD) {
+  const detail::OwnRanks ranks(communicator);
+  std::vector<std::byte> bytes;
+  std::string fault;
+  for (int step = 1; step < ranks.count && ranks.rank % step == 0; step *= 2) {
+    if (ranks.rank % (2 * step) != 0) {
+      bytes = mine.to_bytes();
+      ranks.pass(bytes, ranks.rank, ranks.rank - step);
+    } else if (ranks.rank + step < ranks.count) {
+      ranks.pass(bytes, ranks.rank + step, ranks.rank);
+      try {
+        mine.merge(Summaries<T>::from_bytes(bytes));
+      } catch (const std::exception& error) {
+        if (fault.empty()) fault = error.what();
+      }
+    }
+  }
+  int first_fault = fault.empty() ? ranks.count : ranks.rank;
+  detail::check_mpi(MPI_Allreduce(MPI_IN_PLACE, &first_fault, 1, MPI_INT, MPI_MIN, ranks.communicator));
+  if (first_fault < ranks.count) {
+    ranks.pass(fault, first_fault);
+    throw ArgumentError("all_reduce: " + fault);
+  }
+  if (ranks.rank == 0) bytes = mine.to_bytes();
+  ranks.pass(bytes, 0);
+  return Summaries<T>::from_bytes(bytes);
 }
 
 /// The ranks' counts added up. Throws ArgumentError unless they all have the same edges.

@@ -14,5 +14,6 @@
 #include "onefold/pairs.hpp"
 #include "onefold/quantile.hpp"
 #include "onefold/reduce.hpp"
+#include "onefold/summaries.hpp"
 #include "onefold/summary.hpp"
 #include "onefold/view.hpp"

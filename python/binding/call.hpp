@@ -77,12 +77,15 @@ class Call {
   std::vector<Upload> uploads_;
 };
 
+void bind_arrow_export(nb::module_& module);
 void bind_calls(nb::module_& module);
 void bind_distributions(nb::module_& module);
 void bind_gpu_results(nb::module_& module);
 void bind_groups(nb::module_& module);
 void bind_pairs(nb::module_& module);
 void bind_reductions(nb::module_& module);
+void bind_states(nb::module_& module);
 void bind_summaries(nb::module_& module);
+void bind_tables(nb::module_& module);
 
 }  // namespace onefold::python

@@ -116,11 +116,14 @@ NB_MODULE(_core, module) {
   bind_condensed_order(module);
   bind_arrays(module);
   bind_arrow(module);
+  bind_arrow_export(module);
   bind_calls(module);
   bind_gpu_results(module);
   bind_reductions(module);
   bind_distributions(module);
   bind_groups(module);
+  bind_states(module);
   bind_summaries(module);
+  bind_tables(module);
   bind_pairs(module);
 }

@@ -1,5 +1,4 @@
-// The state behind onefold.Summary. It changes only under the GIL, so threads may share one.
-#include "base/text.hpp"
+// The state behind a Summary without an axis. It changes only under the GIL, so threads may share one.
 #include "dispatch/arguments.hpp"
 #include "dispatch/view_summary.hpp"
 #include "statistics.hpp"
@@ -30,15 +29,10 @@ SummaryState summarize(const Call& call, const Array& chunk, MaybeArray mask) {
   return state;
 }
 
-nb::list result(const SummaryState& state, Call& call, std::string_view statistic, MaybeText dtype,
-                bool skip_nan, nb::handle ddof, MaybeNumber initial, bool is_whole_array) {
+nb::list result(const SummaryState& state, Call& call, MaybeText dtype, bool skip_nan, nb::handle ddof) {
   const Query query =
-      with_options(call.name(), query_from(call.name(), statistic, state.type, std::nullopt, dtype),
-                   state.type, options_from(skip_nan, ddof, initial));
-  if (query.pass() == Pass::terms)
-    throw ArgumentError(join(statistic, ": a Summary does not hold what it needs"));
-  if (is_whole_array && state.totals.count == 0 && needs_an_unmasked_element(state.type, query))
-    refuse_all_masked(call.name(), state.type);
+      with_options(call.name(), query_from(call.name(), "describe", state.type, std::nullopt, dtype),
+                   state.type, options_from(skip_nan, ddof, std::nullopt));
   Results results(call, query, state.type, {}, true);
   state.put(query, results.targets());
   return results.finish();
@@ -65,15 +59,7 @@ void bind_summaries(nb::module_& module) {
   nb::class_<SummaryState>(module, "State")
       .def("__init__", start_state)
       .def_prop_ro("dtype", [](const SummaryState& state) { return text_of(state.type); })
-      .def("merge",
-           [](SummaryState& state, const SummaryState& other) {
-             try {
-               merge_promoted(state, other);
-             } catch (const ArgumentError& error) {
-               throw DTypeError(error.what());
-             }
-           })
-      .def("place_block", place_block)
+      .def("merge", merge_promoted)
       .def("result", result)
       .def("to_bytes", to_bytes)
       .def_static("from_bytes", from_bytes);

@@ -13,6 +13,7 @@ array([5., 3., 4.])
 from onefold._core import DeviceError, DTypeError
 from onefold._core import version as __version__
 from onefold._counts import all, any, count_nonzero
+from onefold._describe_table import describe_table
 from onefold._description import Description
 from onefold._devices import CpuInfo, GpuInfo, check_faults, cpu_info, gpus, has_gpu, why_no_gpu
 from onefold._extremes import argmax, argmin, max, min, ptp
@@ -26,6 +27,7 @@ from onefold._products import dot, norm, vecdot
 from onefold._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from onefold._skipping import nanargmax, nanargmin, nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 from onefold._summary import Summary
+from onefold._table import Table
 
 __all__ = [
     "CpuInfo",
@@ -34,6 +36,7 @@ __all__ = [
     "DeviceError",
     "GpuInfo",
     "Summary",
+    "Table",
     "__version__",
     "all",
     "any",
@@ -50,6 +53,7 @@ __all__ = [
     "count_within",
     "cpu_info",
     "describe",
+    "describe_table",
     "dot",
     "gpus",
     "group_by",
@@ -98,5 +102,5 @@ __all__ = [
 ]
 
 # Pickles name a class by its module, and the private ones may move.
-for _class in (CpuInfo, Description, GpuInfo, Summary):
+for _class in (CpuInfo, Description, GpuInfo, Summary, Table):
     _class.__module__ = __name__

@@ -17,11 +17,14 @@ def is_offered_by(kind: type) -> bool:
     return hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")
 
 
-def _open(x: Any, whose: str = "") -> _core.ArrowReader:
+def open_reader(x: Any) -> _core.ArrowReader:
     if hasattr(type(x), "__arrow_c_stream__"):
-        reader = _core.ArrowReader(x.__arrow_c_stream__())
-    else:
-        reader = _core.ArrowReader(*x.__arrow_c_array__())
+        return _core.ArrowReader(x.__arrow_c_stream__())
+    return _core.ArrowReader(*x.__arrow_c_array__())
+
+
+def _open(x: Any, whose: str = "") -> _core.ArrowReader:
+    reader = open_reader(x)
     reader.check_types(whose)
     return reader
 

@@ -1,11 +1,9 @@
-"""Reductions of Dask arrays, whose bits do not depend on the chunks.
+"""Reductions of Dask arrays, along axes and by group, whose bits do not depend on the chunks.
 
-Long lines get a Summary for each line and block, and those merge in a tree. Many short lines are cheaper to
-rechunk, so that each lies in one block. That is also the only way for what a Summary does not hold.
+A block that holds whole lines is reduced as any array is. Otherwise each block gives exact states, one for
+each line or group, and those merge in a tree.
 """
 
-import math
-import sys
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,36 +13,30 @@ import numpy as np
 from onefold import _engine
 from onefold._arguments import Axis, axes_of, number_of, type_name
 from onefold._host import Values
-from onefold._libraries import Dask, library_of
-from onefold._operands import rereadable
+from onefold._lazy import Operands, Partial, map_blocks
+from onefold._libraries import Shape
 from onefold._readers import read
-from onefold._summary import Summary
-from onefold._weights import axes_under
-
-_SUMMARIZED = frozenset(
-    ["sum", "mean", "var", "std", "norm", "norm_inf", "min", "max", "ptp", "argmin", "argmax", "describe"]
-)
-# These are exact in each block, and another reduction gathers the blocks' results.
-_GATHERED_BY = {"count_nonzero": ("sum", "int64"), "any": ("max", None), "all": ("min", None)}
+from onefold._states import Purpose, results_of, states_of
 
 
 @dataclass(frozen=True)
-class _Reduction:
-    """What the workers are sent. Its methods' results keep the reduced axes, with length 1."""
+class Reduction:
+    """What the workers are sent. A result is a record of the statistics, and keeps the reduced axes."""
 
-    name: str
-    axes: tuple[int, ...]
-    is_whole_array: bool  # no axis was named
-    shape: tuple[int, ...]
+    title: str  # the function that messages name
+    name: str  # the statistic, as `_engine.reduce` knows it
+    axes: Shape
+    is_whole_array: bool  # no axis was named, and there are no groups
+    shape: Shape
     skip_nan: bool
     device: Any
     threads: int | None
     dtype: str | None
     ddof: int
     initial: Any
+    groups: int | None = None  # which take the place of the first reduced axis
 
-    def reduce_lines(self, block: Any, where: Any, weights: Any) -> Values:
-        """Returns a record of the statistics for each line."""
+    def reduce_lines(self, block: Any, where: Any, weights: Any, labels: None = None) -> Values:
         reduce = partial(
             _engine.reduce, dtype=self.dtype, ddof=self.ddof, initial=self.initial, weights=weights
         )
@@ -52,94 +44,66 @@ class _Reduction:
         results = reduce(self.name, block, axes, True, where, self.skip_nan, self.device, self.threads)
         return np.asarray(np.rec.fromarrays(results))
 
-    def summarize(self, block: Any, where: Any, block_info: Any = None) -> Values:
-        origin = [block_info[0]["array-location"][axis][0] for axis in self.axes]
-        summaries = np.empty(_reduced(block.shape, self.axes), object)
-        for index in np.ndindex(summaries.shape):
-            line = _line(index, self.axes)
-            summary = summaries[index] = Summary().add(
-                block[line],
-                where=None if where is None else where[line],
-                device=self.device,
-                threads=self.threads,
-            )
-            summary._typed_state().place_block(
-                block[line].shape, origin, [self.shape[axis] for axis in self.axes]
-            )
-        return summaries
+    def summarize(self, block: Any, where: Any, weights: Any, labels: Any, block_info: Any = None) -> Values:
+        weighs = weights is not None and self.name != "weight_sum"
+        statistic = _engine.statistic_of(self.name)
+        purpose = Purpose(statistic, weights.dtype.name if weighs else None, self.skip_nan)
+        states, _ = states_of(
+            self.title,
+            purpose,
+            block,
+            self.axes,
+            where=where,
+            weights=weights,
+            keys=None if labels is None else _unmasked(labels),
+            groups=self.groups,
+            device=self.device,
+            threads=self.threads,
+        )
+        origin = [first for first, _ in block_info[0]["array-location"]]
+        states.place_block(
+            *([each[axis] for axis in self.axes] for each in (block.shape, origin, self.shape))
+        )
+        return Partial(purpose, states).as_block(block.ndim)
 
-    def results(self, summary: Summary, dtype: str | None) -> list[Any]:
-        return summary._results(self.name, self.skip_nan, dtype, self.ddof, self.initial, self.is_whole_array)
+    def results(self, merged: Partial, gives_an_int: bool = False) -> list[Any]:
+        return results_of(
+            merged.states,
+            self.title,
+            merged.purpose,
+            self.dtype,
+            self.ddof,
+            self.initial,
+            self.threads,
+            is_whole_array=self.is_whole_array,
+            gives_an_int=gives_an_int,
+        )
 
-    def finish(self, record: np.dtype[Any], dtype: str | None, summaries: Values) -> Values:
-        records = [tuple(self.results(summary, dtype)) for summary in summaries.flat]
-        return np.array(records, record).reshape(summaries.shape)
+    def finish(self, record: np.dtype[Any], merged: Values) -> Values:
+        records = np.asarray(np.rec.fromarrays(self.results(merged.item()), record))
+        if self.groups is None:
+            return np.expand_dims(records, self.axes)
+        return np.expand_dims(np.moveaxis(records, 0, self.axes[0]), self.axes[1:])
 
+    def chunks_of_result(self, x: Any, blocks: Shape) -> tuple[Shape, ...]:
+        chunks = [(1,) * blocks[axis] if axis in self.axes else sizes for axis, sizes in enumerate(x.chunks)]
+        if self.groups is not None:
+            chunks[self.axes[0]] = (self.groups,)
+        return tuple(chunks)
 
-def _reduced(shape: tuple[int, ...], axes: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
-
-
-def _line(index: tuple[int, ...], axes: tuple[int, ...]) -> tuple[Any, ...]:
-    return (*(slice(None) if axis in axes else at for axis, at in enumerate(index)), ...)
-
-
-def _merge(summaries: Values, axis: tuple[int, ...], keepdims: bool) -> Values:
-    merged = np.empty(_reduced(summaries.shape, axis), object)
-    for index in np.ndindex(merged.shape):
-        merged[index] = total = Summary()
-        for summary in summaries[_line(index, axis)].flat:
-            total.merge(summary)
-    return merged
-
-
-def _admitted(where: Any) -> Values:
-    """What is itself masked or null admits nothing, and broadcasting would forget that."""
-    found = read(where)
-    return found.values if found.valid is None else np.where(found.valid, found.values, False)
-
-
-def _lazily(function: Any, given: Any, dtype: Any = None) -> Any:
-    """Applies `function` to each block of a Dask array, or to all of any other."""
-    if hasattr(type(given), "map_blocks") and library_of(given) is Dask:
-        return given.map_blocks(function, meta=np.empty((0,) * given.ndim, dtype or given.dtype))
-    return sys.modules["dask.array"].asarray(function(given))
-
-
-def _values(given: Any) -> Values:
-    return read(given).values
+    def by_states(self, operands: Operands, record: np.dtype[Any]) -> Any:
+        merged = operands.merged_states(self.summarize, self.axes)
+        chunks = self.chunks_of_result(operands.x, merged.numblocks)
+        return map_blocks(partial(self.finish, record), [merged], chunks, record)
 
 
-def _validity(given: Any) -> Values:
-    found = read(given)
-    return np.ones(found.values.shape, bool) if found.valid is None else found.valid
-
-
-def _weights_for(name: str, weights: Any, shape: tuple[int, ...], axes: tuple[int, ...] | None) -> list[Any]:
-    """Returns their values, and which are not masked, with the input's number of axes."""
-    weights = rereadable(weights)
-    parts = _lazily(_values, weights), _lazily(_validity, weights, bool)
-    along = axes_under(name, parts[0].shape, shape, axes)
-    places = tuple(slice(None) if axis in along else None for axis in range(len(shape)))
-    return [part.transpose(np.argsort(along).tolist())[places] for part in parts]
-
-
-def _map(function: Any, x: Any, beside: list[Any], axes: tuple[int, ...], dtype: Any) -> Any:
-    dask = sys.modules["dask.array"]
-    others = [None if each is None else dask.broadcast_to(each, x.shape).rechunk(x.chunks) for each in beside]
-    chunks = tuple((1,) * len(sizes) if axis in axes else sizes for axis, sizes in enumerate(x.chunks))
-    return dask.map_blocks(
-        function, x, *others, chunks=chunks, dtype=dtype, meta=np.empty((0,) * x.ndim, dtype)
-    )
-
-
-def _summaries(job: _Reduction, x: Any, where: Any) -> Any:
-    parts = _map(job.summarize, x, [where], job.axes, object)
-    if math.prod(x.numblocks[axis] for axis in job.axes) == 1:
-        return parts
-    return sys.modules["dask.array"].reduction(
-        parts, _merge, _merge, job.axes, keepdims=True, dtype=object, meta=np.empty((0,) * x.ndim, object)
-    )
+def _unmasked(labels: Any) -> Values:
+    """A masked label becomes -1."""
+    found = read(labels)
+    if found.valid is None:
+        return found.values
+    signed = np.minimum(found.values, 2**63 - 1) if found.values.dtype == np.uint64 else found.values
+    return np.where(found.valid, signed.astype(np.int64), -1)
 
 
 def reduce(
@@ -158,68 +122,25 @@ def reduce(
     weights: Any = None,
 ) -> list[Any]:
     """Like `_engine.reduce`. The results are lazy, but for an `int` and a whole array's description."""
-    if not hasattr(x, "numblocks"):
-        raise TypeError(
-            f"the input is a Dask {type(x).__name__}; to_dask_array(lengths=True) makes an array of it"
-        )
+    operands = Operands(name, x)
     if out is not None:
         raise TypeError(f"{name}: a Dask array takes no out")
-    if math.isnan(x.size):
-        raise ValueError(
-            f"{name}: the Dask array's chunks have unknown sizes; compute_chunk_sizes() finds them"
-        )
-    named = axes_of(axis, x.ndim)
-    axes = tuple(sorted(range(x.ndim) if named is None else named))
-    job = _Reduction(
-        name,
-        axes,
-        axis is None,
-        x.shape,
-        skip_nan,
-        device,
-        threads,
-        type_name(dtype),
-        ddof,
-        number_of(initial),
-    )
+    named = axes_of(axis, operands.x.ndim)
+    axes = tuple(sorted(range(operands.x.ndim) if named is None else named))
+    options = bool(skip_nan), device, threads, type_name(dtype), ddof, number_of(initial)
+    job = Reduction(_engine.title_of(name), name, axes, axis is None, operands.x.shape, *options)
+    operands.take_where(where)
+    operands.take_weights(weights, named)
+    record = replace(job, device=None).reduce_lines(*operands.samples()).dtype
+    operands.join_thin_chunks(axes)
 
-    where = None if where is None else _lazily(_admitted, where)
-    weights, weighed = (None, None) if weights is None else _weights_for(name, weights, x.shape, named)
-
-    # One element shows the results' types, and raises here what is wrong with the call.
-    sample = np.zeros([min(length, 1) for length in x.shape], x.dtype)
-    beside = (None if each is None else np.ones((), each.dtype) for each in (where, weights))
-    record = replace(job, device=None).reduce_lines(sample, *beside).dtype
-    if weighed is not None:
-        where = weighed if where is None else where & weighed
-
-    is_split = any(x.numblocks[axis] > 1 for axis in axes)
-    if is_split and name in _GATHERED_BY:
-        parts = _map(job.reduce_lines, x, [where, None], axes, record)["f0"]
-        gather, dtype = _GATHERED_BY[name]
-        return reduce(gather, parts, axis, keepdims, None, False, None, threads, dtype)
-
-    has_long_lines = is_split and 0 < x.size < math.prod(x.shape[axis] for axis in axes) ** 2
-    is_summarized = name in _SUMMARIZED and weights is None
-    if has_long_lines and not is_summarized:
-        raise ValueError(
-            f"{name}{'' if weights is None else ' with weights'} cannot merge the chunks of a Dask array; "
-            f"rechunk() it to have one along the axes {axes}"
-        )
-
-    are_integers = all(each.dtype.kind in "biu" for each in (x, weights) if each is not None)
-    integer_sum = name in ("sum", "ptp", "describe") and are_integers and dtype is None
-    if axis is None and not keepdims and (integer_sum or name == "describe"):
-        if is_summarized:
-            return job.results(_summaries(job, x, where).compute().item(), job.dtype)
-        x, where, weights = sys.modules["dask"].compute(x, where, weights)
-        return _engine.reduce(name, x, None, False, where, skip_nan, device, threads, weights=weights)
-
-    if has_long_lines:
-        narrowed = ("uint64" if x.dtype.kind == "u" else "int64") if integer_sum else job.dtype
-        records = _map(partial(job.finish, record, narrowed), _summaries(job, x, where), [], (), record)
+    gives_an_int = name in ("sum", "ptp") and record[0].kind in "iu" and dtype is None
+    if axis is None and not keepdims and (gives_an_int or name == "describe"):
+        return job.results(operands.merged_states(job.summarize, axes).compute().item(), True)
+    if operands.is_split(axes):
+        records = job.by_states(operands, record)
     else:
-        if is_split:
-            x = x.rechunk(tuple(-1 if axis in axes or x.size == 0 else "auto" for axis in range(x.ndim)))
-        records = _map(job.reduce_lines, x, [where, weights], axes, record)
+        records = operands.map(
+            job.reduce_lines, job.chunks_of_result(operands.x, operands.x.numblocks), record
+        )
     return [records[field] if keepdims else records[field].squeeze(axes) for field in record.names or ()]

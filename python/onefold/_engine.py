@@ -18,6 +18,14 @@ _ALIASES = {
 }
 
 
+def title_of(name: str) -> str:
+    return _ALIASES.get(name, (name, name))[0]
+
+
+def statistic_of(name: str) -> str:
+    return _ALIASES.get(name, (name, name))[1]
+
+
 def reduce(
     name: str,
     x: Any,

@@ -1,13 +1,15 @@
 """Reductions by segment, by label and by key, and adding by index."""
 
+from functools import partial
 from typing import Any, SupportsIndex
 
 import numpy as np
 
-from onefold import _core, _host, _labels
+from onefold import _core, _dask_groups, _host, _labels
 from onefold._arguments import axes_of, floats_of, number_of, type_name
 from onefold._description import Description
 from onefold._keys import axis_labels_of, grouping_of
+from onefold._lazy import is_lazy
 from onefold._libraries import Library
 from onefold._operands import (
     mask_for,
@@ -99,6 +101,11 @@ def _reduce_by_keys(
         )
     if initial is not None or ddof if selects else method is not None:
         raise ValueError(f"{name}: {op} takes no {'initial or ddof' if selects else 'method'}")
+    if are_labels and not selects and is_lazy(x):
+        beside = {"weights": weights, "where": where, "device": device}
+        options = {"skip_nan": skip_nan, "ddof": ddof, "dtype": dtype, "initial": initial, "threads": threads}
+        in_memory = partial(_reduce_by_keys, name)
+        return _dask_groups.reduce(in_memory, name, x, keys, op, groups, axis, key_axes, options, **beside)
     array, library, valid = take(x)
     along = None if axis is None else _axis_of(axis, array)
     if key_axes:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from onefold import _core
+from onefold import _core, _dask_histogram
 from onefold._arguments import Range, edges_of, range_of
+from onefold._lazy import is_lazy
 from onefold._operands import both, mask_for, start, take, take_beside, take_where
 
 
@@ -30,6 +31,9 @@ def histogram(
     >>> onefold.histogram([0, 1, 1, 4], bins=2, density=True)[0]
     array([0.375, 0.125])
     """
+    if is_lazy(x):
+        options = bool(density), weights, where, bool(skip_nan), device, threads
+        return _dask_histogram.histogram(histogram, x, bins, range, *options)
     array, library, valid = take(x)
     if weights is not None:
         weights, known = take_beside(array, library, weights, "weights")

@@ -6,7 +6,7 @@ import numpy as np
 
 from onefold import _core, _host
 from onefold._labels import AxisLabels, Labels
-from onefold._libraries import NUMPY, library_of
+from onefold._libraries import NUMPY, Dask, library_of
 from onefold._operands import mask_for, start, take
 from onefold._readers import mask_of
 
@@ -72,6 +72,8 @@ def _of_objects(keys: _host.Values) -> Grouping:
 
 
 def _of_one(keys: Any, threads: int | None) -> Grouping:
+    if library_of(keys) is Dask:
+        keys = keys.compute()  # which keys occur decides the result's shape
     if library_of(keys) is not None:
         return _of_numbers(keys, threads)
     if hasattr(coded := getattr(keys, "array", keys), "categories") and hasattr(coded, "codes"):

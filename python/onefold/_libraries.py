@@ -236,9 +236,7 @@ class Jax(Dlpack):
 
 class Dask(Library):
     def __init__(self, x: Any) -> None:
-        raise TypeError(
-            "only the reductions along axes take a Dask array, as their input; use compute() first"
-        )
+        raise TypeError("this function or argument takes no Dask array; use compute() first")
 
 
 class TorchProxy(Library):

@@ -8,7 +8,8 @@ import numpy as np
 from onefold import _core, _dask, _engine
 from onefold._arguments import Axis
 from onefold._host import SCALAR_TYPES
-from onefold._libraries import LIBRARIES, Dask, Torch
+from onefold._lazy import is_lazy
+from onefold._libraries import LIBRARIES, Torch
 from onefold._small_tensors import tensor_reducer
 
 
@@ -25,7 +26,7 @@ class Options(TypedDict, total=False):
 
 
 def reducer_for(x: Any) -> Callable[..., list[Any]]:
-    return _dask.reduce if LIBRARIES[type(x)] is Dask else _engine.reduce
+    return _dask.reduce if is_lazy(x) else _engine.reduce
 
 
 def route(
@@ -52,7 +53,8 @@ def route(
                 return result
         elif LIBRARIES[type(x)] is Torch and x.is_cuda and (result := tensor_reducer()(name, x)) is not None:
             return result
-    reducer = _dask.reduce if LIBRARIES[type(x)] is Dask else _engine.reduce  # `reducer_for`, less a call
+    is_eager = type(x) is np.ndarray or LIBRARIES[type(x)] is Torch  # which saves two calls
+    reducer = _engine.reduce if is_eager else reducer_for(x)
     return reducer(
         name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out, ddof, initial, weights
     )[0]

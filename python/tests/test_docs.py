@@ -36,6 +36,7 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     manual = (ROOT / "docs/python.md").read_text()
     assert_examples_run(manual.replace("```", ""), "python.md")
     assert_examples_run((ROOT / "docs/groups.md").read_text().replace("```", ""), "groups.md")
+    assert_examples_run((ROOT / "docs/streams.md").read_text().replace("```", ""), "streams.md")
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
 

@@ -73,8 +73,8 @@ def test_stored_states_open():
     assert onefold.Summary.from_bytes(stored).result().count > 0
     with pytest.raises(ValueError, match="damaged"):
         onefold.Summary.from_bytes(stored[:-1] + b"?")
-    with pytest.raises(ValueError, match="version 2"):
-        onefold.Summary().__setstate__((2, None, 0))
+    with pytest.raises(ValueError, match="version 3"):
+        onefold.Summary().__setstate__((3, None, 0))
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint8", "bool"])

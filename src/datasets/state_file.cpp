@@ -8,8 +8,10 @@
 #include "base/text.hpp"
 #include "datasets/source.hpp"
 #include "datasets/state.hpp"
+#include "dispatch/summary_array.hpp"
 #include "files/replace.hpp"
 #include "files/resumable_file.hpp"
+#include "files/summary_bytes.hpp"
 #include "onefold/error.hpp"
 #include "onefold/summary.hpp"
 
@@ -21,7 +23,6 @@ using text::NumberKind;
 namespace {
 
 constexpr std::string_view kMagic = "1FOLDSTA";
-constexpr std::string_view kSummaryMagic = "1FOLDSUM";
 constexpr uint32_t kGroupedVersion = 2;  // version 1 is the same, without groups
 constexpr size_t kPrefixBytes = 12;
 constexpr size_t kSummaryBytes = 952;
@@ -116,11 +117,37 @@ void take_groups(Reader& in, State& state) {
   state.groups = state.read_groups(in.bytes());
 }
 
+[[noreturn]] void refuse_positions() {
+  throw FileError("it is a Summary that was filled with positions; merge those in the library");
+}
+
+State from_summary_array(const SummaryArray& summary) {
+  if (summary.is_positioned()) refuse_positions();
+  if (summary.axes().size() != 1 || !summary.shape())
+    throw FileError(
+        "it is a Summary along several axes or none, or one without a chunk; merge those in the library");
+  const StateArray& states = summary.states();
+  State state{.form = State::Form::lines,
+              .length = summary.length(),
+              .type = states.kind().type,
+              .axis = summary.axes()[0],
+              .shape = *summary.shape()};
+  require_host_memory(sizeof(Totals) * static_cast<double>(states.size()), "the states of the lines");
+  state.lines.reserve(states.size());
+  for (int64_t line = 0; line < states.size(); ++line) {
+    // Through the bytes, so that a line is checked as any other that can be saved again.
+    const SummaryState whole{state.type, false, state.length, states.totals(line)};
+    state.lines.push_back(SummaryState::from_bytes(whole.to_bytes(), state.type).totals);
+  }
+  return state;
+}
+
 State from_summary(std::span<const std::byte> bytes) {
+  if (summary_version(bytes) == kSummaryAlongAxes)
+    return from_summary_array(SummaryArray::from_bytes(bytes, {}));
   const int type = bytes.size() > kPrefixBytes ? static_cast<int>(bytes[kPrefixBytes]) % kDTypeCount : 0;
   const SummaryState summary = SummaryState::from_bytes(bytes, static_cast<DType>(type));
-  if (summary.positioned)
-    throw FileError("it is a Summary that was filled with positions; merge those in the library");
+  if (summary.positioned) refuse_positions();
   require(summary.totals.count <= summary.end);
   return {.length = summary.end, .type = summary.type, .lines = {summary.totals}};
 }

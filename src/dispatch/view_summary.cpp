@@ -115,31 +115,6 @@ SummaryState summarize_view(const ViewSummaryJob& job) {
   return state;
 }
 
-void place_block(SummaryState& state, const Shape& block, const Shape& origin, const Shape& whole) {
-  constexpr const char* kOperation = "Summary::add";
-  bool inside = origin.size() == block.size() && whole.size() == block.size();
-  for (size_t axis = 0; inside && axis < block.size(); ++axis)
-    inside = origin[axis] >= 0 && whole[axis] >= 0 && block[axis] <= whole[axis] - origin[axis];
-  if (!inside) {
-    throw ArgumentError(join(kOperation, ": a block of shape ", shape_text(block), " at ", shape_text(origin),
-                             " is not inside an array of shape ", shape_text(whole)));
-  }
-  count_of(kOperation, whole);
-  // It keeps the order of indices, so the block's first extreme stays its first.
-  const auto in_whole = [&](int64_t index) {
-    int64_t place = 0;
-    int64_t stride = 1;
-    for (size_t axis = block.size(); axis-- > 0; index /= block[axis], stride *= whole[axis])
-      place += (origin[axis] + (index % block[axis])) * stride;
-    return place;
-  };
-  for (Best& best : state.totals.extremes.best) {
-    if (best.found()) best.place = in_whole(best.place);
-  }
-  if (state.end > 0) state.end = in_whole(state.end - 1) + 1;
-  state.positioned = true;
-}
-
 bool needs_an_unmasked_element(DType type, const Query& query) {
   return !is_float(type) && query.pass() == Pass::extremes && !query.has_initial;
 }

@@ -19,16 +19,12 @@ struct ViewSummaryJob {
 // Waits. Masked elements keep their places, and are not counted.
 SummaryState summarize_view(const ViewSummaryJob& job);
 
-// `state` is of a block of shape `block`, whose first element is at `origin` in an array of shape `whole`.
-// Gives it that array's indices, so that the blocks' states merge in any order.
-void place_block(SummaryState& state, const Shape& block, const Shape& origin, const Shape& whole);
-
 // Whether the min or max of a whole array has no answer if all is masked: an integer has no NaN.
 bool needs_an_unmasked_element(DType type, const Query& query);
 [[noreturn]] void refuse_all_masked(const char* operation, DType type);
 
 // Merges states of any two element types, into the type that NumPy would promote them to. Throws
-// ArgumentError, and changes nothing, if that might round an element.
+// DTypeError, and changes nothing, if that might round an element.
 void merge_promoted(SummaryState& state, const SummaryState& other);
 
 // A copy on the current GPU of all the memory that a host view spans, held by `memory`.

@@ -1,4 +1,6 @@
 // The byte form of a Summary; docs/formats.md has the layout.
+#include "files/summary_bytes.hpp"
+
 #include <bit>
 
 #include "base/bytes.hpp"
@@ -9,19 +11,14 @@
 namespace onefold::detail {
 namespace {
 
-constexpr std::string_view kMagic = "1FOLDSUM";
-constexpr uint32_t kVersion = 1;
-constexpr size_t kPrefixBytes = 12;
 constexpr size_t kStateBytes = 952;
 
 // Version 1 stores these digits as they are.
 static_assert(ValueSum::kLowestExponent == -1088 && ValueSum::kDigitCount == 72 &&
               SquareSum::kDigitCount == 140);
 
-[[noreturn]] void refuse(std::string_view cause) { throw FileError(join("Summary::from_bytes: ", cause)); }
-
 void require(bool consistent) {
-  if (!consistent) refuse("the state is damaged: its fields contradict each other");
+  if (!consistent) refuse_summary("the state is damaged: its fields contradict each other");
 }
 
 // Two's complement.
@@ -48,10 +45,22 @@ int64_t flip_of(int search) { return search == kLeast ? -1 : 0; }
 
 }  // namespace
 
+void refuse_summary(std::string_view cause) { throw FileError(join("Summary::from_bytes: ", cause)); }
+
+uint32_t summary_version(std::span<const std::byte> bytes) {
+  ByteReader in{bytes};
+  if (bytes.size() < kSummaryPrefixBytes || in.take_text(kSummaryMagic.size()) != kSummaryMagic)
+    refuse_summary("this is not a saved state");
+  const auto version = in.take<uint32_t>();
+  if (version != kSummaryOfWhole && version != kSummaryAlongAxes)
+    refuse_summary(join("the state has format version ", version, "; this release reads versions 1 and 2"));
+  return version;
+}
+
 std::vector<std::byte> SummaryState::to_bytes() const {
   ByteWriter out;
-  out.put_text(kMagic);
-  out.put(kVersion);
+  out.put_text(kSummaryMagic);
+  out.put(kSummaryOfWhole);
   out.put(static_cast<uint16_t>(type));
   out.put(static_cast<uint16_t>(positioned));
   const Sums& sums = totals.sums;
@@ -69,22 +78,19 @@ std::vector<std::byte> SummaryState::to_bytes() const {
 }
 
 SummaryState SummaryState::from_bytes(std::span<const std::byte> bytes, DType expected) {
-  ByteReader in{bytes};
-  if (bytes.size() < kPrefixBytes || in.take_text(kMagic.size()) != kMagic)
-    refuse("this is not a saved state");
-  if (const auto version = in.take<uint32_t>(); version != kVersion) {
-    refuse(join("the state has format version ", version, "; this release reads version ", kVersion));
-  }
+  if (summary_version(bytes) != kSummaryOfWhole)
+    refuse_summary("the state is along axes, and not of a whole array");
+  ByteReader in{bytes.subspan(kSummaryPrefixBytes)};
   if (bytes.size() != kStateBytes)
-    refuse(join("the state has ", bytes.size(), " bytes instead of ", kStateBytes));
+    refuse_summary(join("the state has ", bytes.size(), " bytes instead of ", kStateBytes));
   if (ByteReader{bytes.last(8)}.take<uint64_t>() != checksum(bytes.first(kStateBytes - 8))) {
-    refuse("the state is damaged: its checksum does not match");
+    refuse_summary("the state is damaged: its checksum does not match");
   }
   const auto stored_type = in.take<uint16_t>();
   require(stored_type < kDTypeCount);
   SummaryState state{static_cast<DType>(stored_type)};
   if (state.type != expected)
-    refuse(join("the state is of ", name_of(state.type), ", not of ", name_of(expected)));
+    refuse_summary(join("the state is of ", name_of(state.type), ", not of ", name_of(expected)));
   state.positioned = in.take<uint16_t>() != 0;
 
   Totals& totals = state.totals;

@@ -19,8 +19,12 @@ void scatter_as(StateArray& array, const Elements& run, const int64_t* states, i
   const DType type = type_of<T>(run.type);
   const Layout layout{array.kind().has_squares()};
   const bool has_extremes = array.kind().has_extremes();
+  constexpr int64_t kAhead = 12;
+  const auto step_of = [&](int64_t k) { return steps == nullptr ? k : steps[k]; };
+  const bool leaves_the_cache = array.size() > 4096;
   for (int64_t k = 0; k < run.count; ++k) {
-    const int64_t step = steps == nullptr ? k : steps[k];
+    if (leaves_the_cache) array.prefetch(states[step_of(lesser(k + kAhead, run.count - 1))]);
+    const int64_t step = step_of(k);
     if (states[step] < 0) continue;
     const StateTile::Words state = array[states[step]];
     const uint64_t bits = load_bits(type, run.data, k);

@@ -38,6 +38,12 @@ class StateArray {
     return {tile, static_cast<int>(static_cast<uint64_t>(state) % StateTile::kMostStates)};
   }
 
+  // For a state that will soon get an element. A negative number is none.
+  ONEFOLD_HOST_INLINE void prefetch(int64_t state) const {
+    const auto number = static_cast<uint64_t>(greater<int64_t>(state, 0));
+    tiles_[number / StateTile::kMostStates].prefetch(static_cast<int>(number % StateTile::kMostStates));
+  }
+
   // Element k of a contiguous run is at step `steps[k]`, or without those at k. It goes to `states[step]`, or
   // to none if that is negative, with the place `first + step`. For states of Totals.
   void scatter(const Elements& run, const int64_t* states, int64_t first, const int32_t* steps = nullptr);
@@ -55,8 +61,10 @@ class StateArray {
 
   ONEFOLD_HOST_INLINE static void offer(StateTile::Words state, DType type, uint64_t bits, int64_t place) {
     if (is_nan_bits(type, bits)) return offer(state, kFirstNan, {0, place});
-    offer(state, kLeast, {~rank_of_bits(type, bits), place});
-    offer(state, kGreatest, {rank_of_bits(type, bits), place});
+    // rank_of_bits() may branch on the sign.
+    const int64_t rank = type == DType::float64 ? key_of(bit_cast<double>(bits)) : rank_of_bits(type, bits);
+    offer(state, kLeast, {~rank, place});
+    offer(state, kGreatest, {rank, place});
   }
 
   // One word of many states.

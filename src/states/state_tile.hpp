@@ -44,6 +44,12 @@ class StateTile {
     return &words_[(state * width_) + slot];
   }
 
+  // Most states lie in four cache lines or fewer. The tile may be empty.
+  ONEFOLD_HOST_INLINE void prefetch(int state) const {
+    const int64_t* first = row(state);
+    for (int k = 0; k < 4; ++k) __builtin_prefetch(first + (k * width_ / 3), 1);
+  }
+
   // The numbers of the words that are held, in order, and a state's values of them.
   std::span<const int16_t> held() const { return held_; }
   const int64_t* row(int state) const { return words_.data() + (state * width_); }

@@ -107,6 +107,14 @@ TEST_F(Merge, RefusesEveryDamagedByteAndEveryTruncation) {
   expect_refusal({"merge", dir.write("later", string(saved).replace(8, 1, "\3"))}, "format version 3");
 }
 
+TEST_F(Merge, TakesASummaryAlongOneAxis) {
+  const string stored = "tests/data/summary-v2.bin";
+  const std::vector<Row> rows = printed_rows(run_cli({"merge", stored, stored, "--skip-nan"}));
+  ASSERT_EQ(rows.size(), 2U);
+  EXPECT_EQ(rows[0].at("sum"), "3.0");
+  EXPECT_EQ(rows[1].at("count"), "2");
+}
+
 TEST_F(Merge, SavingReplacesOnlyAState) {
   const string before = read_file(table);
   expect_refusal({"stats", table, "--save-state", table}, "is not a saved state");

@@ -58,23 +58,6 @@ TEST_P(ViewSummaries, MaskedElementsKeepTheirPlaces) {
   EXPECT_EQ(found.argmax, 7);
 }
 
-TEST(ViewSummary, BlocksMergeInAnyOrder) {
-  std::vector<float> values = small_values(60 * 50);
-  values[(3 * 50) + 40] = values[(5 * 50) + 2] = -1;
-  SummaryState merged{DType::float32};
-  for (const int column : {30, 0}) {
-    for (const int row : {0, 40, 20}) {
-      const auto block =
-          slice(slice(view(values, {60, 50}), 0, row, row + 20), 1, column, column == 0 ? 30 : 50);
-      SummaryState part = summarize_view({"add", block.untyped()});
-      detail::place_block(part, block.shape(), {row, column}, {60, 50});
-      merged.merge(part);
-    }
-  }
-  EXPECT_EQ(merged.to_bytes(), Summary<float>().add(values, 0).to_bytes());
-  EXPECT_THROW(detail::place_block(merged, {20, 20}, {41, 0}, {60, 50}), ArgumentError);
-}
-
 template <class T>
 SummaryState state_of(const std::vector<T>& values) {
   return summarize_view({"add", detail::untyped(values)});
