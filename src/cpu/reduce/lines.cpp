@@ -56,7 +56,9 @@ bool reduce_with(const LineJob& job, const Line& line) {
 void add_lines(const LineJob& job, Gatherer& gatherer, const Line& part, int columns, Totals* totals) {
   const Lines& lines = job.lines;
   const Offsets step = lines.reduced.loops[0].stride;
-  if (job.pass != Pass::sum || columns > 1 || lines.reduced.depth > 1 || step.input != 1 || step.mask != 1) {
+  const bool is_masked_run =
+      lines.mask != nullptr && lines.reduced.depth == 1 && step.input == 1 && step.mask == 1;
+  if (job.pass != Pass::sum || columns > 1 || !is_masked_run) {
     return gatherer.for_each_run(part, columns, [&](int column, const Run& run) {
       poll_stop();
       add_run(run, job.pass, totals[column]);
