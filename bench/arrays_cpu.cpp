@@ -52,10 +52,6 @@ void beside_numpy() {
   row("dot of two halves", "dot",
       [&] { dot(slice(x, 0, 0, kCount / 2), slice(x, 0, kCount / 2, kCount), one); });
   row("median", "median", [&] { median(x, one); });
-  std::vector<int64_t> labels(kCount);
-  std::mt19937 random(2);
-  for (int64_t& label : labels) label = static_cast<int64_t>(random() % 1000);
-  row("sums by 1000 labels", "groups-1000", [&] { sum(x, groups(labels, 1000), one); });
 }
 
 void on_a_file() {

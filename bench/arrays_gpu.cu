@@ -1,4 +1,4 @@
-// Axes, segments, groups, dot, histograms and the median of 2^28 values, beside PyTorch, CuPy and CUB.
+// Axes, segments, dot, histograms and the median of 2^28 values, beside PyTorch, CuPy and CUB.
 #include <cub/device/device_segmented_reduce.cuh>
 #include <random>
 
@@ -13,16 +13,6 @@ using std::int64_t;
 constexpr int64_t kCount = 1 << 28;
 constexpr double kGigabytes = 4.0 * kCount / 1e9;
 constexpr On kQueued = on(nullptr);
-
-__global__ void fill_labels(int* labels, int groups) {
-  const std::size_t k = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
-  labels[k] = static_cast<int>(random_bits(~k) % groups);
-}
-
-__global__ void sort_labels(int* labels, int groups) {
-  const std::size_t k = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
-  labels[k] = static_cast<int>(k * groups / kCount);
-}
 
 __global__ void shift(double* values, double by) {
   values[(std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x] += by;
@@ -109,13 +99,6 @@ struct Bench {
     row("the same, all in one bin", "one-bin",
         [&] { histogram(kQueued, x, even_bins(256, -1, 1023), counts); });
     row("median", "median", [&] { median(kQueued, x, all_axes(), to); });
-    DeviceArray<int> labels(kCount);
-    for (const int count : {1000, 1'000'000}) {
-      fill_labels<<<kCount / 256, 256>>>(labels.data(), count);
-      row(
-          join("sums by ", count, " int32 labels"), join("groups-", count),
-          [&] { sum(kQueued, x, groups(labels, count), to); }, 2 * kGigabytes);
-    }
   }
 
   // Rows and columns of a few lengths, for one statistic of one array.
@@ -189,23 +172,7 @@ struct Bench {
     row(
         "weighted histogram, 256 bins",
         [&] { weighted_histogram(kQueued, x, x, even_bins(256, -1, 1), to<double>()); }, 2 * kGigabytes);
-    DeviceArray<int> labels(kCount);
-    sort_labels<<<kCount / 256, 256>>>(labels.data(), 1);
-    row(
-        "sums by 1000000 labels, all the same",
-        [&] { sum(kQueued, x, groups(labels, 1'000'000), to<float>()); }, 2 * kGigabytes);
-    for (const int count : {1000, 1'000'000}) {
-      sort_labels<<<kCount / 256, 256>>>(labels.data(), count);
-      row(
-          join("sums by ", count, " sorted labels"),
-          [&] { sum(kQueued, x, groups(labels, count), to<float>()); }, 2 * kGigabytes);
-    }
-    fill_labels<<<kCount / 256, 256>>>(labels.data(), 1000);
-    row("var by 1000 labels", [&] { var(kQueued, x, groups(labels, 1000), to<float>()); }, 2 * kGigabytes);
     refill<float>(Data::wide);
-    row(
-        "sums by 1000 labels, wide", [&] { sum(kQueued, x, groups(labels, 1000), to<float>()); },
-        2 * kGigabytes);
     row("dot, wide", [&] { halves(x); });
     const auto doubles = refill<double>(Data::narrow);
     row("dot of float64", [&] { halves(doubles); });

@@ -55,9 +55,6 @@ def torch_jobs(count: int) -> Iterator[tuple[str, Job]]:
     yield from shared_jobs(torch, x)
     yield "histogram", partial(torch.histc, x, 256, -1, 1)
     yield "one-bin", partial(torch.histc, x, 256, -1, 1023)
-    for groups in (1000, 1_000_000):
-        labels = torch.randint(groups, (count,), device="cuda", dtype=torch.int32)
-        yield f"groups-{groups}", partial(torch.zeros(groups, device="cuda").index_add_, 0, labels, x)
 
 
 def numpy_like_jobs(library: Any, count: int) -> Iterator[tuple[str, Job]]:
@@ -75,8 +72,6 @@ def numpy_like_jobs(library: Any, count: int) -> Iterator[tuple[str, Job]]:
     for width in (4, 64, 16384):
         for axis in (0, 1):
             yield f"describe-{width}-{axis}", partial(describe, x.reshape(-1, width), axis)
-    if sys.argv[3:] in ([], ["groups-1000"]):
-        yield "groups-1000", partial(library.bincount, library.random.randint(1000, size=count), x)
 
 
 if __name__ == "__main__":

@@ -27,8 +27,9 @@ Contest = tuple[str, str, Callable[[], Sequence[Job]]]
 
 def labels_of(spread: str, rows: int, groups: int, device: str) -> Any:
     """By Zipf's law, the k-th most frequent label has a share of 1 / k."""
-    if spread == "uniform":
-        return torch.randint(groups, (rows,), device=device)
+    if spread != "Zipf":
+        labels = torch.randint(groups, (rows,), device=device)
+        return labels.sort().values if spread == "sorted" else labels
     ranks = (groups ** torch.rand(rows, device=device, dtype=torch.float64)).long() - 1
     return torch.randperm(groups, device=device)[ranks]
 
@@ -77,6 +78,11 @@ def additions(device: str, shapes: list[tuple[int, int, int]]) -> Iterator[Conte
 def gpu_contests() -> Iterator[Contest]:
     yield from additions("cuda", [(21, 128, 2**17), (16, 4096, 50_257), (24, 3, 2**20)])
     yield from additions("cuda", [(26, 1, 10**power) for power in (3, 5, 6, 7)])
+    yield (
+        "2^26 values into 1,000,000, sorted",
+        "`index_add_`",
+        partial(adding, 2**26, 1, 10**6, "sorted", "cuda"),
+    )
     for dtype in ("bfloat16", "float64"):
         make = partial(adding, 2**21, 128, 2**17, "uniform", "cuda", dtype)
         yield f"2^21 rows of 128 into 131,072, {dtype}", "`index_add_`", make

@@ -106,11 +106,7 @@ struct GroupBy {
   std::int64_t count;
 
   /// For any reduction or quantile, of an input that has a row for each key along `axis`.
-  Over along(std::int64_t axis = 0) const {
-    Over over = groups(labels, count);
-    over.axes = {axis};
-    return over;
-  }
+  Over along(std::int64_t axis = 0) const { return groups(labels, count).along(axis); }
 };
 
 /// Keys of any element type, on either device. -0 and +0 are one key. Waits.

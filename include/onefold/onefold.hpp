@@ -8,6 +8,7 @@
 #include "onefold/dtype.hpp"
 #include "onefold/error.hpp"
 #include "onefold/functors.hpp"
+#include "onefold/groups.hpp"
 #include "onefold/histogram.hpp"
 #include "onefold/int128.hpp"
 #include "onefold/math.hpp"

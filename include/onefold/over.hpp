@@ -25,6 +25,13 @@ struct Over {
     return changed;
   }
 
+  /// The offsets or the labels are a vector along this axis, whose place in the result the groups take.
+  [[nodiscard]] Over along(std::int64_t axis) const {
+    Over changed = *this;
+    changed.axes = {axis};
+    return changed;
+  }
+
   /// Only elements whose byte in `admitted` is not 0 count. It is broadcast to the input's shape.
   template <Strided Mask>
   [[nodiscard]] Over where(const Mask& admitted) const {
@@ -44,13 +51,14 @@ Over axes(Axes... list) {
 
 inline Over all_axes() { return {}; }
 
-/// Segment k is the elements [offsets[k], offsets[k + 1]) of a one-dimensional input.
+/// Segment k is the rows [offsets[k], offsets[k + 1]) along an axis, by default the first.
 template <Strided Offsets>
 Over segments(const Offsets& offsets) {
   return {.kind = Over::Kind::segments, .keys = detail::untyped(offsets)};
 }
 
 /// Group k is the elements whose label is k, for k in [0, count). By default, count is the largest label + 1.
+/// The label -1 is no group.
 template <Strided Labels>
 Over groups(const Labels& labels, std::optional<std::int64_t> count = std::nullopt) {
   return {.kind = Over::Kind::groups, .keys = detail::untyped(labels), .group_count = count};

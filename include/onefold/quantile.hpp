@@ -26,7 +26,8 @@ class Selection {
   template <class Values>
   Selection(const char* name, const Values& values, QuantileMethod method, const Over& over,
             const Options& options, Context context)
-      : plan_(name, OperandsOf<Values>::of(values), over, {.rounded_type = dtype_of<Result>}, options),
+      : plan_(name, OperandsOf<Values>::of(values), with_group_count(name, over, context),
+              {.rounded_type = dtype_of<Result>}, options),
         method_(method),
         context_(context) {
     static_assert(OneOf<Result, float, double>, "a result is rounded to float or to double");
@@ -83,8 +84,8 @@ auto median(const Values& values, const Options& options = {}) {
   return quantile<Rounded>(values, 0.5, options);
 }
 
-// The forms of core/reduction.hpp, for axes. `...` declares the quantiles and any method, and `list` makes a
-// vector of the former. NOLINTBEGIN(bugprone-macro-parentheses)
+// The forms of core/reduction.hpp, for many results. `...` declares the quantiles and any method, and `list`
+// makes a vector of the former. NOLINTBEGIN(bugprone-macro-parentheses)
 #define ONEFOLD_SELECTION(name, list, layered, method, ...)                                                 \
   template <class Rounded = void, detail::MaybeWeighted Values, std::same_as<Over> By>                      \
   auto name(const Values& values, __VA_ARGS__ __VA_OPT__(, ) const By& over, const Options& options = {}) { \

@@ -1,5 +1,6 @@
 """Reductions by segment, by label and by key, and adding by index."""
 
+import operator
 from functools import partial
 from typing import Any, SupportsIndex
 
@@ -210,7 +211,8 @@ def index_add(
 ) -> Any:
     """Return `target`, with row k of `source` along an axis added to its row `index[k]`.
 
-    Each element is the exact total, rounded once to the target's type. `out` may be the target itself.
+    Each element is the exact total, rounded once to the target's type. `source` may be one number for all,
+    and `out` the target itself.
 
     >>> onefold.index_add(np.array([1.0, 0.0]), [0, 1, 0], [1e100, 7.0, -1e100])
     array([1., 7.])
@@ -245,4 +247,6 @@ def bincount(
     refuse_masked(valid, "the input")
     if weights is not None:
         weights = take_unmasked(labels, library, weights, "weights", library)
-    return _core.bincount(start("bincount", library, labels, device, threads), labels, weights, minlength)[0]
+    return _core.bincount(
+        start("bincount", library, labels, device, threads), labels, weights, operator.index(minlength)
+    )[0]

@@ -76,9 +76,11 @@ def _of_one(keys: Any, threads: int | None) -> Grouping:
         keys = keys.compute()  # which keys occur decides the result's shape
     if library_of(keys) is not None:
         return _of_numbers(keys, threads)
-    if hasattr(coded := getattr(keys, "array", keys), "categories") and hasattr(coded, "codes"):
+    is_pandas = hasattr(type(keys), "factorize")
+    if is_pandas and hasattr(keys.dtype, "categories"):
+        coded = getattr(keys, "array", keys)
         return _of_codes(np.asarray(coded.codes), np.asarray(coded.categories), threads)
-    if hasattr(type(keys), "factorize") and keys.dtype.kind in "OMU":
+    if is_pandas and keys.dtype.kind in "OMU":
         codes, names = keys.factorize()
         return _of_factors(codes, names, threads)
     try:
@@ -88,7 +90,7 @@ def _of_one(keys: Any, threads: int | None) -> Grouping:
         if values.dtype.kind not in "MmUSOT":
             raise
     if values.ndim != 1:
-        raise ValueError(f"group_by: the keys have shape {values.shape}; they must have one dimension")
+        raise ValueError(f"group_by: the keys have shape {values.shape}; give one vector, or a tuple of them")
     if values.dtype.kind in "US" and isinstance(keys, list) and not set(map(type, keys)) <= {str, bytes}:
         values = np.array(keys, object)  # NumPy has made text of what was none, such as a NaN
     if np.any(masked := mask_of(keys)):

@@ -36,6 +36,26 @@ def test_each_group_is_what_the_call_gives_for_its_rows(lib, axis):
         assert_same(layer, each(lambda a, q=q, **own: np.quantile(a, q, method="inverted_cdf", **own), True))
 
 
+@pytest.mark.parametrize("years", [1, 3])
+def test_a_few_large_groups_are_reduced_along_the_axis(lib, years):
+    """Their rows are evenly spaced or are copied, and the first group is empty."""
+    random = np.random.default_rng(7)
+    x = random.standard_normal((48, 500, 260), "f4")[:, :, :250]
+    labels = np.tile(np.repeat([1, -1, 2, 2], 12 // years), years)
+    weights, land = random.random(48), random.random((500, 250)) < 0.7
+    for op, options in ("var", {}), ("max", {}), ("mean", {"weights": weights}), ("sum", {"where": land}):
+        found = call(lib, onefold.group_reduce, x, labels, op, axis=0, threads=2, **options)
+        empty = onefold.group_reduce(x[:1], [-1], op, 1, axis=0)[0]
+        own = [{"weights": weights[labels == k]} if "weights" in options else options for k in (1, 2)]
+        assert_same(
+            found, np.stack([empty, *(getattr(onefold, op)(x[labels == k], 0, **own[k - 1]) for k in (1, 2))])
+        )
+    found = call(lib, onefold.segment_reduce, x, np.array([5, 9, 48]), "std", threads=2)
+    assert_same(found, np.stack([onefold.std(x[5:9], 0), onefold.std(x[9:], 0)]))
+    with pytest.raises(ValueError, match="label of row 0 is 1, outside"):
+        call(lib, onefold.group_reduce, x, labels, "var", 1, axis=0)
+
+
 def test_weighted_medians_of_groups_of_any_length(lib):
     random = np.random.default_rng(2)
     offsets = np.cumsum([0, 1, 0, 20, 700, 3, 70_000])
@@ -86,7 +106,7 @@ def test_index_add_in_place_loses_nothing_to_a_bad_index(name):
     assert onefold.index_add(target, [2, 2], source, out=target, **lib.options) is target
     with pytest.raises(ValueError, match=r"index 1 is -1, outside \[0, 3\)"):
         onefold.index_add(target, [0, -1], source, out=target, **lib.options)
-    assert lib.get(target)[:, 0].tolist() == [1, 1, 3]
+    assert lib.get(onefold.index_add(target, [0, 0], 0.25, **lib.options))[:, 0].tolist() == [1.5, 1, 3]
 
 
 def test_bincount_is_numpys(lib):
@@ -187,13 +207,13 @@ def test_a_climatology_is_xarrays():
         ("group_reduce(x, [0, 1, 1])", ValueError, "Give the axis"),
         ("group_reduce(x, [0, 1, 1], axis=0, weights=[1, 2])", ValueError, r"weights have shape \(2,\)"),
         ("group_reduce(x, [0, 1, 1], 'quantile', axis=0)", ValueError, "needs it"),
-        ("group_reduce(x, [0, 1, 1], 'meen', axis=0)", ValueError, "mean"),
+        ("group_reduce(x, [0, 1, 1], 'meen', axis=0)", ValueError, "mean.*median"),
         ("group_reduce(x, [0, 1, 1], axis=0, keepdims=True)", TypeError, "keepdims"),
         ("group_reduce(x, [0, 1, 2**39], axis=0)", MemoryError, "TiB"),
         ("group_by(x, ['a', 'b'])", ValueError, "group_by: there are 2 keys, and axis 0 has 3"),
         ("group_by(x, (['a', 'b'], [1, 2, 3]))", ValueError, "differ in length"),
         ("group_by(x, ['a', 1, 2.0])", TypeError, "have an order"),
-        ("group_by(x, x)", ValueError, "one dimension"),
+        ("group_by(x, x)", ValueError, "have shape"),
         ("index_add(x, [0, 1], x)", ValueError, r"it must have \(2, 4\)"),
         ("index_add(x, [0.0, 1.0, 2.0], x)", ValueError, "must be of integers"),
         ("index_add(x, [0, 1, 2], x, out=x)", ValueError, "overlaps the source"),

@@ -18,6 +18,11 @@ enum class Path : uint8_t {
   prefix_sums,   // on a GPU: segments as differences
   terms,         // on the CPU: a formula's terms in SIMD
 
+  // Of groups.
+  sum_table,     // a word or two for each cell
+  sorted_rows,   // the rows in the order of their groups
+  large_groups,  // each along an axis
+
   // Of pairs.
   tree,              // tiles are skipped by the bounds of a k-d tree
   filtered_bins,     // a histogram from float32 distances, with those in doubt measured again

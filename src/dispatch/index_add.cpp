@@ -85,7 +85,7 @@ void index_add(const ArrayView& target, const ArrayView& index, const ArrayView&
   const size_t along = checked_axis(kName, axis, target.shape.size());
   Shape expected = target.shape;
   expected[along] = index.shape[0];
-  if (source.shape != expected) {
+  if (!source.shape.empty() && source.shape != expected) {
     throw ArgumentError(join(kName, ": the source has shape ", shape_text(source.shape), "; with ",
                              index.shape[0], " indices along axis ", along, " of ", shape_text(target.shape),
                              " it must have ", shape_text(expected)));
@@ -98,8 +98,15 @@ void index_add(const ArrayView& target, const ArrayView& index, const ArrayView&
   Query query{.rounded_type = target.type};
   query.want(kSum);
   run_in(context, [&] {
-    Addition{kName, "index", source, index, target, along, target.shape[along], query}.run(
-        result, count_of(kName, target.shape), context);
+    Addition{kName,
+             "index",
+             broadcast(kName, source, expected, "the source"),
+             index,
+             target,
+             along,
+             target.shape[along],
+             query}
+        .run(result, count_of(kName, target.shape), context);
   });
 }
 

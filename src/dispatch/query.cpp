@@ -40,7 +40,12 @@ const Entry& entry_for(const char* operation, std::string_view name, int operand
   }
   if (operands == 2 && std::ranges::count(kEntries, name, &Entry::name) > 0)
     throw ArgumentError(join(operation, ": ", name, " takes no weights"));
-  return entry_for(operation, names[choose_by_name(name, names, "reduction")], operands);
+  // A user types a name only for groups, whose front end has taken these two before.
+  const size_t known = names.size();
+  names.insert(names.end(), {"median", "quantile"});
+  const size_t chosen = choose_by_name(name, names, "reduction");
+  if (chosen >= known) throw ArgumentError(join(operation, ": ", name, " is a selection, not a reduction"));
+  return entry_for(operation, names[chosen], operands);
 }
 
 }  // namespace

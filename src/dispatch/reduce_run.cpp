@@ -16,6 +16,7 @@
 #include "dispatch/view_summary.hpp"
 #include "dispatch/views.hpp"
 #include "groups/backend.hpp"
+#include "groups/large_groups.hpp"
 #include "reduce/total.hpp"
 #include "select/method_names.hpp"
 
@@ -166,7 +167,7 @@ class ReduceRun {
         refuse_all_masked(name_, input().type);
       if (is_dot_) note(outputs_.paths, Path::dot);
       if (!input().on_device) return run_on_cpu(is_whole);
-      if (may_fault())
+      if (has_keys(over()) || results_may_fault())
         return cuda::catch_faults(name_, outputs_, count_, context_,
                                   [&](const Outputs& out) { run_on_gpu(is_whole, out); });
       Outputs faultless = outputs_;
@@ -176,7 +177,7 @@ class ReduceRun {
   }
 
   void run_on_cpu(bool is_whole) const {
-    if (has_keys(over())) return reduce_keyed(name_, keyed_lines(), {outputs_}, false, context_);
+    if (has_keys(over())) return run_by_keys(outputs_);
     if (is_whole) {
       note(outputs_.paths, Path::whole);
       Totals totals = cpu::reduce(elements(), outputs_.query.pass(), threads_);
@@ -191,11 +192,21 @@ class ReduceRun {
   }
 
   void run_on_gpu(bool is_whole, const Outputs& outputs) const {
-    if (has_keys(over())) return reduce_keyed(name_, keyed_lines(), {outputs}, true, context_);
+    if (has_keys(over())) return run_by_keys(outputs);
     if (is_whole) return cuda::reduce_whole(elements(), outputs, context_.stream);
     const Lines all = lines(outputs.query.wants_any(kOfPositions));
     if (is_dot_) return cuda::dot(all, outputs, context_.stream);
     cuda::reduce_lines(all, outputs, context_.stream);
+  }
+
+  void run_by_keys(const Outputs& outputs) const {
+    // Plain sums have a kernel that takes rows in any order. An index or a fault would count within its
+    // group.
+    const bool is_plain_sum = SumOutput::serves(outputs.query) && is_float(input().type) && mask() == nullptr;
+    if (!is_plain_sum && !outputs.query.wants_any(kOfPositions) && !results_may_fault() &&
+        reduce_large_groups(keyed_request(), outputs, context_))
+      return;
+    reduce_keyed(name_, keyed_lines(), {outputs}, input().on_device, context_);
   }
 
   // With weights or keys, which may be bad.
@@ -219,11 +230,13 @@ class ReduceRun {
     return plan_lines({name_, input(), plan_.is_reduced_, in_c_order, second(), mask()});
   }
 
-  KeyedLines keyed_lines() const {
+  KeyedRequest keyed_request() const {
     const std::optional<size_t> axis = keyed_axis(name_, input(), over());
-    return plan_keyed_lines({name_, input(), over().keys, over().kind == Over::Kind::groups,
-                             plan_.shape_[axis.value_or(0)], axis, second(), mask()});
+    const bool are_labels = over().kind == Over::Kind::groups;
+    return {name_, input(), over().keys, are_labels, plan_.shape_[axis.value_or(0)], axis, second(), mask()};
   }
+
+  KeyedLines keyed_lines() const { return plan_keyed_lines(keyed_request()); }
 
   // Waits for the stream.
   bool admits_any() const {
@@ -238,16 +251,16 @@ class ReduceRun {
     return any;
   }
 
-  // Whether the data could be wrong, or an integer result too large. Only then does a GPU's call have to
-  // look.
-  bool may_fault() const {
+  // Whether a weight could be wrong, or an integer result too large.
+  bool results_may_fault() const {
     const Query& query = outputs_.query;
     bool checks_weights = false;
     if (query.pass() == Pass::terms)
       visit_terms(query, [&]<class Terms>() { checks_weights = kChecksWeights<Terms>; });
-    if (checks_weights || has_keys(over())) return true;
+    if (checks_weights) return true;
     if (!query.integer_sum || !(query.wants(kSum) || query.wants(kFormula))) return false;
-    const uint64_t terms = query.pass() == Pass::extremes ? 2 : count_of(name_, input().shape) / count_;
+    const uint64_t elements = count_of(name_, input().shape) / (has_keys(over()) ? 1 : count_);
+    const uint64_t terms = query.pass() == Pass::extremes ? 2 : elements;
     const auto carries = static_cast<int>(std::bit_width(greater<uint64_t>(terms, 1) - 1));
     const int bits =
         (8 * size_of(input().type)) + (second() != nullptr ? 8 * size_of(second()->type) : 0) + carries;

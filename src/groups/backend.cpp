@@ -39,12 +39,12 @@ std::shared_ptr<void> sort_rows(const char* operation, const GroupBackend& backe
 }
 
 // The segments of one column are those of a vector.
-void reduce_segments(const KeyedLines& keyed, const Outputs& outputs, bool on_device,
-                     const Context& context) {
+void reduce_segments(KeyedLines& keyed, const Outputs& outputs, bool on_device, const Context& context) {
   Lines lines = keyed.lines;
   lines.count = keyed.groups;
-  on_device ? cuda::reduce_lines(lines, outputs, context.stream)
-            : cpu::reduce_lines(lines, outputs, cpu::thread_count(context.threads));
+  if (on_device) return cuda::reduce_lines(lines, outputs, context.stream);  // which checks the offsets
+  cpu::group_backend().sort_rows(keyed, outputs.faults->key, context);
+  if (!outputs.faults->key.found()) cpu::reduce_lines(lines, outputs, cpu::thread_count(context.threads));
 }
 
 }  // namespace
@@ -58,13 +58,14 @@ void reduce_keyed(const char* operation, KeyedLines keyed, const SumOutput& outp
   const bool is_sum = SumOutput::serves(outputs.query);
   if (has_labels && is_sum && keyed.columns() > 0 && suits_sum_table(keyed) &&
       backend.sum_in_table(keyed, output, context))
-    return;
+    return note(outputs.paths, Path::sum_table);
   if (keyed.columns() == 1 && !has_labels) return reduce_segments(keyed, outputs, on_device, context);
   if (keyed.columns() == 1 && keyed.skips_minus_one && !is_sparse(keyed) &&
       backend.reduce_in_states(operation, keyed, outputs, context))
     return;
   const auto memory = sort_rows(operation, backend, keyed, outputs.faults->key, context);
   if (keyed.results() == 0) return;
+  note(outputs.paths, Path::sorted_rows);
   // The CPU's kernel for sums is fast only along rows of floats.
   const bool are_float_rows =
       is_float(lines.type) && lines.mask == nullptr && lines.kept.loops[0].stride.input == 1;

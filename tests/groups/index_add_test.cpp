@@ -2,6 +2,7 @@
 #include <map>
 
 #include "support/keyed_tables.hpp"
+#include "support/paths.hpp"
 
 namespace onefold::testing {
 namespace {
@@ -107,7 +108,7 @@ TEST_P(IndexAdd, MillionsInOneCell) {
     ArrayView labels = last().untyped();
     source = {source.data, source.type, {rows / (width == 1 ? 1 : 4), width}, {0, 1}, on_gpu()};
     labels = {labels.data, labels.type, {source.shape[0]}, {0}, on_gpu()};
-    const auto sums = sum<double>(View<float>(source), groups(View<int>(labels)) | Along{0}, {.threads = 3});
+    const auto sums = sum<double>(View<float>(source), groups(View<int>(labels)).along(0), {.threads = 3});
     EXPECT_EQ(to_host(sums).back(), 0x1.fffffep0 * static_cast<double>(source.shape[0]));
   }
 }
@@ -154,6 +155,33 @@ TEST_P(IndexAdd, Bincount) {
                        "label 1 is -1"));
   EXPECT_TRUE(contains(message_of<ArgumentError>([&] { bincount(labels(), slice(weights(), 0, 0, 3, 1)); }),
                        "the labels have shape (4,) and the weights (3,)"));
+}
+
+// States with digits for every exponent between the outliers would take more memory than sorting.
+TEST_P(IndexAdd, AnOutlierDoesNotWidenEveryGroup) {
+  Random random(7);
+  vector<double> values(100'000, 0.5);
+  const Data<int64_t> labels(on_gpu(), random_labels(100'000, 50'000, Spread::uniform, false, random));
+  const Over over = groups(labels(), 50'000);
+  const auto takes = [&](Path path, const std::function<void()>& call) {
+    return paths_of(on_gpu(), call).contains(path);
+  };
+  EXPECT_FALSE(takes(Path::sorted_rows, [&] { var(Data<double>(on_gpu(), values)(), over); }));
+  values[5] = 1e300;
+  values[6] = 1e-300;
+  const Data<double> x(on_gpu(), values);
+  EXPECT_TRUE(takes(Path::sum_table, [&] { mean(x(), over); }));
+  EXPECT_TRUE(takes(Path::sorted_rows, [&] { var(x(), over); }));
+}
+
+TEST_P(IndexAdd, OrdinaryRowsTakeTheFastWays) {
+  const Data<float> x(on_gpu(), vector<float>(1 << 20, 0.1F));
+  const Data<int> labels(on_gpu(), {0, 1, 1, 0});
+  const Over rows = groups(labels(), 2).along(0);
+  EXPECT_EQ(paths_of(on_gpu(), [&] { sum(x({4, -1}), rows); }), Paths{Path::sorted_rows});
+  EXPECT_EQ(paths_of(on_gpu(), [&] { sum(slice(x({4, -1}), 1, 0, 3), rows); }), Paths{Path::sum_table});
+  EXPECT_TRUE(
+      paths_of(on_gpu(), [&] { max(x({4, -1}), rows, {.threads = 2}); }).contains(Path::large_groups));
 }
 
 template <class T>

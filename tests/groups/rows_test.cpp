@@ -52,17 +52,18 @@ class Table {
   ::testing::AssertionResult has_formula(const string& name, const Located* weights, Ask ask) const {
     const auto second = weights != nullptr ? std::optional(weights->shaped(view_.shape)) : std::nullopt;
     const auto second_type = second ? std::optional(second->type) : std::nullopt;
-    const detail::Query query = detail::query_for("test", name, view_.type, second_type, DType::float64);
+    const DType type = rounded_bytes(view_.type, ask) == 4 ? DType::float32 : DType::float64;
+    const detail::Query query = detail::query_for("test", name, view_.type, second_type, type);
     vector<uint64_t> found(members_.size(), 0x5555);
     ReducePlan("test", {view_, second}, over_, query, {.skip_nan = ask.skip_nan, .ddof = ask.ddof})
         .run(Targets::only(found.data()), Context::on_host(3));
-    return each_is(found.data(), 8,
+    return each_is(found.data(), size_of(type),
                    [&](std::size_t at) {
                      Line line{view_.type, second_type, members_[at].bits, {}};
                      for (std::size_t k = 0; second && k < line.values.size(); ++k)
                        line.seconds.push_back(weights->sample().bits(places_[at].bits[k]));
                      return std::stoull(
-                         expected_formula(name, line, {ask.skip_nan, ask.ddof, 8}, DType::float64));
+                         expected_formula(name, line, {ask.skip_nan, ask.ddof, size_of(type)}, type));
                    })
            << " in " << name;
   }
@@ -167,6 +168,19 @@ TEST_P(GroupedRows, WeightsAndFormulas) {
   }
 }
 
+// Contiguous floats with weights of their type, as in a sparse matrix, have a kernel of their own.
+TEST_P(GroupedRows, ManyWeightedSegments) {
+  for (const DType type : {DType::float32, DType::float64}) {
+    for (const Kind kind : {Kind::positive, Kind::outliers, Kind::repeated, Kind::sparse_nan}) {
+      const Spread spread = kind == Kind::positive ? Spread::giant : any_spread(random);
+      const Table table({type, kind, {5000}, 0, 600, spread, false, true}, on_gpu(), random);
+      const Located weights(make_sample(type, kind, 5000, random), on_gpu());
+      for (const char* name : {"sum", "mean"}) ASSERT_TRUE(table.has_formula(name, &weights, {}));
+      ASSERT_TRUE(table.has_statistics(any_ask(random)));
+    }
+  }
+}
+
 // Whole vectors of columns, and groups that are summed in runs and in pieces.
 TEST_P(GroupedRows, WideRowsOfFloats) {
   for (const DType type : {DType::float32, DType::float64, DType::bfloat16}) {
@@ -195,7 +209,7 @@ TEST_P(GroupedRows, TheTypedCalls) {
   const Data<int> labels(on_gpu(), {2, -1, 2, 0});
   const Data<int> offsets(on_gpu(), {0, 0, 2});
   const Data<int> weights(on_gpu(), {3, 1, 1, 1});
-  const Over rows = groups(labels(), 3) | Along{0};
+  const Over rows = groups(labels()).along(0);
   const Array<float> sums = sum(x({4, 2}), rows, {.skip_nan = true});
   EXPECT_EQ(sums.shape(), (Shape{3, 2}));
   EXPECT_EQ(to_host(sums), (vector<float>{7, 0, 0, 0, 6, 8}));
@@ -203,8 +217,8 @@ TEST_P(GroupedRows, TheTypedCalls) {
   EXPECT_EQ(to_host(mean(weighted(x({4, 2}), weights()), rows))[5], 3);
   EXPECT_EQ(to_host(median(x({4, 2}), rows))[4], 3);
   EXPECT_EQ(to_host(median(weighted(x({4, 2}), weights()), rows))[4], 1);
-  EXPECT_EQ(quantiles(x({2, 4}), {0, 1}, groups(labels(), 5) | Along{-1}).shape(), (Shape{2, 2, 5}));
-  EXPECT_EQ(to_host(sum(x({2, 4}), segments(offsets()) | Along{1})), (vector<float>{0, 3, 0, 11}));
+  EXPECT_EQ(quantiles(x({2, 4}), {0, 1}, groups(labels(), 5).along(-1)).shape(), (Shape{2, 2, 5}));
+  EXPECT_EQ(to_host(sum(x({2, 4}), segments(offsets()).along(1))), (vector<float>{0, 3, 0, 11}));
   EXPECT_EQ(sum(x({4, 2}), segments(offsets())).shape(), (Shape{2, 2}));
 }
 
@@ -217,7 +231,7 @@ TEST_P(GroupedRows, BadKeysAreNamedOnEveryPath) {
     const Data<int64_t> labels(on_gpu(), {0, -1, bad, 9});
     for (const int64_t width : {0, 1, 2, 20}) {
       const auto table = slice(x({4, 20}), 1, 0, width, 1);
-      const Over over = groups(labels(), 3) | Along{0};
+      const Over over = groups(labels(), 3).along(0);
       const string message = "the label of row 2 is " + std::to_string(bad) + ", outside [0, 3)";
       EXPECT_TRUE(contains(refusal([&] { sum(table, over); }), message));
       EXPECT_TRUE(contains(refusal([&] { argmax(table, over); }), message));
@@ -229,19 +243,19 @@ TEST_P(GroupedRows, BadKeysAreNamedOnEveryPath) {
   }
   const Data<int> labels(on_gpu(), {0, 1, 0, 1});
   const Data<float> weights(on_gpu(), {1, -1, 1, 1});
-  EXPECT_TRUE(contains(refusal([&] { sum(x({4, 20}), groups(labels()) | Along{1}); }),
+  EXPECT_TRUE(contains(refusal([&] { sum(x({4, 20}), groups(labels()).along(1)); }),
                        "each row along axis 1 needs one label"));
   EXPECT_TRUE(contains(refusal([&] { sum(x({4, 20}), groups(labels())); }), "Give the axis"));
-  EXPECT_TRUE(contains(refusal([&] { sum(weighted(x({4, 20}), offsets()), groups(labels()) | Along{0}); }),
+  EXPECT_TRUE(contains(refusal([&] { sum(weighted(x({4, 20}), offsets()), groups(labels()).along(0)); }),
                        "there are 3 weights, and axis 0 has 4"));
-  EXPECT_TRUE(contains(refusal([&] { var(weighted(x({4, 20}), weights()), groups(labels()) | Along{0}); }),
+  EXPECT_TRUE(contains(refusal([&] { var(weighted(x({4, 20}), weights()), groups(labels()).along(0)); }),
                        "negative for the result at index 20"));
   EXPECT_TRUE(
-      contains(refusal([&] { median(weighted(x({4, 20}), weights()), groups(labels(), 2) | Along{0}); }),
+      contains(refusal([&] { median(weighted(x({4, 20}), weights()), groups(labels(), 2).along(0)); }),
                "negative for the result at index 20"));
-  EXPECT_TRUE(contains(
-      message_of<OutOfMemory>([&] { sum(x({4, 20}), groups(labels(), int64_t{1} << 40) | Along{0}); }),
-      "memory"));
+  EXPECT_TRUE(
+      contains(message_of<OutOfMemory>([&] { sum(x({4, 20}), groups(labels(), int64_t{1} << 40).along(0)); }),
+               "memory"));
 }
 
 }  // namespace

@@ -7,15 +7,7 @@
 
 #include "support/partitions.hpp"
 
-#include "onefold/groups.hpp"
 namespace onefold::testing {
-struct Along {
-  std::int64_t axis;
-};
-inline Over operator|(Over over, Along a) {
-  over.axes = {a.axis};
-  return over;
-}
 
 enum class Spread : std::uint8_t { uniform, zipf, giant, sorted, sparse };
 

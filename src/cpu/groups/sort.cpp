@@ -18,8 +18,12 @@ constexpr int64_t kTaskRows = 1 << 17;
 void check_bounds(const KeyedLines& keyed, Fault& fault, int threads) {
   parallel_for(divide_up(keyed.groups + 1, kTaskRows), threads, [&](int /*worker*/, int64_t task) {
     const Line part = Line{{}, 0, keyed.groups + 1}.piece(task, kTaskRows);
+    const int64_t rows = keyed.rows();
+    int64_t before = part.first == 0 ? 0 : keyed.lines.bound(part.first - 1);
     for (int64_t k = part.first; k < part.end; ++k) {
-      if (keyed.has_bad_bound(k)) return fault.report(k);
+      const int64_t bound = keyed.lines.bound(k);
+      if (bound < before || bound > rows) return fault.report(k);
+      before = bound;
     }
   });
 }

@@ -147,24 +147,10 @@ void reduce_tiles(const Tiles& tiles, const Lines& lines, int threads) {
   });
 }
 
-bool bounds_are_sound(const Lines& lines, Fault& fault, int threads) {
-  parallel_for(divide_up(lines.count + 1, kTaskElements), threads, [&](int /*worker*/, int64_t task) {
-    const Line part = Line{{}, 0, lines.count + 1}.piece(task, kTaskElements);
-    int64_t before = part.first == 0 ? 0 : std::max<int64_t>(lines.bound(part.first - 1), 0);
-    for (int64_t k = part.first; k < part.end; ++k) {
-      const int64_t bound = lines.bound(k);
-      if (bound < before || bound > lines.length) return fault.report(k);
-      before = bound;
-    }
-  });
-  return !fault.found();
-}
-
 // A task has the segments that start in its share of the work, in which an element and a segment each count
 // as one. Only its last can be long, and that one may take all threads.
 void reduce_segments(const LineJob& job, int threads) {
   const Lines& lines = job.lines;
-  if (!bounds_are_sound(lines, job.outputs.faults->key, threads)) return;
   const auto first_from = [&](int64_t work) {
     const auto numbers = std::views::iota(int64_t{0}, lines.count);
     const auto found =
@@ -176,7 +162,7 @@ void reduce_segments(const LineJob& job, int threads) {
                  const int64_t first = first_from(task * kTaskElements);
                  const int64_t end = first_from((task + 1) * kTaskElements);
                  const bool ends_long = first < end && lines.segment(end - 1).length() >= 4 * kTaskElements;
-                 each_line(job, first, ends_long ? end - 1 : end);
+                 reduce_segment_tiles(job, first, ends_long ? end - 1 : end, each_line);
                  if (ends_long) reduce_gathered(job, end - 1, 1, threads);
                });
 }

@@ -8,7 +8,7 @@
 
 namespace onefold::cpu {
 
-// A bad bound is reported to the outputs' faults before anything is read.
+// Any bounds have been checked.
 void reduce_lines(const detail::Lines& lines, const detail::Outputs& outputs, int threads);
 
 // Adds a run, whose indices follow all that `totals` has seen. The caller sets the floating-point mode.

@@ -35,6 +35,9 @@ struct Block {
   int length;
   int band;       // the runs of columns that are added between two visits to their sums
   bool is_first;  // the sums hold nothing yet
+
+  // For segments: line k is one run, from bounds[k] to bounds[k + 1], and `length` is that of the longest.
+  const int* bounds = nullptr;
 };
 
 using AddBlock = void (*)(const LineJob& job, const Block& block, TileSums sums);
@@ -48,6 +51,10 @@ AddBlock column_kernel(const LineJob& job);
 // Writes `count` lines from line `first` on. Lists those in doubt, counted from it, and returns their number.
 template <Isa kIsa>
 int put_tile(const LineJob& job, std::int64_t first, int count, TileSums sums, int* doubtful);
+
+// Segments [first, end). `reduce_rest` gets those that no tile takes, and those in doubt.
+using ReduceSome = void (*)(const LineJob& job, std::int64_t first, std::int64_t end);
+void reduce_segment_tiles(const LineJob& job, std::int64_t first, std::int64_t end, ReduceSome reduce_rest);
 
 class Tiles {
  public:

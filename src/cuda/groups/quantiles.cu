@@ -23,6 +23,7 @@ struct GroupQuantileJob {
   // Of the groups that a block takes.
   int64_t longer_than;
   int64_t at_most;
+  int64_t width;  // the columns that it takes in turn
 
   __device__ bool is_defined(int64_t numbers, int64_t nans) const {
     return numbers > 0 && (outputs.skip_nan || nans == 0);
@@ -167,20 +168,24 @@ struct BlockSelection {
   }
 };
 
-// A task is a column and a multiple of `longer_than`, which finds its group as a piece does.
+// A task is some columns and a multiple of `longer_than`, which finds its group as a piece does.
 __global__ void __launch_bounds__(1024) long_groups_kernel(const __grid_constant__ GroupQuantileJob job) {
   __shared__ BlockSelection selection;
   __shared__ Sums sums;
   const KeyedLines& keyed = job.keyed;
   if (job.faults->key.found()) return;
-  const int64_t tasks = keyed.most_pieces(job.longer_than) * keyed.columns();
-  for (int64_t task = blockIdx.x; task < tasks; task += gridDim.x) {
-    const Stretch group = keyed.whole_from(keyed.piece(task / keyed.columns(), job.longer_than));
+  const int64_t runs = divide_up(keyed.columns(), job.width);
+  for (int64_t task = blockIdx.x; task < keyed.most_pieces(job.longer_than) * runs; task += gridDim.x) {
+    const Stretch group = keyed.whole_from(keyed.piece(task / runs, job.longer_than));
     if (group.length() == 0 || group.length() > job.at_most) continue;
-    const Offsets column = keyed.column(task % keyed.columns());
-    for (int64_t k = 0; k < job.outputs.q_count; ++k) {
-      const Bracket bracket = selection.find(job, column, group, k);
-      if (warp_id() == 0) job.put(lane_id() == 0, bracket, k, keyed.result(column, group.group).result, sums);
+    const Line columns = Line{{}, 0, keyed.columns()}.piece(task % runs, job.width);
+    for (int64_t number = columns.first; number < columns.end; ++number) {
+      const Offsets column = keyed.column(number);
+      for (int64_t k = 0; k < job.outputs.q_count; ++k) {
+        const Bracket bracket = selection.find(job, column, group, k);
+        if (warp_id() == 0)
+          job.put(lane_id() == 0, bracket, k, keyed.result(column, group.group).result, sums);
+      }
     }
   }
 }
@@ -257,13 +262,15 @@ void select_in_groups(const KeyedLines& keyed, const QuantileOutputs& given, Fau
   }
   const auto launch_blocks = [&](int warps, int64_t longer_than, int64_t at_most) {
     const Kernel<GroupQuantileJob> kernel(long_groups_kernel, warps);
-    kernel.launch(std::min<int64_t>(keyed.most_pieces(longer_than) * keyed.columns(), 1 << 20),
-                  {keyed, outputs, &faults, longer_than, at_most}, stream);
+    const int64_t width = divide_up<int64_t>(keyed.columns(), 4 * kernel.resident_blocks());
+    const int64_t tasks = keyed.most_pieces(longer_than) * divide_up(keyed.columns(), width);
+    kernel.launch(std::min<int64_t>(tasks, 1 << 20), {keyed, outputs, &faults, longer_than, at_most, width},
+                  stream);
   };
   launch_blocks(32, kWarpLength, INT64_MAX);
   launch_blocks(1, kThreadLength, kWarpLength);
   Kernel<GroupQuantileJob>(short_groups_kernel, kThreadWarps)
-      .launch_warps(divide_up<int64_t>(keyed.results(), kWarp), {keyed, outputs, &faults, 0, 0}, stream);
+      .launch_warps(divide_up<int64_t>(keyed.results(), kWarp), {keyed, outputs, &faults, 0, 0, 0}, stream);
 }
 
 }  // namespace onefold::cuda

@@ -9,8 +9,15 @@ namespace onefold::cuda {
 namespace {
 
 constexpr int kWarps = 8;
-constexpr int kRows = 8;    // read at once
-constexpr int kLogRun = 7;  // rows that are tried in one double
+constexpr int kRows = 8;        // read at once
+constexpr int kLogRun = 7;      // rows that are tried in one double
+constexpr int kFewPieces = 16;  // which one thread joins
+
+// What the first kernel leaves for the others.
+struct Remains {
+  unsigned has_doubts;
+  unsigned cut_groups[2];  // that have few pieces, and many
+};
 
 struct RowJob {
   KeyedLines keyed;
@@ -20,15 +27,21 @@ struct RowJob {
   bool stores_vectors;
   int64_t piece_size;
   int64_t pieces;
-  SumState* parts;    // [piece][column]
-  Stretch* starters;  // for each piece, its group if it is the first piece
-  unsigned* doubts;   // whether there are any, and then a bit for each group and column
+  int bundle;  // the whole groups that a thread takes
+  int64_t bundles;
+  SumState* parts;  // [piece][column]
+  Stretch*
+      cut;  // the pieces of each group that has any: those with few from the front, the rest from the back
+  Remains* remains;
+  unsigned* doubts;  // a bit for each group and column
 
-  __device__ __noinline__ void put(int64_t group, int64_t column, const SumState& sum) const {
+  __device__ Stretch& cut_group(bool has_many, int64_t k) const { return cut[has_many ? pieces - 1 - k : k]; }
+
+  __device__ __noinline__ void put(int64_t group, int64_t column, SumState sum) const {
     if (output.put(keyed.result(keyed.column(column), group), sum)) return;
     const int64_t cell = (group * keyed.columns()) + column;
-    atomicOr(doubts + 1 + (cell / 32), 1U << (cell % 32));
-    doubts[0] = 1;
+    atomicOr(doubts + (cell / 32), 1U << (cell % 32));
+    remains->has_doubts = 1;
   }
 };
 
@@ -164,8 +177,24 @@ __device__ __forceinline__ void sum_narrow_floats(const RowJob& job, const Task&
 #pragma unroll
   for (int k = 0; k < kWidth; ++k)
     is_rounded &= output.round_plain(plain.sums[k], rows - plain.nans_in(k), values.of[k]);
-  if (!is_rounded) return sum_runs<T, kWidth>(job, task, plain);
-  *reinterpret_cast<Floats*>(static_cast<float*>(output.results()) + at.result) = values;
+  if (is_rounded) {
+    *reinterpret_cast<Floats*>(static_cast<float*>(output.results()) + at.result) = values;
+  } else if (rows == task.stretch.length() && plain.is_exact(rows)) {
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) task.hand_in(job, k, {{rows, plain.nans_in(k)}, {plain.sums[k]}});
+  } else {
+    sum_runs<T, kWidth>(job, task, plain);
+  }
+}
+
+__device__ __noinline__ Stretch take_piece(const RowJob& job, int64_t number, bool lists_it) {
+  const Stretch piece = job.keyed.piece(number, job.piece_size);
+  if (const Stretch group = job.keyed.whole_from(piece); lists_it && group.length() > 0) {
+    const Stretch pieces{group.group, number, divide_up(group.end, job.piece_size)};
+    const bool has_many = pieces.length() > kFewPieces;
+    job.cut_group(has_many, atomicAdd(&job.remains->cut_groups[has_many ? 1 : 0], 1)) = pieces;
+  }
+  return piece;
 }
 
 // The pieces come first, since they take longest.
@@ -173,46 +202,50 @@ template <class T, int kWidth>
 __global__ void __launch_bounds__(kWarps* kWarp, 3) row_sums_kernel(const __grid_constant__ RowJob job) {
   const KeyedLines& keyed = job.keyed;
   const SumOutput& output = job.output;
-  const int64_t stretches = job.pieces + keyed.groups;
+  const int64_t stretches = job.pieces + job.bundles;
   const int64_t thread = thread_in_grid();
   if (thread >= stretches * job.units || output.outputs.faults->key.found()) return;
   const int64_t side = job.across ? job.units : stretches;
   const int64_t slow = thread / side;
   const int64_t number = job.across ? slow : thread - (slow * side);
-  Task task{{}, -1, kWidth * (job.across ? thread - (slow * side) : slow)};
-  if (number < job.pieces) {
-    task.stretch = keyed.piece(task.piece = number, job.piece_size);
-    if (task.column == 0) job.starters[number] = keyed.whole_from(task.stretch);
-    if (task.stretch.length() == 0) return;
-  } else {
-    task.stretch = keyed.whole(number - job.pieces);
-    const bool is_in_place = output.has_target && output.target == output.results();
-    if (task.stretch.length() > job.piece_size || (is_in_place && task.stretch.length() == 0)) return;
-  }
-  if constexpr (kReadsFloat32<T>) {
-    sum_narrow_floats<T, kWidth>(job, task);
-  } else if constexpr (std::is_void_v<T>) {
-    task.hand_in(job, 0, sum_of_any(keyed, task.column, task.stretch));
-  } else {
-    task.hand_in(job, 0, sum_of_floats<T>(keyed, task.column, task.stretch));
+  const bool is_piece = number < job.pieces;
+  const bool is_in_place = output.has_target && output.target == output.results();
+  Task task{{}, is_piece ? number : -1, kWidth * (job.across ? thread - (slow * side) : slow)};
+  int64_t group = (number - job.pieces) * job.bundle;
+#pragma unroll 1
+  for (auto left = static_cast<int>(is_piece ? 1 : lesser<int64_t>(job.bundle, keyed.groups - group));
+       left > 0; --left) {
+    task.stretch = is_piece ? take_piece(job, number, task.column == 0) : keyed.whole(group++);
+    const int64_t rows = task.stretch.length();
+    if (rows == 0 ? is_piece || is_in_place : !is_piece && rows > job.piece_size) continue;
+    if constexpr (kReadsFloat32<T>) {
+      sum_narrow_floats<T, kWidth>(job, task);
+    } else if constexpr (std::is_void_v<T>) {
+      task.hand_in(job, 0, sum_of_any(keyed, task.column, task.stretch));
+    } else {
+      task.hand_in(job, 0, sum_of_floats<T>(keyed, task.column, task.stretch));
+    }
   }
 }
 
-// A warp for each piece and column, of which those of a group's first piece have work.
+// Each column of a group gets a thread, or a warp if the pieces are many.
 __global__ void __launch_bounds__(kWarps* kWarp) join_pieces_kernel(const __grid_constant__ RowJob job) {
   const int64_t columns = job.keyed.columns();
-  if (job.output.outputs.faults->key.found()) return;
-  for (int64_t task = warp_in_grid(); task < job.pieces * columns; task += warps_in_grid()) {
-    const int64_t first = task / columns;
-    const Stretch group = job.starters[first];
-    if (group.length() == 0) continue;
-    const int64_t count = divide_up(group.end, job.piece_size) - first;
-    SumState sum;
+#pragma unroll 1
+  for (int has_many = 1; has_many >= 0; --has_many) {
+    const int lanes = has_many != 0 ? kWarp : 1;
+    const int lane = lane_id() % lanes;
+    const int64_t tasks = job.remains->cut_groups[has_many] * columns;
+    for (int64_t task = thread_in_grid() / lanes; task < tasks; task += threads_in_grid() / lanes) {
+      const Stretch pieces = job.cut_group(has_many != 0, task / columns);
+      const SumState* parts = job.parts + (task % columns);
+      SumState sum;
 #pragma unroll 4
-    for (int64_t piece = lane_id(); piece < count; piece += kWarp)
-      sum.merge(job.parts[task + (piece * columns)]);
-    sum = merge_lanes(sum, static_cast<int>(lesser<int64_t>(count, kWarp)));
-    if (lane_id() == 0) job.put(group.group, task % columns, sum);
+      for (int64_t piece = pieces.first + lane; piece < pieces.end; piece += lanes)
+        sum.merge(parts[piece * columns]);
+      if (has_many != 0) sum = merge_lanes(sum, kWarp);
+      if (lane == 0) job.put(pieces.group, task % columns, sum);
+    }
   }
 }
 
@@ -248,11 +281,11 @@ __device__ void redo(const RowJob& job, int64_t cell, SumRoom& room) {
 // Neighbouring words of the marks go to different blocks, since doubts often come together.
 __global__ void __launch_bounds__(4 * kWarp) redo_sums_kernel(const __grid_constant__ RowJob job) {
   __shared__ SumRoom room;
-  if (job.doubts[0] == 0) return;
+  if (job.remains->has_doubts == 0) return;
   const int64_t words = divide_up<int64_t>(job.keyed.results(), 32);
   for (int64_t first = blockIdx.x; first < words; first += int64_t{gridDim.x} * kWarp) {
     const int64_t mine = first + (int64_t{gridDim.x} * lane_id());
-    const unsigned marks = mine < words ? job.doubts[1 + mine] : 0;
+    const unsigned marks = mine < words ? job.doubts[mine] : 0;
     for (unsigned lanes = __ballot_sync(kAllLanes, marks != 0); lanes != 0; lanes &= lanes - 1) {
       const int lane = __ffs(static_cast<int>(lanes)) - 1;
       for (unsigned left = __shfl_sync(kAllLanes, marks, lane); left != 0; left &= left - 1)
@@ -298,15 +331,21 @@ void sum_sorted_rows(const KeyedLines& keyed, const SumOutput& output, const Con
       job.units >= (1 << 16) ? keyed.rows() : std::max<int64_t>((keyed.rows() * job.units) >> 18, 64);
   job.pieces = keyed.most_pieces(job.piece_size);
   const Scratch<SumState> parts(job.pieces * keyed.columns(), stream);
-  const Scratch<Stretch> starters(job.pieces, stream);
-  const auto doubts = Scratch<unsigned>::zeroed(1 + divide_up<int64_t>(keyed.results(), 32), stream);
+  // A thread's start takes as long as a few rows, so it has several groups if they are short and many.
+  const int64_t bundle = std::min(64 * keyed.groups / (keyed.rows() + 1), (keyed.groups * job.units) >> 20);
+  job.bundle = job.across ? static_cast<int>(std::clamp<int64_t>(bundle, 1, 8)) : 1;
+  job.bundles = divide_up<int64_t>(keyed.groups, job.bundle);
+  const Scratch<Stretch> cut(job.pieces, stream);
+  constexpr int kRemains = sizeof(Remains) / sizeof(unsigned);
+  const auto cleared = Scratch<unsigned>::zeroed(kRemains + divide_up<int64_t>(keyed.results(), 32), stream);
   job.parts = parts.data();
-  job.starters = starters.data();
-  job.doubts = doubts.data();
-  launch_for_each(function, (job.pieces + keyed.groups) * job.units, job, stream);
+  job.cut = cut.data();
+  job.remains = reinterpret_cast<Remains*>(cleared.data());
+  job.doubts = cleared.data() + kRemains;
+  launch_for_each(function, (job.pieces + job.bundles) * job.units, job, stream);
   const Kernel<RowJob> join(join_pieces_kernel, kWarps);
   join.launch(
-      std::min<int64_t>(divide_up<int64_t>(job.pieces * keyed.columns(), kWarps), 8 * join.resident_blocks()),
+      std::min<int64_t>(divide_up<int64_t>(job.pieces * keyed.columns(), kWarps), join.resident_blocks()),
       job, stream);
   const Kernel<RowJob> redo_sums(redo_sums_kernel, 4);
   redo_sums.launch(redo_sums.blocks_for(keyed.results(), 32), job, stream);

@@ -34,6 +34,8 @@ struct TableJob {
   SumTable table;  // but for the `lowest` of its scale
   Findings* found;
   bool may_decline;
+  bool is_vector;     // the data and the labels are contiguous, with no mask, and a label has 32 bits or more
+  uint64_t no_group;  // then the bits of a label that is skipped, or 0
   unsigned most_spills;
   int round_rows;
   int copies;  // of each cell in shared memory: a power of two, or 0 if there are only `slots` cells
@@ -99,11 +101,16 @@ __device__ __noinline__ void spill_overflow(const TableJob& job, int cell, int w
   spill(job, cell, job.scaled_table().overflow(word, part));
 }
 
-__device__ __noinline__ void add_misfit(const TableJob& job, int cell, uint64_t bits) {
+// False if it is skipped.
+__device__ __noinline__ bool add_misfit(const TableJob& job, int cell, uint64_t bits) {
   const SumTable& table = job.table;
-  const Scaled value(table.type, bits);
-  if (value.finite) return spill(job, cell, table.spilled(value));
-  if ((table.marks[cell] & table.mark_of(bits)) == 0) atomicOr(table.marks + cell, table.mark_of(bits));
+  if (job.output.outputs.query.skip_nan && is_nan_bits(table.type, bits)) return false;
+  if (const Scaled value(table.type, bits); value.finite) {
+    spill(job, cell, table.spilled(value));
+  } else if ((table.marks[cell] & table.mark_of(bits)) == 0) {
+    atomicOr(table.marks + cell, table.mark_of(bits));
+  }
+  return true;
 }
 
 // Returns what the word had.
@@ -118,29 +125,57 @@ __device__ bool overflowed(int64_t before, int64_t part) {
   return ((before ^ after) & (part ^ after)) < 0;
 }
 
-// So that the data does not push the table out of the cache.
-__device__ __forceinline__ uint64_t load_once(DType type, const void* data, int64_t offset) {
-  if (size_of(type) == 4) return __ldcs(static_cast<const unsigned*>(data) + offset);
-  if (size_of(type) == 8) return __ldcs(static_cast<const unsigned long long*>(data) + offset);
-  return load_bits(type, data, offset);
+// Past the cache, which is for the table.
+template <int kCount, class OffsetOf>
+__device__ __forceinline__ void load_each(int size, const void* data, OffsetOf offset,
+                                          uint64_t (&bits)[kCount]) {
+  const auto load = [&]<class Word>(Word) {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) bits[k] = __ldcs(static_cast<const Word*>(data) + offset(k));
+  };
+  if (size >= 4) return size == 4 ? load(uint32_t{}) : load(uint64_t{});
+  size == 2 ? load(uint16_t{}) : load(uint8_t{});
 }
 
-// A thread's elements of a round. T is float, double, or void for any type and with a mask.
-template <class T, int kCount>
+// A thread's elements of a round.
+template <int kCount>
 struct Members {
   uint64_t bits[kCount];
   int cells[kCount];  // -1 for an element that does not count
 
-  // `first` counts the round's elements, of which there are `end`.
-  __device__ __forceinline__ Members(const KeyedLines& keyed, int64_t first_row, int first, int end,
-                                     Fault& fault) {
+  // `first` counts the round's elements, of which there are `end`. An element has `size` bytes.
+  __device__ __forceinline__ Members(const TableJob& job, int size, int64_t first_row, int first, int end) {
+    const bool is_whole = first + ((kCount - 1) * kThreads) < end;
+    if (!job.is_vector || !is_whole || !read_vector(job, size, first_row + first))
+      read_any(job, size, first_row, first, end);
+  }
+
+ private:
+  // False after a bad label.
+  __device__ __forceinline__ bool read_vector(const TableJob& job, int size, int64_t row) {
+    const Lines& lines = job.keyed.lines;
+    const auto offset = [&](int k) { return row + (k * kThreads); };
+    uint64_t labels[kCount];
+    load_each(size, lines.data, offset, bits);
+    load_each(size_of(lines.key_type) == 4 ? 4 : 8, lines.keys, offset, labels);
+    bool are_good = true;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      cells[k] = job.keyed.is_group(labels[k]) ? static_cast<int>(labels[k]) : -1;
+      are_good &= cells[k] >= 0 || labels[k] == job.no_group;
+    }
+    return are_good;
+  }
+
+  __device__ __forceinline__ void read_any(const TableJob& job, int size, int64_t first_row, int first,
+                                           int end) {
+    const KeyedLines& keyed = job.keyed;
     const Lines& lines = keyed.lines;
     const auto columns = static_cast<unsigned>(keyed.columns());
     const unsigned reciprocal = (UINT32_MAX / columns) + 1;
     const Offsets& down = lines.reduced.loops[0].stride;
     const Offsets& along = lines.kept.loops[0].stride;
     int64_t rows[kCount];
-    int64_t labels[kCount];
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       // Past the end, the last element is read again.
@@ -148,31 +183,69 @@ struct Members {
       const unsigned row = columns == 1 ? element : __umulhi(element, reciprocal);
       cells[k] = static_cast<int>(element - (row * columns));
       rows[k] = first_row + row;
-      bits[k] =
-          load_once(type_of<T>(lines.type), lines.data, (rows[k] * down.input) + (cells[k] * along.input));
     }
-    const auto read_labels = [&](DType type) {
-#pragma unroll
-      for (int k = 0; k < kCount; ++k)
-        labels[k] = integer_of(type, load_once(type, lines.keys, rows[k] * down.result));
-    };
-    if (lines.key_type == DType::int32) {
-      read_labels(DType::int32);
-    } else {
-      size_of(lines.key_type) == 8 ? read_labels(DType::int64) : read_labels(lines.key_type);
-    }
+    uint64_t labels[kCount];
+    load_each(
+        size, lines.data, [&](int k) { return (rows[k] * down.input) + (cells[k] * along.input); }, bits);
+    load_each(size_of(lines.key_type), lines.keys, [&](int k) { return rows[k] * down.result; }, labels);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
+      const int64_t label =
+          integer_of(lines.key_type, lines.key_type == DType::boolean && labels[k] != 0 ? 1 : labels[k]);
       bool counts = first + (k * kThreads) < end;
-      if (std::is_void_v<T> && lines.mask != nullptr)
-        counts &= lines.mask[(rows[k] * down.mask) + (cells[k] * along.mask)] != 0;
-      if (!keyed.is_group(labels[k])) {
-        if (keyed.is_fault(labels[k]) && (counts || columns > 1)) fault.report(rows[k]);
+      if (lines.mask != nullptr) counts &= lines.mask[(rows[k] * down.mask) + (cells[k] * along.mask)] != 0;
+      if (!keyed.is_group(label)) {
+        if (keyed.is_fault(label) && (counts || columns > 1)) job.output.outputs.faults->key.report(rows[k]);
         counts = false;
       }
-      cells[k] = counts ? cells[k] + static_cast<int>(labels[k] * columns) : -1;
+      cells[k] = counts ? cells[k] + static_cast<int>(label * columns) : -1;
     }
   }
+};
+
+// Splits elements into their parts. T is float, double, ShortFloat, or void for any integers.
+template <class T>
+class Splitter {
+ public:
+  static constexpr int kMostWords = kReadsFloat32<T> ? 1 : 2;
+
+  __device__ explicit Splitter(const SumTable& table)
+      : type_(table.type),
+        words_(table.scale.words),
+        limit_(words_ == 0 ? infinity<double>() : table.scale.limit()),
+        shifters_{table.scale.shifter(0), table.scale.shifter(kMostWords - 1)} {}
+
+  __device__ int size() const { return std::is_void_v<T> ? size_of(type_) : sizeof(StoredFor<T>); }
+
+  // False for a misfit, whose parts are 0.
+  __device__ __forceinline__ bool split(uint64_t bits, int64_t (&parts)[kMostWords]) const {
+    bool fits = true;
+    if constexpr (std::is_void_v<T>) {
+      constexpr int kBits = FixedPoint::kBits;
+      const int64_t value = integer_of(type_, type_ == DType::boolean && bits != 0 ? 1 : bits);
+      const int64_t low = static_cast<int64_t>(bits << (64 - kBits)) >> (64 - kBits);
+      const int64_t high = type_ == DType::int64 ? value >> kBits : static_cast<int64_t>(bits >> kBits);
+      parts[0] = words_ == 2 ? high + (low < 0 ? 1 : 0) : (words_ == 1 ? value : 0);
+      parts[1] = words_ == 2 ? low : 0;
+    } else {
+      double rest = bit_cast<double>(bits);
+      if constexpr (kReadsFloat32<T>)
+        rest = __uint_as_float(widened<T>(type_, static_cast<StoredFor<T>>(bits)));
+      fits = absolute(rest) < limit_;
+#pragma unroll
+      for (int word = 0; word < kMostWords; ++word)
+        parts[word] = FixedPoint::take_part<int64_t>(rest, shifters_[word]);
+      fits &= words_ == 0 || rest == 0;
+      if (!fits || words_ == 0) parts[0] = parts[kMostWords - 1] = 0;
+    }
+    return fits;
+  }
+
+ private:
+  DType type_;
+  int words_;
+  double limit_;
+  double shifters_[2];
 };
 
 // Merges the block's cells, which are [slot][word][copy], into the table.
@@ -193,15 +266,13 @@ __device__ void hand_in(const TableJob& job, const int64_t* own, int slots, int 
 template <class T, bool kAllShared>
 __global__ void __launch_bounds__(kThreads, 2) add_kernel(const __grid_constant__ TableJob job) {
   constexpr int kCount = 4;
-  constexpr int kMostWords = std::is_same_v<T, float> ? 1 : 2;
+  constexpr int kMostWords = Splitter<T>::kMostWords;
   if (job.found->is_too_wide != 0) return;
   const KeyedLines& keyed = job.keyed;
-  const SumTable table = job.scaled_table();
-  const DType type = type_of<T>(table.type);
-  const int words = std::is_void_v<T> ? table.scale.words : kMostWords;
+  const SumTable& table = job.table;
+  const Splitter<T> splitter(job.scaled_table());
+  const int words = table.scale.words;
   const int pitch = table.pitch();
-  const double limit = words == 0 ? infinity<double>() : table.scale.limit();
-  const double shifters[] = {table.scale.shifter(0), table.scale.shifter(greater(words - 1, 0))};
   const int slots = kAllShared ? static_cast<int>(keyed.results()) : job.slots;
   const int copies = kAllShared ? job.copies : 1;
   int64_t* shared = dynamic_shared<int64_t>();
@@ -218,27 +289,15 @@ __global__ void __launch_bounds__(kThreads, 2) add_kernel(const __grid_constant_
     const auto end = static_cast<int>(lesser<int64_t>(job.round_rows, keyed.rows() - row) * keyed.columns());
 #pragma unroll 1
     for (int first = threadIdx.x; first < end; first += kCount * kThreads) {
-      Members<T, kCount> members(keyed, row, first, end, job.output.outputs.faults->key);
+      const Members<kCount> members(job, splitter.size(), row, first, end);
       int64_t parts[kCount][kMostWords];
       int64_t before[kCount][kMostWords] = {};
 #pragma unroll
       for (int k = 0; k < kCount; ++k) {
         const int cell = members.cells[k];
-        auto [rest, low] = value_of(type, members.bits[k]);
-        bool fits = absolute(rest) < limit;
-#pragma unroll
-        for (int word = 0; word < kMostWords; ++word) {
-          if (std::is_void_v<T> && word == 1) rest += low;
-          parts[k][word] = word < words ? FixedPoint::take_part<int64_t>(rest, shifters[word]) : 0;
-        }
-        fits &= words == 0 || rest == 0;
-        if (static_cast<unsigned>(cell) - job.band_first >= job.band_cells) continue;
-        if (!fits) {
-          if (job.output.outputs.query.skip_nan && is_nan_bits(type, members.bits[k])) continue;
-          add_misfit(job, cell, members.bits[k]);
-#pragma unroll
-          for (int64_t& part : parts[k]) part = 0;
-        }
+        const bool fits = splitter.split(members.bits[k], parts[k]);
+        if (kAllShared ? cell < 0 : static_cast<unsigned>(cell) - job.band_first >= job.band_cells) continue;
+        if (!fits && !add_misfit(job, cell, members.bits[k])) continue;
         if (const int slot = kAllShared ? cell : hot.claim(cell); slot >= 0) {
 #pragma unroll
           for (int word = 0; word < kMostWords; ++word)
@@ -291,10 +350,10 @@ __global__ void __launch_bounds__(kPutWarps* kWarp) put_sums_kernel(const __grid
 
 template <bool kAllShared>
 auto kernel_that_adds(const TableJob& job) {
-  const bool is_plain = job.keyed.lines.mask == nullptr && job.table.scale.words > 0;
-  if (is_plain && job.table.type == DType::float32) return &add_kernel<float, kAllShared>;
-  if (is_plain && job.table.type == DType::float64) return &add_kernel<double, kAllShared>;
-  return &add_kernel<void, kAllShared>;
+  const DType type = job.table.type;
+  if (type == DType::float32) return &add_kernel<float, kAllShared>;
+  if (type == DType::float64) return &add_kernel<double, kAllShared>;
+  return is_float(type) ? &add_kernel<ShortFloat, kAllShared> : &add_kernel<void, kAllShared>;
 }
 
 // Additions that miss the cache take so long that reading the data again, for each part of the table that
@@ -308,6 +367,11 @@ int64_t bands_for(const TableJob& job) {
 
 void launch_additions(TableJob job, Stream stream) {
   const KeyedLines& keyed = job.keyed;
+  const Lines& lines = keyed.lines;
+  const int key_size = size_of(lines.key_type);
+  job.is_vector = keyed.columns() == 1 && keyed.groups > 0 && lines.is_regular() && lines.stride() == 1 &&
+                  lines.reduced.loops[0].stride.result == 1 && key_size >= 4;
+  job.no_group = keyed.is_fault(-1) ? 0 : UINT64_MAX >> (64 - (8 * key_size));
   const int64_t copy_bytes = std::max<int64_t>(keyed.results(), 1) * job.table.pitch() * 8;
   job.copies = static_cast<int>(std::bit_floor(std::min<uint64_t>(most_shared_bytes() / copy_bytes, kWarp)));
   while (job.copies > 1 && job.copies * copy_bytes > kHotBytes) job.copies /= 2;

@@ -55,7 +55,7 @@ __attribute__((flatten)) int put_lines(const LineJob& job, int64_t first, int co
   void* const target = job.outputs.targets.of[Op::kStatistic];
   const bool is_double = query.rounded_type == DType::float64;
   const bool in_order = is_in_order(lines.kept);
-  const bool has_counts = has_gaps(job);
+  const bool has_counts = has_gaps(job) || lines.bounds != nullptr;
   const Doubles length = L::all(static_cast<double>(lines.length));
   const Mask fits = Mask{} - (fits_estimates(lines.length, query.ddof) ? 1 : 0);
   const LoopNest::Loop fastest = lines.kept.loops[0];

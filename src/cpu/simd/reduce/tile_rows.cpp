@@ -35,7 +35,6 @@ template <class State>
 __attribute__((flatten)) void add_rows(const LineJob& job, const Block& given, TileSums sums) {
   const Block block = given;
   const StepReader<State> reader(job, block);
-  const int whole = block.length / kStep * kStep;
   const SumSize size(block.runs * block.length, (block.runs * divide_up(block.length, kStep)) + 4);
   using Lanes = typename State::Lanes;
   Lanes rows[kSide];
@@ -46,15 +45,20 @@ __attribute__((flatten)) void add_rows(const LineJob& job, const Block& given, T
       State state;
       state.halves[0].clear();
       state.halves[1].clear();
-      Offsets at = block.start.moved(first + row, block.apart);
+      const int line = first + row;
+      const bool is_segment = block.bounds != nullptr;
+      const int length = is_segment ? block.bounds[line + 1] - block.bounds[line] : block.length;
+      const int whole = length & -kStep;
+      Offsets at =
+          is_segment ? reader.along(block.start, block.bounds[line]) : block.start.moved(line, block.apart);
       for (int run = 0; run < block.runs; ++run, at = at.moved(1, block.run_stride)) {
         for (int k = 0; k < whole; k += kStep) {
           reader.template prefetch<3>(reader.along(at, k), block.ahead);
           reader.template add<true>(state, reader.along(at, k), kStep);
         }
-        if (whole == block.length) continue;
+        if (whole == length) continue;
         reader.template prefetch<3>(reader.along(at, whole), block.ahead);
-        reader.template add<false>(state, reader.along(at, whole), block.length - whole);
+        reader.template add<false>(state, reader.along(at, whole), length - whole);
       }
       state.join();
       rows[row].copy(state.halves[0]);
