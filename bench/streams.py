@@ -59,7 +59,9 @@ def table_job(path: Path, library: str) -> Callable[[], object]:
     statistics = ("count", "sum", "mean", "var", "min", "max")
     if library == "onefold":
         parquet = import_module("pyarrow.parquet")
-        return lambda: onefold.describe_table(parquet.ParquetFile(path).iter_batches(), by="key")
+        return lambda: onefold.describe_table(
+            parquet.ParquetFile(path, pre_buffer=False).iter_batches(), by="key"
+        )
     if library == "Polars":
         polars = import_module("polars")
         found = [getattr(polars.exclude("key"), name)().name.suffix(name) for name in statistics]

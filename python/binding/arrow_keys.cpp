@@ -100,6 +100,7 @@ bool KeyColumn::append_value(const Rows& rows, int64_t row, KeyList& key) const 
   if (storage_ == Storage::nulls || rows.is_null(row)) return false;
   const auto buffer = [&](int64_t number) { return static_cast<const char*>(rows.chunk.buffers[number]); };
   std::string_view part;
+  bool is_padded = false;
   switch (storage_) {
     case Storage::bits: part = {rows.bit(1, row) ? "\1" : "\0", 1}; break;
     case Storage::bytes: part = {rows.value(row, size_), static_cast<size_t>(size_)}; break;
@@ -108,6 +109,7 @@ bool KeyColumn::append_value(const Rows& rows, int64_t row, KeyList& key) const 
         return size_ == 4 ? stored_at<int32_t>(rows.value(k, 4)) : stored_at<int64_t>(rows.value(k, 8));
       };
       part = {buffer(2) + offset(row), buffer(2) + offset(row + 1)};
+      is_padded = offset(row) + int64_t{KeyList::kShort} <= offset(rows.count);
       if (part.size() > UINT32_MAX) throw ArgumentError("a key has 4 GiB or more");
       break;
     }
@@ -122,7 +124,7 @@ bool KeyColumn::append_value(const Rows& rows, int64_t row, KeyList& key) const 
     }
     default: return append_number(rows.value(row, size_), key);
   }
-  key.add_part(part);
+  key.add_part(part, is_padded);
   return true;
 }
 

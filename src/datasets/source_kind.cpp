@@ -25,7 +25,7 @@ constexpr Signature kSignatures[] = {
     {"\xd0\xcf\x11\xe0", "an Excel spreadsheet", "save it as CSV"},
     {"PAR1", "a Parquet file",
      "export it as CSV, or in Python call "
-     "onefold.describe_table(pyarrow.parquet.ParquetFile(path).iter_batches(), by=None)"},
+     "onefold.describe_table(pyarrow.parquet.ParquetFile(path, pre_buffer=False).iter_batches(), by=None)"},
     {"ARROW1", "an Arrow or Feather file", kExport},
     {"\x89HDF", "an HDF5 file", kExport},
     {"SQLite format 3", "an SQLite database", kExport},

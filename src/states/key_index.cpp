@@ -64,7 +64,7 @@ ONEFOLD_HOST_INLINE uint64_t hash_of(std::string_view key, const ShortKey& seed)
 ONEFOLD_HOST_INLINE bool are_equal(std::string_view a, std::string_view b) {
   if (a.size() != b.size() || a.size() > kShort) return a == b;
   const ShortKey first = short_key(a.data(), a.size());
-  const ShortKey second = short_key(b.data(), a.size());
+  const ShortKey second = short_key(b.data(), b.size());
   uint64_t differences = 0;
   for (size_t k = 0; k < first.size(); ++k) differences |= first[k] ^ second[k];
   return differences == 0;

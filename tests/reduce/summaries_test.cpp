@@ -201,6 +201,7 @@ TEST_P(Shaped, Formulas) {
     const auto values = members_along(x.read(x.all()), shape, list);
     const auto weights = members_along(w.read(w.all()), shape, list);
     vector<std::string> expected;
+    expected.reserve(values.size());
     for (size_t k = 0; k < values.size(); ++k)
       expected.push_back(expected_formula(
           name, {type, second, values[k].bits, weighs ? weights[k].bits : vector<uint64_t>{}}, ask,

@@ -227,7 +227,7 @@ TEST_F(Tables, OtherFormatsAreRefusedWithWhatToDo) {
   expect_refusal("a\0,\0b\0\n\0"sv, {"UTF-16", "--encoding utf-16le"});
   expect_refusal("PK\3\4\x14\0[Content_Types].xml"sv, {"spreadsheet", "CSV"});
   expect_refusal("\xd0\xcf\x11\xe0", {"spreadsheet", "CSV"});
-  expect_refusal("PAR1\x15\x04", {"Parquet", "CSV"});
+  expect_refusal("PAR1\x15\x04", {"Parquet", "CSV", "describe_table"});
   expect_refusal("[{\"a\": 1}]", {"JSON"});
   expect_refusal(bytes_of<float>({1, 2}), {"--raw TYPE"});
   EXPECT_EQ(sums("PAR1,PAR2\n1,2\n"), "PAR1 1 0 1; PAR2 1 0 2");
