@@ -1,6 +1,6 @@
 """Time the Python package beside NumPy and SciPy on the CPU, or beside PyTorch and CuPy on a GPU.
 
-Usage: python3 bench/python_package.py cpu|gpu
+Usage: python3 bench/python_package.py cpu|gpu|gpu-small
 """
 
 import os
@@ -234,7 +234,7 @@ def gpu_pairs(torch: Any) -> Iterator[Contest]:
     yield "pair_histogram, N = 524288, D = 3, 128 bins", onefold.pair_count(2**19) / 1e9, [ours, None]
 
 
-def on_gpu() -> None:
+def on_gpu(only_small_calls: bool = False) -> None:
     torch, cupy = import_module("torch"), import_module("cupy")
     caption = f"{onefold.gpus()[0].name}; PyTorch {torch.__version__}, CuPy {cupy.__version__}."
     calls = [
@@ -249,6 +249,8 @@ def on_gpu() -> None:
         lambda x: {"tensor": torch.tensor(x).cuda(), "cupy_array": cupy.array(x)},
     )
     calls_in_a_loop(torch, caption)
+    if only_small_calls:
+        return
     columns = ["Job", "onefold, GB/s", "PyTorch", "CuPy", "Times as fast as the better"]
     print_table("python-gpu-reductions", caption, columns, rows_of(gpu_reductions(torch, cupy), gpu_seconds))
     columns = ["Job", "onefold, billion pairs/s", "PyTorch", "Times as fast"]
@@ -257,4 +259,5 @@ def on_gpu() -> None:
 
 
 if __name__ == "__main__":
-    {"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]]()
+    parts: dict[str, Job] = {"cpu": on_cpu, "gpu": on_gpu, "gpu-small": partial(on_gpu, True)}
+    parts[sys.argv[1]]()

@@ -1,6 +1,6 @@
 """A shorter way for all of a contiguous tensor of floats on the current GPU, with no options.
 
-A small sum's time is the host's, and the general way has about 3 µs more of it.
+A small sum's time is the host's, and the general way has about 4 µs more of it.
 """
 
 import sys

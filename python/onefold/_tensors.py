@@ -38,7 +38,7 @@ def watch_detector() -> Callable[[], bool]:
 def gpu_calls() -> tuple[Callable[[], int], Callable[[int], int], Callable[..., Any]]:
     """Returns those that give the current GPU, a GPU's current stream, and a new tensor on the current GPU.
 
-    PyTorch's compiled code calls these. The public ones take 5 µs longer, which is half a small call.
+    PyTorch's compiled code calls these. The public ones take 4 µs longer, which is half a small call.
     """
     inner = sys.modules["torch"]._C
     return inner._cuda_getDevice, inner._cuda_getCurrentRawStream, inner._dynamo.guards._empty_strided_cuda
