@@ -2,10 +2,9 @@
 // block's points pass through shared memory a few coordinates at a time, while the next ones arrive.
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
 #include "cuda/pairs/kernels.hpp"
 #include "cuda/runtime/launch.hpp"
+#include "cuda/runtime/stages.cuh"
 #include "onefold/detail/pair_tiles.cuh"
 
 namespace onefold::cuda {
@@ -68,24 +67,20 @@ struct DistanceTile {
     const int dimensions = arguments.a.dimensions;
     const R* rows = arguments.a.template at<R>(corner.i);
     const R* columns = arguments.b.template at<R>(corner.j);
-    const auto fetch = [&](int first, Stage& stage) {
+    const auto fetch = [&](int number, int buffer) {
+      const int first = number * kDepth;
       const int depth = lesser(dimensions - first, kDepth);
-      stage.rows.fetch(rows + (int64_t{first} << kLogPackWidth), depth);
-      stage.columns.fetch(columns + (int64_t{first} << kLogPackWidth), depth);
-      __pipeline_commit();
+      stages[buffer].rows.fetch(rows + (int64_t{first} << kLogPackWidth), depth);
+      stages[buffer].columns.fetch(columns + (int64_t{first} << kLogPackWidth), depth);
     };
 
     typename F::State states[kRows][kColumns] = {};
     int turn = 0;
 #pragma unroll
     for (int pass = 0; pass < F::kPasses; ++pass) {
-      fetch(0, stages[turn]);
-      ONEFOLD_ROLLED
-      for (int first = 0; first < dimensions; first += kDepth, turn ^= 1) {
-        __pipeline_wait_prior(0);
-        __syncthreads();  // this stage has arrived, and all have left the other
-        if (first + kDepth < dimensions) fetch(first + kDepth, stages[turn ^ 1]);
-        const Stage& stage = stages[turn];
+      const auto use = [&](int number, int buffer) {
+        const Stage& stage = stages[buffer];
+        const int first = number * kDepth;
         const int depth = idle ? 0 : lesser(dimensions - first, kDepth);
 #pragma unroll kUnroll
         for (int k = 0; k < depth; ++k) {
@@ -101,7 +96,8 @@ struct DistanceTile {
               F::step(arguments.parameters, states[r][c], pass, first + k, a.of[r], b);
           }
         }
-      }
+      };
+      turn = walk_stages<2>(divide_up(dimensions, kDepth), fetch, use, turn);
     }
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {

@@ -13,6 +13,7 @@
 #include <cmath>
 
 #include "cuda/pairs/tasks.cuh"
+#include "cuda/runtime/stages.cuh"
 #include "cuda/runtime/stream_memory.hpp"
 #include "onefold/device_array.hpp"
 
@@ -21,6 +22,7 @@ namespace {
 
 constexpr int kTile = 128;  // rows and columns of a block
 constexpr int kDepth = 8;   // coordinates in shared memory at once
+constexpr int kStages = 3;
 constexpr int kGroup = 8;  // a thread's rows and columns; only the least v of each group of columns is stored
 constexpr int kThreads = (kTile / kGroup) * (kTile / kGroup);
 constexpr int kMinimaInLane = 4;
@@ -81,7 +83,7 @@ __global__ void round_kernel(const __grid_constant__ Filter filter) {
 }
 
 __global__ void __launch_bounds__(kThreads, 2) product_kernel(const __grid_constant__ Filter filter) {
-  __shared__ float4 staged[2][2][kDepth * kTile / 4];
+  __shared__ float4 staged[kStages][2][kDepth * kTile / 4];
   const int64_t column_tiles = filter.columns.count / kTile;
   const int64_t row_tiles = gridDim.x / column_tiles;
   const int64_t first_row = blockIdx.x % row_tiles * kTile;
@@ -103,18 +105,12 @@ __global__ void __launch_bounds__(kThreads, 2) product_kernel(const __grid_const
 #pragma unroll
     for (auto& row : sums) row[c] = start;
   }
-  float4 next_a = __ldg(a);
-  float4 next_b = __ldg(b);
-#pragma unroll 1
-  for (int left = filter.depth / kDepth; left > 0; --left) {
-    auto& stage = staged[left % 2];
-    stage[0][threadIdx.x] = next_a;
-    stage[1][threadIdx.x] = next_b;
-    __syncthreads();
-    if (left > 1) {
-      next_a = __ldg(a += kThreads);
-      next_b = __ldg(b += kThreads);
-    }
+  const auto fetch = [&](int number, int buffer) {
+    __pipeline_memcpy_async(&staged[buffer][0][threadIdx.x], a + (number * kThreads), sizeof(float4));
+    __pipeline_memcpy_async(&staged[buffer][1][threadIdx.x], b + (number * kThreads), sizeof(float4));
+  };
+  walk_stages<kStages>(filter.depth / kDepth, fetch, [&](int /*number*/, int buffer) {
+    const auto& stage = staged[buffer];
 #pragma unroll
     for (int k = 0; k < kDepth * kTile / 4; k += kTile / 4) {
       struct Group {
@@ -129,7 +125,7 @@ __global__ void __launch_bounds__(kThreads, 2) product_kernel(const __grid_const
             fmaf(rows[n / kGroup], columns[n % kGroup], sums[n / kGroup][n % kGroup]);
       }
     }
-  }
+  });
 #pragma unroll
   for (int r = 0; r < kGroup; ++r) {
     float least = sums[r][0];
