@@ -12,6 +12,7 @@
 #include "onefold/histogram.hpp"
 #include "onefold/int128.hpp"
 #include "onefold/math.hpp"
+#include "onefold/matmul.hpp"
 #include "onefold/pairs.hpp"
 #include "onefold/quantile.hpp"
 #include "onefold/reduce.hpp"

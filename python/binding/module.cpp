@@ -126,4 +126,5 @@ NB_MODULE(_core, module) {
   bind_summaries(module);
   bind_tables(module);
   bind_pairs(module);
+  bind_matmul(module);
 }

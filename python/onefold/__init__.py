@@ -19,6 +19,7 @@ from onefold._devices import CpuInfo, GpuInfo, check_faults, cpu_info, gpus, has
 from onefold._extremes import argmax, argmin, max, min, ptp
 from onefold._grouped import bincount, group_by, group_reduce, index_add, segment_reduce
 from onefold._histograms import histogram
+from onefold._matmul import corrcoef, cov, matmul
 from onefold._moments import average, describe, kurtosis, mean, skew, std, sum, var
 from onefold._pair_searches import closest_pair, count_within, nearest, within
 from onefold._pair_summaries import pair_histogram, pair_mean, pair_sum, rdf, variogram
@@ -49,8 +50,10 @@ __all__ = [
     "closest_pair",
     "condensed_index",
     "condensed_pair",
+    "corrcoef",
     "count_nonzero",
     "count_within",
+    "cov",
     "cpu_info",
     "describe",
     "describe_table",
@@ -62,6 +65,7 @@ __all__ = [
     "histogram",
     "index_add",
     "kurtosis",
+    "matmul",
     "max",
     "mean",
     "median",

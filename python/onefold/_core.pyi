@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from typing import Any, SupportsIndex, overload
 
 from onefold._libraries import Library
 
@@ -147,6 +147,18 @@ def quantiles(
 ) -> list[Any]: ...
 def dot(
     call: Call, x: Array, y: Array, mask: Array | None, axis: int | None, dtype: str | None, skip_nan: bool, /
+) -> list[Any]: ...
+def matmul(call: Call, a: Array, b: Array, dtype: str | None, /) -> list[Any]: ...
+def correlate(
+    call: Call,
+    x: Array,
+    y: Array | None,
+    rowvar: bool,
+    ddof: SupportsIndex | None,
+    fweights: Array | None,
+    aweights: Array | None,
+    dtype: str | None,
+    /,
 ) -> list[Any]: ...
 def histogram(
     call: Call,

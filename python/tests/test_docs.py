@@ -37,6 +37,7 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     assert_examples_run(manual.replace("```", ""), "python.md")
     assert_examples_run((ROOT / "docs/groups.md").read_text().replace("```", ""), "groups.md")
     assert_examples_run((ROOT / "docs/streams.md").read_text().replace("```", ""), "streams.md")
+    assert_examples_run((ROOT / "docs/matmul.md").read_text().replace("```", ""), "matmul.md")
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
 

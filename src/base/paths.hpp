@@ -29,6 +29,11 @@ enum class Path : uint8_t {
   filtered_nearest,  // on a GPU: candidates from a float32 product, to the last row
   distance_sums,     // on a GPU: sums of distances that are never stored
 
+  // Of matrix products.
+  plain_look,
+  split_look,
+  recheck,  // an entry by itself, in three doubles
+
   // Ways out, for results that those leave in doubt.
   reread,  // again, with the general state
   exact,   // again, with integer digits
