@@ -237,6 +237,33 @@ void print_weighted(const io::State& table, const std::vector<io::WeightedColumn
   print_places(report, std::ssize(found), record_at, [](std::int64_t) { return false; });
 }
 
+void print_pairs(const io::State& table, const std::vector<io::ColumnPair>& pairs, std::string_view statistic,
+                 Report report) {
+  std::vector<Value> names;
+  for (const int column : std::exchange(report.chosen, {}))
+    names.push_back(text_value(io::column_name(table, column)));
+  const auto record_at = [&](std::int64_t place) {
+    Record record{{"name", names[place]}};
+    std::vector<std::string> counts;
+    std::vector<std::string> values;
+    for (std::size_t other = 0; other < names.size(); ++other) {
+      const io::ColumnPair& pair = pairs[(place * names.size()) + other];
+      if (report.json) {
+        counts.push_back(integer_value(pair.count).json);
+        values.push_back(real_value(pair.value).json);
+      } else {
+        record.emplace_back(report.csv ? names[other].csv() : names[other].text, real_value(pair.value));
+      }
+    }
+    if (report.json) {
+      record.push_back({"count", {"", fmt::format("[{}]", fmt::join(counts, ", "))}});
+      record.push_back({statistic, {"", fmt::format("[{}]", fmt::join(values, ", "))}});
+    }
+    return record;
+  };
+  print_places(report, std::ssize(names), record_at, [](std::int64_t) { return false; });
+}
+
 void print_lines(const io::FileLines& lines, const Report& report) {
   const io::LineDescriptions found(lines, report.options);
   if (lines.ranks().rank > 0) return;

@@ -3,6 +3,7 @@
 
 #include "datasets/line_statistics.hpp"
 #include "print.hpp"
+#include "tables/column_covariances.hpp"
 #include "tables/weighted_columns.hpp"
 
 namespace onefold::cli {
@@ -28,6 +29,10 @@ void print_state(const io::State& state, const Report& report);
 
 // `found` has one for each of the columns that are chosen.
 void print_weighted(const io::State& table, const std::vector<io::WeightedColumn>& found, Report report);
+
+// `pairs` is a square over the columns that are chosen. JSON calls its rows `statistic`.
+void print_pairs(const io::State& table, const std::vector<io::ColumnPair>& pairs, std::string_view statistic,
+                 Report report);
 
 // Without a full state for each line.
 void print_lines(const io::FileLines& lines, const Report& report);

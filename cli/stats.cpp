@@ -17,6 +17,9 @@ struct StatsArguments {
   std::optional<std::string> state_path;
   std::optional<std::string> weights;
   Words by;
+  bool cov = false;
+  bool corr = false;
+  bool has_ddof = false;
   Options options;
 };
 
@@ -33,7 +36,7 @@ Quantiles quantiles_of(const io::LineSource& lines, const StatsArguments& argume
            line_at](std::size_t k, std::int64_t place) { return found[(k * count) + line_at(place)]; }};
 }
 
-// These four return the bytes that they read.
+// These five return the bytes that they read.
 std::int64_t weigh_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
   data.keep();
   text::TableOptions options = common.table;
@@ -63,9 +66,21 @@ std::int64_t group_tables(const CommonArguments& common, const StatsArguments& a
   return tables.bytes();
 }
 
+std::int64_t correlate_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
+  data.keep();
+  const io::Tables tables(std::move(data.sources), common.table, resources_of(common));
+  const std::vector<int> chosen = columns_of(tables, false);
+  std::optional<std::int64_t> ddof;
+  if (arguments.cov) ddof = arguments.has_ddof ? arguments.options.ddof : 1;
+  print_pairs(tables.state(), io::correlate_columns(tables, chosen, ddof), arguments.cov ? "cov" : "corr",
+              {arguments.options, common.json, common.csv, {}, chosen});
+  return tables.bytes();
+}
+
 std::int64_t describe_tables(const CommonArguments& common, const StatsArguments& arguments, DataSet data) {
   if (arguments.axis.value_or(0) != 0 && arguments.axis != -2)
     throw UsageError("a table is reduced down its columns, which is axis 0");
+  if (arguments.cov || arguments.corr) return correlate_tables(common, arguments, std::move(data));
   if (arguments.weights) return weigh_tables(common, arguments, std::move(data));
   if (!arguments.by.empty()) return group_tables(common, arguments, std::move(data));
   if (!arguments.quantiles.empty()) data.keep();
@@ -98,6 +113,18 @@ std::int64_t describe_arrays(const CommonArguments& common, const StatsArguments
 
 void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
   const Stopwatch stopwatch;
+  const char* of_pairs = arguments.cov ? "--cov" : (arguments.corr ? "--corr" : nullptr);
+  if (of_pairs != nullptr) {
+    for (const auto& [is_given, option] : {std::pair{arguments.cov && arguments.corr, "--corr"},
+                                           {arguments.weights.has_value(), "--weights"},
+                                           {!arguments.by.empty(), "--by"},
+                                           {!arguments.quantiles.empty(), "--quantiles"},
+                                           {arguments.state_path.has_value(), "--save-state"}}) {
+      if (is_given) throw UsageError(fmt::format("{} does not go with {}", option, of_pairs));
+    }
+    if (resources_of(common).device.is_gpu())
+      throw UsageError(fmt::format("{} runs on the CPU; leave out --device", of_pairs));
+  }
   if (arguments.weights) {
     if (arguments.state_path) throw UsageError("--save-state does not go with --weights: a state holds none");
     if (!arguments.quantiles.empty()) throw UsageError("--quantiles does not go with --weights");
@@ -115,6 +142,8 @@ void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
     throw UsageError("--weights is for text tables, and no input is one");
   if (!arguments.by.empty() && !data.are_tables)
     throw UsageError("--by is for text tables, and no input is one");
+  if (of_pairs != nullptr && !data.are_tables)
+    throw UsageError(fmt::format("{} is for text tables, and no input is one", of_pairs));
   const std::int64_t bytes = data.are_tables ? describe_tables(common, arguments, std::move(data))
                                              : describe_arrays(common, arguments, data);
   if (common.time) stopwatch.report(bytes, resources_of(common).device);
@@ -146,14 +175,15 @@ void run_merge(const CommonArguments& common, const StatsArguments& arguments) {
 
 std::vector<Option> with_result_options(std::vector<Option> options,
                                         const std::shared_ptr<StatsArguments>& given) {
-  options.insert(
-      options.end(),
-      {{"--skip-nan", "", "Leave an array's NaNs out, and count them as missing",
-        [=](const Words&) { given->options.skip_nan = true; }},
-       {"--ddof", "N", "var and std divide by the count less N (default: 0)",
-        [=](const Words& words) { given->options.ddof = parse_integer(words[0], INT64_MIN, INT64_MAX); }},
-       {"--save-state", "FILE", "Also write the exact state, for onefold merge",
-        [=](const Words& words) { given->state_path = words[0]; }}});
+  options.insert(options.end(), {{"--skip-nan", "", "Leave an array's NaNs out, and count them as missing",
+                                  [=](const Words&) { given->options.skip_nan = true; }},
+                                 {"--ddof", "N", "var and std divide by the count less N (default: 0)",
+                                  [=](const Words& words) {
+                                    given->options.ddof = parse_integer(words[0], INT64_MIN, INT64_MAX);
+                                    given->has_ddof = true;
+                                  }},
+                                 {"--save-state", "FILE", "Also write the exact state, for onefold merge",
+                                  [=](const Words& words) { given->state_path = words[0]; }}});
   return options;
 }
 
@@ -172,6 +202,9 @@ Command stats_command() {
                 [=](const Words& words) { given->by = words; }, true},
                {"--weights", "COLUMN", "Weigh a table's rows by this column, for the sum, mean, var and std",
                 [=](const Words& words) { given->weights = words[0]; }},
+               {"--cov", "", "Instead, the covariances of a table's columns; --ddof is then 1 by default",
+                [=](const Words&) { given->cov = true; }},
+               {"--corr", "", "Instead, their correlations", [=](const Words&) { given->corr = true; }},
                {"--quantiles", "Q,...", "Also these quantiles, such as 0.5,0.99",
                 [=](const Words& words) {
                   given->quantiles = parse_reals(words[0]);

@@ -7,27 +7,13 @@
 #include "base/text.hpp"
 #include "onefold/error.hpp"
 #include "reduce/term_digits.hpp"
+#include "tables/held_chunks.hpp"
 
 namespace onefold::io {
 
 using namespace detail;
 
 namespace {
-
-// A run's numbers as elements of their column's type, kept until the weights of their rows have come too.
-struct HeldRun {
-  std::vector<uint64_t> bits;
-  std::vector<int32_t> rows;  // empty if none is missing
-
-  void hold(const text::ColumnRun& run, DType type) {
-    const void* numbers = is_float(type) ? run.reals.data : run.integers.data;
-    bits.resize(run.reals.count);
-    std::copy_n(static_cast<const char*>(numbers), 8 * bits.size(), reinterpret_cast<char*>(bits.data()));
-    rows.assign(run.rows, run.rows == nullptr ? nullptr : run.rows + run.reals.count);
-  }
-
-  int64_t row(size_t k) const { return rows.empty() ? static_cast<int64_t>(k) : rows[k]; }
-};
 
 // The exact state of one column is words that merge by adding: its count, and then the sums of each formula.
 class ColumnLayout {
@@ -100,8 +86,7 @@ class ColumnLayout {
 
 class Weigher {
  public:
-  Weigher(const Tables& tables, const std::vector<int>& columns)
-      : tables_(tables), columns_(columns), chunks_(tables.workers()) {
+  Weigher(const Tables& tables, const std::vector<int>& columns) : tables_(tables), columns_(columns) {
     for (const int column : columns) {
       layouts_.emplace_back(tables.type_of(column), tables.type_of(tables.weights_slot()));
       starts_.push_back(starts_.back() + layouts_.back().words());
@@ -115,14 +100,7 @@ class Weigher {
   }
 
   void scan() {
-    tables_.scan([&](int worker, const text::ColumnRun& run, int64_t first_row) {
-      Chunk& chunk = chunks_[worker];
-      if (first_row != chunk.first_row) add_chunk(worker);
-      chunk.first_row = first_row;
-      chunk.runs.resize(tables_.count());
-      chunk.runs[run.slot].hold(run, tables_.type_of(run.slot));
-    });
-    for (int worker = 0; worker < tables_.workers(); ++worker) add_chunk(worker);
+    scan_chunks(tables_, [&](int worker, const std::vector<HeldRun>& runs) { add_chunk(worker, runs); });
   }
 
   std::vector<WeightedColumn> finish(int64_t ddof) {
@@ -144,21 +122,13 @@ class Weigher {
   }
 
  private:
-  // A worker gets one chunk's runs after another, in the file's order of columns.
-  struct Chunk {
-    int64_t first_row = -1;
-    std::vector<HeldRun> runs;  // by slot
-  };
-
-  void add_chunk(int worker) {
-    std::vector<HeldRun>& runs = chunks_[worker].runs;
+  void add_chunk(int worker, const std::vector<HeldRun>& runs) {
     const size_t copy = worker % copies_.size();
-    for (size_t k = 0; k < columns_.size() && !runs.empty(); ++k) {
+    for (size_t k = 0; k < columns_.size(); ++k) {
       std::unique_lock lock(locks_[((copy * columns_.size()) + k) % locks_.size()], std::defer_lock);
-      if (copies_.size() < chunks_.size()) lock.lock();
+      if (std::ssize(copies_) < tables_.workers()) lock.lock();
       layouts_[k].add(&copies_[copy][starts_[k]], runs[columns_[k]], runs[tables_.weights_slot()]);
     }
-    for (HeldRun& run : runs) run.bits.clear();
   }
 
   void carry(std::vector<int64_t>& copy) const {
@@ -169,7 +139,6 @@ class Weigher {
   const std::vector<int>& columns_;
   std::vector<ColumnLayout> layouts_;
   std::vector<int64_t> starts_ = {0};  // of each column's state in a copy
-  std::vector<Chunk> chunks_;          // for each worker
 
   // Where the columns are too many for a copy of their states for each worker, workers share them.
   std::vector<std::vector<int64_t>> copies_;
