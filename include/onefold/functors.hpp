@@ -24,11 +24,12 @@ struct Identity {
 };
 
 // What `function` returns. Host code cannot ask that of a __device__ lambda that does not declare it, so its
-// sum is given as a double.
+// sum is given as a double; nor of one that is const.
 template <class Function, class Argument>
-using Returned =
-    std::remove_cvref_t<typename std::conditional_t<kHidesItsResult<Function>, std::type_identity<double>,
-                                                    std::invoke_result<const Function&, Argument>>::type>;
+using Returned = std::remove_cvref_t<typename std::conditional_t<
+    kHidesItsResult<Function>, std::type_identity<double>,
+    std::invoke_result<std::conditional_t<kIsDeviceLambda<Function>, Function, const Function>&,
+                       Argument>>::type>;
 
 // A term is a function of the index. For data, it is this; kOnDevice keeps nvcc from mixing the two sides.
 template <class Iterator, class Function, bool kOnDevice>

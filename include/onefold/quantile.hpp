@@ -26,8 +26,7 @@ class Selection {
   template <class Values>
   Selection(const char* name, const Values& values, QuantileMethod method, const Over& over,
             const Options& options, Context context)
-      : plan_(name, OperandsOf<Values>::of(values), with_group_count(name, over, context),
-              {.rounded_type = dtype_of<Result>}, options),
+      : plan_(name, OperandsOf<Values>::of(values), with_group_count(name, over, context), query(), options),
         method_(method),
         context_(context) {
     static_assert(OneOf<Result, float, double>, "a result is rounded to float or to double");
@@ -46,6 +45,13 @@ class Selection {
   }
 
  private:
+  // nvcc 12.0 garbles a designated initialiser here.
+  static Query query() {
+    Query query;
+    query.rounded_type = dtype_of<Result>;
+    return query;
+  }
+
   ReducePlan plan_;
   QuantileMethod method_;
   Context context_;

@@ -20,6 +20,17 @@ __device__ double exactly_as_double(Value value) {
   }
 }
 
+// Calls `use` for doubles that add up to `value`.
+template <class Value, class Use>
+__device__ __forceinline__ void as_doubles(Value value, Use use) {
+  if constexpr (std::is_integral_v<Value> && sizeof(Value) == 8) {
+    use(static_cast<double>(value >> 32) * 0x1p32);
+    use(static_cast<double>(value & 0xffffffff));
+  } else {
+    use(exactly_as_double(value));
+  }
+}
+
 template <bool kGivesInteger, class Term>
 __global__ void __launch_bounds__(kFunctorThreads)
     sum_terms_kernel(const Term term, int64_t count, Sums* total) {
@@ -33,14 +44,7 @@ __global__ void __launch_bounds__(kFunctorThreads)
   const auto add = [&](const auto& values) {
     sum.add_terms([&](auto use) {
 #pragma unroll
-      for (const Value& value : values) {
-        if constexpr (std::is_integral_v<Value> && sizeof(Value) == 8) {
-          use(static_cast<double>(value >> 32) * 0x1p32);
-          use(static_cast<double>(value & 0xffffffff));
-        } else {
-          use(exactly_as_double(value));
-        }
-      }
+      for (const Value& value : values) as_doubles(value, use);
     });
   };
   const int64_t step = int64_t{gridDim.x} * kFunctorThreads;
