@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/onefold)
 
-install(TARGETS onefold EXPORT onefold-targets)
+install(TARGETS onefold onefold_accumulator EXPORT onefold-targets)
 install(DIRECTORY include/onefold TYPE INCLUDE)
 install(EXPORT onefold-targets NAMESPACE onefold:: DESTINATION ${package_dir})
 if(ONEFOLD_CLI)

@@ -19,6 +19,14 @@ target_include_directories(onefold
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE .)
 
+# The headers alone, for a program that has only an Accumulator.
+add_library(onefold_accumulator INTERFACE)
+add_library(onefold::accumulator ALIAS onefold_accumulator)
+set_target_properties(onefold_accumulator PROPERTIES EXPORT_NAME accumulator)
+target_compile_features(onefold_accumulator INTERFACE cxx_std_17)
+target_include_directories(onefold_accumulator
+  INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
 find_package(Threads REQUIRED)
 target_link_libraries(onefold PRIVATE Threads::Threads)
 

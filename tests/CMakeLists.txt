@@ -13,13 +13,27 @@ target_compile_options(test_support PRIVATE -O1)
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC onefold GTest::gtest GTest::gtest_main ${MPFR_LIBRARY} ${GMPXX_LIBRARY} ${GMP_LIBRARY})
 
+# Compiled as a user might compile it, not with our flags.
+add_library(user_code STATIC accumulator/user_code.cu)
+if(NOT ONEFOLD_HAS_CUDA)
+  set_source_files_properties(accumulator/user_code.cu PROPERTIES LANGUAGE CXX)
+endif()
+set_target_properties(user_code PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17 POSITION_INDEPENDENT_CODE ON)
+target_compile_options(user_code PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ffast-math;-Wall;-Wextra>"
+                       "$<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math;-Xcompiler=-ffast-math>")
+if(ONEFOLD_SANITIZE)
+  target_compile_options(user_code PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${ONEFOLD_SANITIZE};-fno-sanitize-recover=all>")
+endif()
+target_include_directories(user_code PRIVATE .)
+target_link_libraries(user_code PRIVATE onefold::accumulator)
+
 # Tests run from the project's root, where they find samples/ and tests/data/.
 function(onefold_add_tests name label)
   add_executable(${name} ${ARGN})
   onefold_set_flags(${name})
   # The time goes to the library and to GMP, and GoogleTest is slow to optimise.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-  target_link_libraries(${name} PRIVATE test_support)
+  target_link_libraries(${name} PRIVATE user_code test_support)
   gtest_discover_tests(${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
                        PROPERTIES LABELS ${label})
 endfunction()
@@ -41,6 +55,16 @@ onefold_add_tests(unit_tests unit ${unit_sources} manual.cpp)
 target_link_libraries(unit_tests PRIVATE onefold_readers)
 add_dependencies(unit_tests onefold_cli onefold_examples)
 
+if(TARGET mpi_all_reduce)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  add_executable(on_ranks accumulator/on_ranks.cpp)
+  onefold_set_flags(on_ranks)
+  target_compile_options(on_ranks PRIVATE -O1)
+  target_link_libraries(on_ranks PRIVATE user_code test_support MPI::MPI_CXX)
+  add_dependencies(unit_tests on_ranks)
+endif()
+
 # These need gigabytes.
 file(GLOB large_sources CONFIGURE_DEPENDS large/*_test.cpp)
 if(ONEFOLD_HAS_CUDA)
@@ -54,6 +78,7 @@ if(ONEFOLD_HAS_CUDA)
   list(FILTER device_sources EXCLUDE REGEX "/tests/large/")
   onefold_extract_examples(manual.cu cuda Gpu)
   set_source_files_properties(manual.cu PROPERTIES COMPILE_OPTIONS -diag-suppress=177,550) # unused variables
+  set_property(SOURCE manual.cu reduce/thrust_test.cu APPEND PROPERTY COMPILE_OPTIONS --extended-lambda)
   onefold_add_tests(device_tests unit ${device_sources} manual.cu)
 endif()
 
@@ -65,5 +90,7 @@ if(NOT ONEFOLD_SANITIZE)
   endforeach()
   add_test(NAME Build.Consumer/find_package
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/try.sh find_package ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  add_test(NAME Build.OldStandard
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/old_standard.sh ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR}/include)
   add_test(NAME Build.ChoiceOfCuda COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda_choice.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR})
 endif()

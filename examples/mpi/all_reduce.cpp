@@ -1,5 +1,5 @@
-// Each rank has a part of one array, and gets the statistics and the histogram of the whole: the same bits
-// with any number of ranks.
+// Each rank has a part of one array, and gets the deposit, the statistics and the histogram of the whole:
+// the same bits with any number of ranks.
 //
 //   mpirun -n 4 mpi_all_reduce
 #include <cstdio>
@@ -19,12 +19,18 @@ int main(int argc, char** argv) {
   for (int k = kCount * rank / ranks; k < kCount * (rank + 1) / ranks; ++k)
     part.push_back(k == 0 ? 1e100 : (k == kCount - 1 ? -1e100 : 1));
 
+  onefold::Accumulators<double> grid(2);
+  for (const double value : part) grid.ref()[value == 1 ? 0 : 1] += value;
+
+  onefold::all_reduce(grid);
   const auto whole = onefold::all_reduce(onefold::Summary<double>().add(part)).result();
   const auto bins =
       onefold::all_reduce(onefold::histogram(part, onefold::even_bins(2, whole.min, whole.max)));
   if (rank == 0) {
     std::printf("sum %g, least at %ld, counts %ld and %ld\n", whole.sum, whole.argmin, bins.counts[0],
                 bins.counts[1]);
+    const std::vector<double> cells = grid.values();
+    std::printf("cells %g and %g\n", cells[0], cells[1]);
   }
 
   // The same for each column of the ranks' rows.

@@ -1,16 +1,22 @@
 // For your own MPI program: one call gives each rank the result of all. Link MPI yourself; onefold.hpp does
 // not include this. Every rank of the communicator makes the call, and if it throws, it throws on all.
+// As C++17 it has the calls for accumulators alone.
 #pragma once
 
 #include <mpi.h>
 
-#include <bit>
+#include <optional>
 #include <string>
 
-#include "onefold/bins.hpp"
+#include "onefold/accumulator.hpp"
 #include "onefold/error.hpp"
+#if ONEFOLD_HAS_CXX20
+#include <bit>
+
+#include "onefold/bins.hpp"
 #include "onefold/summaries.hpp"
 #include "onefold/summary.hpp"
+#endif
 
 namespace onefold {
 namespace detail {
@@ -19,12 +25,16 @@ inline void check_mpi(int status) {
   if (status != MPI_SUCCESS) throw Error("all_reduce: MPI failed with error " + std::to_string(status));
 }
 
+inline void combine_words(int64_t* words, size_t count, MPI_Op operation, MPI_Comm communicator) {
+  check_mpi(
+      MPI_Allreduce(MPI_IN_PLACE, words, static_cast<int>(count), MPI_INT64_T, operation, communicator));
+}
+
 // A word and its complement are both the highest only where all ranks have the same.
 inline bool same_on_all_ranks(std::vector<int64_t> words, MPI_Comm communicator) {
   const size_t count = words.size();
   for (size_t k = 0; k < count; ++k) words.push_back(~words[k]);
-  check_mpi(MPI_Allreduce(MPI_IN_PLACE, words.data(), static_cast<int>(2 * count), MPI_INT64_T, MPI_MAX,
-                          communicator));
+  combine_words(words.data(), words.size(), MPI_MAX, communicator);
   for (size_t k = 0; k < count; ++k) {
     if (words[k] != ~words[count + k]) return false;
   }
@@ -66,6 +76,52 @@ struct OwnRanks {
 
 }  // namespace detail
 
+/// The sum of all ranks' sums, which is still exact. It takes one MPI_Allreduce.
+template <class T>
+[[nodiscard]] Accumulator<T> all_reduce(const Accumulator<T>& mine, MPI_Comm communicator = MPI_COMM_WORLD) {
+  using Inside = detail::AccumulatorInside;
+  constexpr int kWords = detail::WordScale<detail::SummedAs<T>>::kCount;
+  constexpr int kMarks = 3;
+  const Accumulator<T> in_words = Accumulator<T>() + mine;
+  const auto& words = Inside::words(in_words);
+
+  // Halves of words cannot overflow on any number of ranks. Each kind of mark is counted.
+  std::int64_t parts[(2 * kWords) + kMarks];
+  for (int k = 0; k < kWords; ++k) {
+    parts[k] = words.word(k) & 0xffffffff;
+    parts[kWords + k] = words.word(k) >> 32;
+  }
+  for (int k = 0; k < kMarks; ++k) parts[(2 * kWords) + k] = (words.marks() >> k) & 1;
+  detail::combine_words(parts, std::size(parts), MPI_SUM, communicator);
+
+  Accumulator<T> whole;
+  const auto sum = Inside::words(whole).own();
+  for (int k = 0; k < kWords; ++k)
+    sum.add_scaled((detail::int128{parts[kWords + k]} * (std::int64_t{1} << 32)) + parts[k],
+                   words.exponent_of(k));
+  for (int k = 0; k < kMarks; ++k) sum.mark(parts[(2 * kWords) + k] != 0 ? 1U << k : 0);
+  return whole;
+}
+
+/// In place: each cell becomes the sum of that cell on all ranks. On a GPU it waits for `stream`, and the
+/// words pass through the host. Throws ArgumentError unless all ranks' cells have one size, type and range.
+template <class T>
+void all_reduce(Accumulators<T>& cells, MPI_Comm communicator = MPI_COMM_WORLD, Stream stream = nullptr) {
+  const detail::CellTable& table = cells.untyped().table();
+  if (!detail::same_on_all_ranks(
+          {static_cast<std::int64_t>(cells.size()), static_cast<std::int64_t>(dtype_of<T>), table.count,
+           static_cast<std::int64_t>(table.least), static_cast<std::int64_t>(table.greatest)},
+          communicator)) {
+    throw ArgumentError("all_reduce: the ranks' Accumulators differ in size, type or range");
+  }
+  const auto with = [communicator](MPI_Op operation) {
+    return
+        [=](std::int64_t* words, int count) { detail::combine_words(words, count, operation, communicator); };
+  };
+  cells.untyped().add_others(with(MPI_SUM), with(MPI_BOR), stream);
+}
+
+#if ONEFOLD_HAS_CXX20
 /// The ranks' summaries merged in the order of the ranks, so that indices count through them all.
 template <Element T>
 [[nodiscard]] Summary<T> all_reduce(const Summary<T>& mine, MPI_Comm communicator = MPI_COMM_WORLD) {
@@ -121,9 +177,9 @@ template <Element T>
       !detail::same_on_all_ranks(std::move(edges), communicator)) {
     throw ArgumentError("all_reduce: the ranks' histograms have different edges; give them all one range");
   }
-  detail::check_mpi(MPI_Allreduce(MPI_IN_PLACE, mine.counts.data(), static_cast<int>(mine.counts.size()),
-                                  MPI_INT64_T, MPI_SUM, communicator));
+  detail::combine_words(mine.counts.data(), mine.counts.size(), MPI_SUM, communicator);
   return mine;
 }
+#endif
 
 }  // namespace onefold

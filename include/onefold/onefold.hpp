@@ -3,6 +3,7 @@
 
 #include "onefold/detail/needs_cxx20.hpp"  // before any other, whose errors would come first
 
+#include "onefold/accumulator.hpp"
 #include "onefold/device.hpp"
 #include "onefold/device_array.hpp"
 #include "onefold/dtype.hpp"
@@ -11,6 +12,7 @@
 #include "onefold/groups.hpp"
 #include "onefold/histogram.hpp"
 #include "onefold/int128.hpp"
+#include "onefold/iterators.hpp"
 #include "onefold/math.hpp"
 #include "onefold/matmul.hpp"
 #include "onefold/pairs.hpp"

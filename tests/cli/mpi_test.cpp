@@ -231,7 +231,7 @@ TEST_P(Ranks, AUsersProgramAllReduces) {
   if (on_gpu()) GTEST_SKIP() << "the example has host data";
   for (const int count : every_count) {
     const Outcome run = launch(count, {}, "", "mpi_all_reduce");
-    EXPECT_EQ(run.out, "sum 998, least at 999, counts 1 and 999\n");
+    EXPECT_EQ(run.out, "sum 998, least at 999, counts 1 and 999\ncells 998 and 0\n");
     EXPECT_EQ(contains(run.err, "different edges"), count > 1);
     EXPECT_TRUE(contains(run.err, join(count, " rows, the least end in row ", count - 1)));
     EXPECT_EQ(contains(run.err, "so far had (2,)"), count > 1);

@@ -31,6 +31,16 @@ TEST(Examples, SumOfOnes) {
   EXPECT_EQ(output_of("sum_of_ones"), has_gpu() ? "78400 on the GPU\n" : "78400 on the CPU\n");
 }
 
+TEST(Examples, SumInOwnKernelOnGpu) {
+  if (!has_gpu()) GTEST_SKIP() << why_no_gpu();
+  EXPECT_EQ(output_of("sum_in_own_kernel"), "78400\n");
+}
+
+TEST(Examples, DepositOnGpu) {
+  if (!has_gpu()) GTEST_SKIP() << why_no_gpu();
+  EXPECT_TRUE(contains(output_of("deposit"), "onefold::atomic_add: 0\n"));
+}
+
 TEST(Examples, RadialDistribution) {
   EXPECT_TRUE(contains(output_of("radial_distribution"), "r from 0.875 to 1.125: g = 1.90, 12288 pairs\n"));
 }

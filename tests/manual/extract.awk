@@ -19,12 +19,12 @@ inside && $0 == "```" {
   print "TEST(ManualOn" side ", " name ") { try_example<" name ">(); }" >out
 }
 
-# The scene has the headers. A kernel cannot take a type that is local to a function.
+# The scene has the headers. A kernel cannot be local to a function, nor take a type that is.
 inside && !/^#include/ {
   line = "#line " FNR " \"" FILENAME "\"\n" $0 "\n"
-  if (/^struct /) in_type = 1
+  if (/^(struct|__global__) /) in_type = 1
   if (in_type) types = types line; else statements = statements line
-  if (/^};/) in_type = 0
+  if (/^};?$/) in_type = 0
 }
 
 END { print "}" >out }

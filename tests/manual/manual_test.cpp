@@ -66,10 +66,12 @@ TEST(Manual, MpiCommandsRun) {
   expect_commands_run("docs/mpi.md", 2);
 }
 
-TEST(Manual, TheMpiCodeIsThatOfTheExample) {
+TEST(Manual, TheMpiCodeIsThatOfTheExamples) {
   const Words lines = lines_in_blocks("docs/mpi.md", "cpp");
   EXPECT_FALSE(lines.empty());
-  for (const string& line : lines) EXPECT_TRUE(contains(read_file("examples/mpi/all_reduce.cpp"), line));
+  const string examples =
+      read_file("examples/mpi/all_reduce.cpp") + read_file("examples/mpi/conjugate_gradient.cpp");
+  for (const string& line : lines) EXPECT_TRUE(contains(examples, line));
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 #include "support/backends.hpp"
 #include "support/files.hpp"
 #ifdef __CUDACC__
+#include <thrust/device_vector.h>
+
 #include "support/streams.cuh"
 #endif
 
