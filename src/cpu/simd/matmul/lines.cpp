@@ -103,7 +103,7 @@ class Surveyor {
 // V is a double, or a vector of neighbouring steps.
 template <class V>
 void add_entries(const Panel& panel, const Entry* entries, int count, Interval steps, ProductSum<V>* sums) {
-  constexpr int kStep = sizeof(V) / sizeof(double);
+  constexpr int kStep = std::is_same_v<V, double> ? 1 : kWidth;
   alignas(64) double row[kStretch];
   alignas(64) double columns[Panel::kStrip][kStretch];  // each is read once for all rows of a strip
   WeightRuns<kStretch> weights;
