@@ -50,6 +50,10 @@ def test_a_few_large_groups_are_reduced_along_the_axis(lib, years):
         assert_same(
             found, np.stack([empty, *(getattr(onefold, op)(x[labels == k], 0, **own[k - 1]) for k in (1, 2))])
         )
+    assert_same(
+        call(lib, onefold.group_reduce, x, labels, "count", axis=0, where=land, threads=2),
+        np.multiply.outer([0, 12, 24], land),
+    )
     found = call(lib, onefold.segment_reduce, x, np.array([5, 9, 48]), "std", threads=2)
     assert_same(found, np.stack([onefold.std(x[5:9], 0), onefold.std(x[9:], 0)]))
     with pytest.raises(ValueError, match="label of row 0 is 1, outside"):

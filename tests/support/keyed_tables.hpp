@@ -58,7 +58,7 @@ inline std::vector<Members> elements_of(std::vector<Members> places,
 
 // Of all the sample: in C order, in Fortran order, or backwards.
 inline ArrayView any_view(const Located& data, const Shape& shape, Random& random) {
-  const ArrayView plain = data.shaped(shape);
+  ArrayView plain = data.shaped(shape);
   const auto size = static_cast<std::int64_t>(data.sample().size());
   Shape backwards = plain.strides;
   for (std::int64_t& stride : backwards) stride = -stride;

@@ -199,11 +199,11 @@ struct WeightedGroupJob {
 
 __global__ void __launch_bounds__(256) weighted_groups_kernel(const __grid_constant__ WeightedGroupJob job) {
   __shared__ WeightedSearch search;
-  __shared__ alignas(Lines) char shape_bytes[sizeof(Lines)];
+  __shared__ int64_t shape_words[sizeof(Lines) / 8];  // since shared memory takes no constructor
   const KeyedLines& keyed = job.keyed;
   if (job.faults->key.found()) return;
   // The search takes from its lines the types, the number of results and a length that sizes its table.
-  Lines& shape = *reinterpret_cast<Lines*>(shape_bytes);
+  Lines& shape = *reinterpret_cast<Lines*>(shape_words);
   if (threadIdx.x == 0) {
     shape.type = keyed.lines.type;
     shape.second_type = keyed.lines.second_type;

@@ -333,7 +333,7 @@ void sum_sorted_rows(const KeyedLines& keyed, const SumOutput& output, const Con
   const Scratch<SumState> parts(job.pieces * keyed.columns(), stream);
   // A thread's start takes as long as a few rows, so it has several groups if they are short and many.
   const int64_t bundle = std::min(64 * keyed.groups / (keyed.rows() + 1), (keyed.groups * job.units) >> 20);
-  job.bundle = job.across ? static_cast<int>(std::clamp<int64_t>(bundle, 1, 8)) : 1;
+  job.bundle = job.across ? static_cast<int>(std::clamp<int64_t>(bundle, 1, 16)) : 1;
   job.bundles = divide_up<int64_t>(keyed.groups, job.bundle);
   const Scratch<Stretch> cut(job.pieces, stream);
   constexpr int kRemains = sizeof(Remains) / sizeof(unsigned);

@@ -12,6 +12,9 @@
 namespace onefold::cuda {
 namespace {
 
+constexpr int kFewRows = 2048;
+constexpr int kFewGroups = 1 << 15;
+
 // Keys with their places, and as much room again.
 template <class Key>
 struct Sorter {
@@ -52,12 +55,32 @@ __global__ void check_offsets_kernel(const __grid_constant__ SortJob job) {
   }
 }
 
+__device__ uint32_t checked_group(const SortJob& job, int64_t row) {
+  bool is_bad = false;
+  const int64_t group = job.keyed.group_of(row, is_bad);
+  if (is_bad) job.fault->report(row);
+  return static_cast<uint32_t>(group < 0 ? job.keyed.groups : group);
+}
+
+// For few rows and groups, one launch in place of three: a row's place, like a group's bound, is the number
+// of rows before it.
+__global__ void sort_few_kernel(const __grid_constant__ SortJob job) {
+  __shared__ uint32_t keys[kFewRows];
+  const auto rows = static_cast<uint32_t>(job.keyed.rows());
+  for (uint32_t row = threadIdx.x; row < rows; row += blockDim.x)
+    keys[row] = (checked_group(job, row) * kFewRows) + row;
+  __syncthreads();
+  const auto item = static_cast<uint32_t>(thread_in_grid());
+  if (item > rows + job.keyed.groups) return;
+  const uint32_t key = item < rows ? keys[item] : (item - rows) * kFewRows;
+  uint32_t before = 0;
+  for (uint32_t row = 0; row < rows; ++row) before += keys[row] < key ? 1 : 0;
+  item < rows ? job.rows[before] = item : job.bounds[item - rows] = before;
+}
+
 __global__ void read_labels_kernel(const __grid_constant__ SortJob job) {
   for (int64_t row = thread_in_grid(); row < job.keyed.rows(); row += threads_in_grid()) {
-    bool is_bad = false;
-    const int64_t group = job.keyed.group_of(row, is_bad);
-    if (is_bad) job.fault->report(row);
-    job.groups[row] = static_cast<uint32_t>(group < 0 ? job.keyed.groups : group);
+    job.groups[row] = checked_group(job, row);
     job.rows[row] = static_cast<uint32_t>(row);
   }
 }
@@ -117,18 +140,28 @@ std::shared_ptr<void> sort_rows(KeyedLines& keyed, Fault& fault, const Context& 
     launch_for_each(check_offsets_kernel, keyed.groups + 1, job, stream);
     return nullptr;
   }
-  const Scratch<uint32_t> bounds(keyed.groups + 1, stream);
-  Sorter<uint32_t> sorter(keyed.rows(), stream);
-  job = {keyed, &fault, sorter.keys.Current(), sorter.places.Current(), bounds.data()};
-  launch_for_each(read_labels_kernel, keyed.rows(), job, stream);
-  sorter.sort(keyed.rows(), static_cast<int>(std::bit_width<uint64_t>(keyed.groups | 1)), stream);
-  job.groups = sorter.keys.Current();
-  launch_for_each(find_bounds_kernel, keyed.groups + 1, job, stream);
-  keyed.order = sorter.places.Current();
-  keyed.lines.bounds = bounds.data();
+  const bool are_few = keyed.rows() <= kFewRows && keyed.groups <= kFewGroups;
+  std::vector<Scratch<uint32_t>> memory{
+      Scratch<uint32_t>(keyed.groups + 1 + (are_few ? keyed.rows() : 0), stream)};
+  job.bounds = memory[0].data();
+  if (are_few) {
+    job.rows = job.bounds + keyed.groups + 1;
+    launch_for_each(sort_few_kernel, keyed.rows() + keyed.groups + 1, job, stream);
+  } else {
+    Sorter<uint32_t> sorter(keyed.rows(), stream);
+    job.groups = sorter.keys.Current();
+    job.rows = sorter.places.Current();
+    launch_for_each(read_labels_kernel, keyed.rows(), job, stream);
+    sorter.sort(keyed.rows(), static_cast<int>(std::bit_width<uint64_t>(keyed.groups | 1)), stream);
+    job.groups = sorter.keys.Current();
+    job.rows = sorter.places.Current();
+    launch_for_each(find_bounds_kernel, keyed.groups + 1, job, stream);
+    memory.push_back(sorter.place_rooms[sorter.places.selector]);
+  }
+  keyed.order = job.rows;
+  keyed.lines.bounds = job.bounds;
   keyed.lines.bound_type = DType::uint32;
-  return std::make_shared<std::pair<Scratch<uint32_t>, Scratch<uint32_t>>>(
-      bounds, sorter.place_rooms[sorter.places.selector]);
+  return std::make_shared<decltype(memory)>(std::move(memory));
 }
 
 void label_numbers(const char* operation, const NumberKeys& keys, int32_t* labels,

@@ -375,10 +375,12 @@ void launch_additions(TableJob job, Stream stream) {
   const int64_t copy_bytes = std::max<int64_t>(keyed.results(), 1) * job.table.pitch() * 8;
   job.copies = static_cast<int>(std::bit_floor(std::min<uint64_t>(most_shared_bytes() / copy_bytes, kWarp)));
   while (job.copies > 1 && job.copies * copy_bytes > kHotBytes) job.copies /= 2;
-  job.slots = kHotBytes / (8 * (1 + job.table.pitch()));
+  // More slots catch more of Zipf's labels, as long as a multiprocessor still holds two blocks.
+  const int hot_bytes = std::clamp(most_shared_bytes() * 3 / 7, kHotBytes, 2 * kHotBytes);
+  job.slots = hot_bytes / (8 * (1 + job.table.pitch()));
   const Kernel<TableJob> kernel(job.copies > 0 ? kernel_that_adds<true>(job) : kernel_that_adds<false>(job),
                                 kWarps,
-                                job.copies > 0 ? static_cast<int>(job.copies * copy_bytes) : kHotBytes);
+                                job.copies > 0 ? static_cast<int>(job.copies * copy_bytes) : hot_bytes);
   // Each block has as many rounds as any other. A short one would spend its time clearing its cells.
   const int64_t most_rows = kMostInRound / keyed.columns();
   const int64_t turns = divide_up(keyed.rows() + 1, most_rows * kernel.resident_blocks());
