@@ -109,6 +109,7 @@ TEST_F(ThrustOnGpu, CaptureOfIteratorsInPlaceAndCopied) {
 
 }  // namespace
 
+#ifdef __NVCC__  // clang-tidy's compiler cannot tell such a lambda from others
 // nvcc allows such a lambda only in a function that can be named.
 void expect_device_lambdas() {
   const thrust::device_vector<float> x(kValues.begin(), kValues.end());
@@ -127,6 +128,7 @@ void expect_device_lambdas() {
 }
 
 TEST_F(ThrustOnGpu, DeviceLambdas) { expect_device_lambdas(); }
+#endif
 
 TEST_F(ThrustOnGpu, PointsOfCudasVectorTypes) {
   const std::vector<float3> three = {{0, 0, 0}, {1, 2, 2}};
