@@ -63,7 +63,7 @@ void float_sums(Bench& bench, const Table& table) {
   for (const std::size_t bytes : {4UL << 10, 16UL << 10, 32UL << 10, 64UL << 10, 1UL << 20, 4UL << 20,
                                   32UL << 20, 256UL << 20, kLargest}) {
     for (const Data data : {Data::normal, Data::wide, Data::cancelling}) {
-      if (data == Data::cancelling && bytes != 64 << 10 && bytes != 4 << 20) continue;
+      if (data == Data::cancelling && bytes > 4 << 20) continue;
       const auto x = fill<T>(bench.input.data(), bytes, data);
       std::vector<Contender> contenders = {[&] { sum(on(nullptr), x); }, bench.cub_sum(x)};
 #if CUB_VERSION >= 300100

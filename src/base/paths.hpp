@@ -15,6 +15,7 @@ enum class Path : uint8_t {
   side_by_side,  // on the CPU: a lane for each short line
   fast_axes,     // on a GPU: a Fast state
   teams,         // on a GPU: the general state along axes
+  no_doubles,    // on a GPU with slow doubles: sums of float32 without them
   prefix_sums,   // on a GPU: segments as differences
   terms,         // on the CPU: a formula's terms in SIMD
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "onefold/exact/exact.hpp"
+#include "onefold/exact/limb_sums.hpp"
 #include "onefold/exact/plain_sum.hpp"
 #include "onefold/exact/spilling_sum.hpp"
 #include "onefold/exact/terms.hpp"
@@ -81,6 +82,31 @@ TEST_F(Arithmetic, TheSplitIntoDigitsLosesNothing) {
     ASSERT_EQ(value_of({static_cast<int64_t>(~word), position}), mpz_class(static_cast<int64_t>(~word))
                                                                      << position);
     ASSERT_EQ(value_of({word, position, true}), -(mpz_class(word) << position));
+  }
+}
+
+TEST_F(Arithmetic, LimbsAndRestsLoseNothing) {
+  using Limbs = LimbSums<true>;
+  for (int top = Limbs::kLeastTop; top <= Limbs::kGreatestTop; ++top) {
+    Limbs limbs;
+    limbs.start(top);
+    mpq_class sum;
+    mpq_class squares;
+    for (int k = 0; k < Limbs::kMostTerms; ++k) {
+      // Every third table is filled with the largest value that it takes.
+      const float any = std::ldexp(static_cast<float>(below(1 << 25) - (1 << 24)), top - 24 - below(60));
+      const float value = top % 3 == 0 ? std::ldexp(top % 2 == 0 ? 1.0F : -1.0F, top) : any;
+      const float rest = limbs.add(value);
+      ASSERT_TRUE(rest == 0 || std::abs(value) < std::ldexp(1.0, top - 21));
+      const mpq_class kept = mpq_class(value) - rest;
+      sum += kept;
+      squares += kept * kept;
+    }
+    const auto from = [](mpq_class& total) {
+      return [&total](int64_t part, int exponent) { total -= times_power_of_two(part, exponent); };
+    };
+    limbs.drain(top, from(sum), from(squares));
+    ASSERT_TRUE(sum == 0 && squares == 0) << top;
   }
 }
 

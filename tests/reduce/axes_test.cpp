@@ -101,6 +101,39 @@ TEST_P(Axes, EveryTypeInEveryLayout) {
   }
 }
 
+// Large enough for every way in which a GPU lays threads over lines: in teams, across lines, and in pieces.
+TEST_P(Axes, RandomShapesOfManyBlocks) {
+  Random random(21);
+  for (int round = 0; round < (on_gpu() ? 200 : 10); ++round) {
+    Shape shape(2 + (random() % 4));
+    Shape order(shape.size());
+    Shape list;
+    int64_t size = 1;
+    for (int64_t& length : shape) {
+      length = pick<int64_t>({2, 3, 4, 7, 8, 16, 24, 49, 64, 130, 512, 1000, 4096, 9001}, random);
+      size *= length = std::min(length, std::max<int64_t>(60'000 / size, 1));
+    }
+    std::ranges::shuffle(shape, random);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::copy_if(order, std::back_inserter(list),
+                         [&](int64_t /*axis*/) { return random() % 2 == 0; });
+    std::ranges::shuffle(order, random);
+    const DType type = round % 2 == 0 ? DType::float32 : pick(all_types(), random);
+    const Kind kind = round % 3 == 0 ? pick(all_kinds(), random)
+                                     : pick<Kind>({Kind::positive, Kind::drifting, Kind::sparse_nan}, random);
+    const Located data(make_sample(type, kind, size, random), on_gpu());
+    vector<std::uint8_t> flags(size);
+    for (auto& flag : flags) flag = random() % 5 * 60;
+    const Located mask(Sample::of(flags), on_gpu());
+    const ArrayView view = detail::transposed(data.shaped(shape), order);
+    Over over = axes(list);
+    if (random() % 3 == 0) over.mask = detail::transposed(mask.shaped(shape), order);
+    const auto members = members_along(data.read(view), view.shape, list,
+                                       over.mask ? mask.read(*over.mask) : vector<std::uint64_t>{});
+    ASSERT_TRUE(agrees(view, over, members, any_ask(random))) << "round " << round;
+  }
+}
+
 template <class T>
 void check_lines_of_one_value(bool on_gpu, T value) {
   const Located data(Sample::of(vector<T>(9600, value)), on_gpu);
@@ -181,6 +214,19 @@ TEST_P(Axes, NormsOfIntegersNearATie) {
     const Located data(sample, on_gpu());
     for (const int bytes : {4, 8})
       ASSERT_TRUE(agrees_along(data, data.shaped({-1, 2}), {1}, {.rounded_bytes = bytes}));
+  }
+}
+
+TEST_P(Axes, LongLinesThatStartAnywhere) {
+  Random random(22);
+  for (const DType type : all_types()) {
+    for (const Shape& shape : {Shape{17, 1031}, Shape{2, 40'001}}) {
+      const Kind kind = pick<Kind>({Kind::positive, Kind::repeated, Kind::sparse_nan}, random);
+      const Located data(make_sample(type, kind, shape[0] * shape[1], random), on_gpu());
+      const auto first = static_cast<int64_t>(random() % 4);
+      ASSERT_TRUE(agrees_along(data, detail::sliced(data.shaped(shape), 1, first, shape[1], 1), {1},
+                               any_ask(random)));
+    }
   }
 }
 

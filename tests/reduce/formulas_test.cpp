@@ -165,6 +165,16 @@ TEST_P(Formulas, FloatsInWholeVectors) {
   }
 }
 
+// Floats of one type in whole 16-byte words, which a GPU loads at once.
+TEST_P(Formulas, AlignedFloats) {
+  for (const string& name : all_names()) {
+    for (int round = 0; round < 8 && !HasFailure(); ++round) {
+      check(name, DType::float32, pick<Kind>({Kind::positive, Kind::drifting, Kind::sparse_nan}, random),
+            {3, 2, 256}, round % 4, random() % 2 == 0);
+    }
+  }
+}
+
 // Lines that threads and blocks share, also when they are redone.
 TEST_P(Formulas, LongLines) {
   check("mean", DType::float32, Kind::positive, {1, 1, 300'000}, 0, false);

@@ -1,6 +1,7 @@
 // Ordinary data takes the fast ways and stays on them; data that cancels leaves them.
 #include "support/paths.hpp"
 
+#include "cuda/reduce/doubles.hpp"
 #include "support/arrays.hpp"
 
 namespace onefold::testing {
@@ -19,6 +20,7 @@ vector<T> between_one_and_two(int count) {
 }
 
 TEST_P(FastPaths, OrdinaryDataIsNeverRedone) {
+  if (on_gpu() && !cuda::has_fast_doubles()) GTEST_SKIP() << "slow doubles have ways of their own";
   const Data<float> singles(on_gpu(), between_one_and_two<float>(64 * 512));
   const Data<double> doubles(on_gpu(), between_one_and_two<double>(64 * 512));
   const Data<int> offsets(on_gpu(), {0, 10, 5000, 64 * 512});
@@ -31,20 +33,20 @@ TEST_P(FastPaths, OrdinaryDataIsNeverRedone) {
   expect(Path::dot, Path::dot, [&] { sum(weighted(doubles(), doubles())); });
   expect(Path::rows, Path::fast_axes, [&] { mean(singles({64, 512}), axes(1)); });
   expect(Path::rows, Path::fast_axes, [&] { argmax(doubles({64, 512}), axes(1)); });
-  expect(Path::columns, Path::teams, [&] { sum(doubles({64, 512}), axes(0)); });
+  expect(Path::columns, Path::fast_axes, [&] { sum(doubles({64, 512}), axes(0)); });
   expect(Path::rows, Path::fast_axes, [&] { var(singles({-1, 32}), axes(1)); });
-  expect(Path::rows, Path::teams, [&] { onefold::std(doubles({-1, 32}), axes(1)); });
+  expect(Path::rows, Path::fast_axes, [&] { onefold::std(doubles({-1, 32}), axes(1)); });
   expect(Path::rows, Path::prefix_sums, [&] { sum(singles(), segments(offsets())); });
   for (const int axis : {0, 1}) {
-    expect(Path::terms, Path::teams,
+    expect(Path::terms, Path::fast_axes,
            [&] { var(weighted(doubles({64, 512}), singles({64, 512})), axes(axis)); });
     const Path tiles = axis == 0 ? Path::columns : Path::rows;
-    expect(tiles, Path::teams, [&] { skew(doubles({64, 512}), axes(axis)); });
-    expect(tiles, Path::teams, [&] { mean(weighted(singles({64, 512}), singles({64, 512})), axes(axis)); });
+    expect(tiles, Path::fast_axes, [&] { skew(doubles({64, 512}), axes(axis)); });
+    expect(tiles, Path::fast_axes, [&] { mean(weighted(singles({64, 512}), singles({64, 512})), axes(axis)); });
     // So small a skewness cancels more than the CPU's first, plain sums of float32 allow.
     EXPECT_EQ(paths_of(on_gpu(), [&] { skew(singles({64, 512}), axes(axis)); }).count(Path::exact), 0);
-    expect(tiles, Path::teams, [&] { kurtosis(doubles({64, 512}), axes(axis)); });
-    expect(tiles, Path::teams, [&] { count_nonzero(doubles({64, 512}), axes(axis)); });
+    expect(tiles, Path::fast_axes, [&] { kurtosis(doubles({64, 512}), axes(axis)); });
+    expect(tiles, Path::fast_axes, [&] { count_nonzero(doubles({64, 512}), axes(axis)); });
   }
   EXPECT_EQ(
       paths_of(on_gpu(), [&] { mean(weighted(singles(), doubles()), groups(labels())); }).count(Path::exact),
@@ -65,6 +67,23 @@ TEST_P(FastPaths, TheCpuReadsFloatsInPlace) {
   expect(Path::columns, [&] { mean(x(images), axes(0), {.skip_nan = true}); });
   expect(Path::rows, [&] { vecdot(x(images), x(images)); });
   expect(Path::side_by_side, [&] { describe(x(images), axes(3)); });
+}
+
+TEST_P(FastPaths, SlowDoublesAreAvoided) {
+  if (!on_gpu() || cuda::has_fast_doubles())
+    GTEST_SKIP() << "needs a GPU with slow doubles, or ONEFOLD_SLOW_DOUBLES=1";
+  const Data<float> x(true, between_one_and_two<float>(128 * 512));
+  const auto expect = [](Path path, const std::function<void()>& call) {
+    EXPECT_EQ(paths_of(true, call), (Paths{path, Path::no_doubles}));
+  };
+  expect(Path::whole, [&] { sum(x()); });
+  expect(Path::whole, [&] { var(x()); });
+  expect(Path::whole, [&] { describe(x()); });
+  for (const int axis : {0, 1}) {
+    expect(Path::fast_axes, [&] { mean(x({128, 512}), axes(axis)); });
+    expect(Path::fast_axes, [&] { var(x({128, 512}), axes(axis)); });
+    expect(Path::fast_axes, [&] { describe(x({128, 512}), axes(axis)); });
+  }
 }
 
 TEST_P(FastPaths, WhatCancelsIsRedone) {

@@ -85,25 +85,43 @@ TEST_P(Reduce, SmallFloatSums) {
   }
 }
 
-// On both sides of the limits of that kernel, whose counts of NaNs and digits these fill.
+// On both sides of the limit of that kernel, whose counts of NaNs and digits these fill.
 TEST_P(Reduce, LargestSmallFloatSums) {
   Random random(7);
+  const std::size_t limit = on_gpu() ? 1 << 23 : 1 << 20;
   for (const DType type : {DType::float32, DType::float64}) {
-    constexpr std::size_t kLimit = 1 << 20;
     for (const Kind kind : {Kind::positive, Kind::cancelling, Kind::specials}) {
-      const Sample sample = make_sample(type, kind, kLimit + 1, random);
+      const Sample sample = make_sample(type, kind, limit + 1, random);
       const Placed placed(sample, on_gpu());
-      Oracle oracle = oracle_of(sample, 0, kLimit);
+      Oracle oracle = oracle_of(sample, 0, limit);
       const Ask ask{.skip_nan = true};
-      ASSERT_TRUE(agrees(placed.all().sub(0, kLimit), ask, oracle.answers(ask)));
-      oracle.add(sample.bits(kLimit));
+      ASSERT_TRUE(agrees(placed.all().sub(0, limit), ask, oracle.answers(ask)));
+      oracle.add(sample.bits(limit));
       ASSERT_TRUE(agrees(placed.all(), ask, oracle.answers(ask)));
     }
   }
-  std::vector<float> missing(1 << 20, NAN);
+  std::vector<float> missing(limit, NAN);
   ASSERT_TRUE(always_agrees(Sample::of(missing), on_gpu()));
   missing.back() = 3;
   ASSERT_TRUE(always_agrees(Sample::of(missing), on_gpu()));
+}
+
+// Only some of a GPU's blocks add their values again, and each launch must leave nothing to the next.
+TEST_P(Reduce, SmallSumsThatCancelInPlaces) {
+  Random random(8);
+  std::normal_distribution<float> normal;
+  for (int round = 0; round < 24; ++round) {
+    std::vector<float> values(9000 + (random() % 200'000));
+    for (std::size_t k = 1; k < values.size(); k += 2) values[k] = -(values[k - 1] = normal(random));
+    for (int pair = 0; pair < round % 4; ++pair) {
+      const float large = std::ldexp(normal(random), 30 * (pair + 1));
+      values[random() % values.size()] = large;
+      values[random() % values.size()] = -large;
+    }
+    const Sample sample =
+        round % 3 == 0 ? Sample::of(std::vector<double>(values.begin(), values.end())) : Sample::of(values);
+    ASSERT_TRUE(agrees(Placed(sample, on_gpu()).all(), {}, oracle_of(sample).answers({}))) << round;
+  }
 }
 
 TEST_P(Reduce, SeveralBlocksAndThreads) {

@@ -1,5 +1,5 @@
 // What the kernels that reduce lines share. A first pass gives each line a small state; the few results that
-// it leaves in doubt are marked, and a last kernel redoes them with long accumulators.
+// it leaves in doubt are redone with long accumulators: by their own block, or once marked by a last kernel.
 #pragma once
 
 #include "cuda/runtime/scratch.hpp"
@@ -19,7 +19,7 @@ struct Doubts {
   static constexpr int kMostLong = 1024;
 
   unsigned* counts;  // of the long lines, then whether any other is marked
-  unsigned* marks;   // a bit for each line
+  unsigned* marks;   // a bit for each line; null where there is no last kernel
   LongDoubt* long_ones;
   std::int64_t long_length;
   std::int64_t* long_states;  // the exact state of each long one
@@ -43,7 +43,6 @@ inline constexpr int kLineWarps = 8;
 int redo_state_words(const detail::Lines& lines, const detail::Query& query);
 
 // Each queues kernels on the current device.
-void launch_axes(const LineJob& job, cudaStream_t stream);
 void launch_segments(const LineJob& job, cudaStream_t stream);
 void launch_redo(const LineJob& job, cudaStream_t stream);
 

@@ -1,29 +1,69 @@
-// Reductions along axes and by segment on a GPU: the scratch memory, and the order of the kernels.
+// Reductions along axes and by segment on a GPU: the choice of kernels, their scratch memory and their order.
 #include "cuda/arrays.hpp"
-#include "cuda/reduce/line_job.hpp"
+#include "cuda/reduce/axes/launch.hpp"
+#include "reduce/tiling.hpp"
 
 namespace onefold::cuda {
 
 using namespace detail;
 
-void reduce_lines(const Lines& lines, const Outputs& outputs, Stream stream) {
-  const Pass pass = outputs.query.pass();
-  const bool rounds = pass != Pass::extremes && pass != Pass::positions;
+namespace {
+
+// Null if only the general kernel serves the job.
+AxesLauncher fast_launcher(const LineJob& job) {
+  const Lines& lines = job.lines;
+  if (lines.length == 0 || lines.count == 0 || lines.count > UINT32_MAX - kTileThreads * 8 ||
+      !Walk::takes(lines.kept) || !Walk::takes(lines.reduced)) {
+    return nullptr;
+  }
+  const Pass pass = job.outputs.query.pass();
+  if (pass == Pass::terms) return terms_launcher(job);
+  if (pass == Pass::extremes || pass == Pass::positions) return extremes_launcher(job);
+  for (const auto family :
+       {integers_launcher, limbs_launcher, single_sums_launcher, single_spreads_launcher, doubles_launcher}) {
+    if (const AxesLauncher launcher = family(job)) return launcher;
+  }
+  return nullptr;
+}
+
+// A block that redoes its own lines spares a launch and the scratch memory. But it takes them one at a time,
+// and alone: too slow for very many short lines, or for one that is very long.
+bool redoes_in_block(const LineJob& job) {
+  const Lines& lines = job.lines;
+  return job.outputs.query.pass() != Pass::terms && lines.length <= 1 << 17 &&
+         (lines.length >= 256 || lines.count * lines.length <= 1 << 24);
+}
+
+// Runs `launch`, and then a kernel that redoes the lines that it marked.
+void launch_with_redo(AxesLauncher launch, LineJob job, Stream stream) {
+  const Lines& lines = job.lines;
   const int64_t elements = lines.bounds != nullptr ? lines.length : lines.count * lines.length;
   const int64_t long_length = greater<int64_t>(elements / Doubts::kMostLong, 16384);
-  const int64_t most_long =
-      rounds && lines.length > long_length ? lesser<int64_t>(lines.count, Doubts::kMostLong) : 0;
-  const int state_words = redo_state_words(lines, outputs.query);
+  const int64_t most_long = lines.length > long_length ? lesser<int64_t>(lines.count, Doubts::kMostLong) : 0;
+  const int state_words = redo_state_words(lines, job.outputs.query);
 
-  const auto flags = Scratch<unsigned>::zeroed(rounds ? 2 + divide_up<int64_t>(lines.count, 32) : 0, stream);
+  const auto flags = Scratch<unsigned>::zeroed(2 + divide_up<int64_t>(lines.count, 32), stream);
   const Scratch<int64_t> long_words(most_long * (state_words + (sizeof(LongDoubt) / 8)), stream);
-  LineJob job{lines, outputs, PlainOutput(outputs), {}};
-  if (rounds) {
-    auto* long_ones = reinterpret_cast<LongDoubt*>(long_words.data() + (most_long * state_words));
-    job.doubts = {flags.data(), flags.data() + 2, long_ones, long_length, long_words.data(), state_words};
+  auto* long_ones = reinterpret_cast<LongDoubt*>(long_words.data() + (most_long * state_words));
+  job.doubts = {flags.data(), flags.data() + 2, long_ones, long_length, long_words.data(), state_words};
+  launch(job, stream);
+  launch_redo(job, stream);
+}
+
+}  // namespace
+
+void reduce_lines(const Lines& lines, const Outputs& outputs, Stream stream) {
+  const Pass pass = outputs.query.pass();
+  const LineJob job{lines, outputs, PlainOutput(outputs), {}};
+  AxesLauncher launch = launch_segments;
+  bool needs_redo = pass != Pass::extremes && pass != Pass::positions;
+  if (lines.bounds == nullptr) {
+    const AxesLauncher fast = fast_launcher(job);
+    note(outputs.paths, fast != nullptr ? Path::fast_axes : Path::teams);
+    launch = fast != nullptr ? fast : launch_general_axes;
+    if (fast != nullptr && redoes_in_block(job)) needs_redo = false;
   }
-  lines.bounds != nullptr ? launch_segments(job, stream) : launch_axes(job, stream);
-  if (rounds) launch_redo(job, stream);
+  needs_redo ? launch_with_redo(launch, job, stream) : launch(job, stream);
 }
 
 }  // namespace onefold::cuda

@@ -1,69 +1,11 @@
-// Redoes the sums of the lines in doubt with integer digits. A block is one warp: it takes a short line
-// alone, and a share of each long one.
+// The last kernel, which redoes the lines that were marked as in doubt. A block is one warp: it takes a short
+// line alone, and a share of each long one.
 #include "cuda/reduce/atomic_update.cuh"
-#include "cuda/reduce/batch.cuh"
-#include "cuda/reduce/line_job.hpp"
-#include "onefold/exact/block_sum.cuh"
-#include "onefold/exact/spilling_sum.hpp"
-#include "reduce/moments.hpp"
+#include "cuda/reduce/redo.cuh"
 #include "reduce/term_digits.hpp"
 
 namespace onefold::cuda {
 namespace {
-
-// Few enough for the digits, which take 2^31 additions.
-constexpr int64_t kMostSteps = int64_t{1} << 26;
-
-// A Redo is a line's exact state in shared memory. Its words() start as zero, and the whole warp calls
-//   add_steps(job, line)   for at most kMostSteps steps
-//   hand_in(job, total)    to add it to the words of a long line
-// and one lane carry(job) and put(job, at).
-
-struct MomentRedo {
-  Totals totals;
-  MomentRoom<true> room;
-
-  __device__ int64_t* words() { return reinterpret_cast<int64_t*>(&totals); }
-
-  __device__ __noinline__ void add_steps(const LineJob& job, Line line) {
-    const DType type = job.lines.type;
-    const bool with_squares = job.outputs.query.pass() == Pass::everything;
-    Sums& sums = totals.sums;
-    SpillingSum values;
-    SpillingProducts squares;
-    int64_t count = 0;
-    for_each_batch(line, kBatch<void>, 0, 1, [&](int64_t first) {
-      const Batch<void> batch(job.lines, line, first, kWarp);
-      batch.for_each([&](int k) {
-        ++count;
-        const Halves value = value_of(type, batch[k]);
-        values.add_any(value.high, sums, SharedAdd{});
-        if (is_wide_integer(type)) values.add_safe(value.low, sums.values, SharedAdd{});
-        if (!with_squares || !is_finite(value.high)) return;
-        for_each_product(type, value, value,
-                         [&](double a, double b) { squares.add_product(a, b, sums, SharedAdd{}); });
-      });
-    });
-    values.drain([&](double part) { deposit(sums.values, part, SharedAdd{}); });
-    squares.drain([&](double part) { deposit(sums.squares, part, SharedAdd{}); });
-    count = warp_sum(count);
-    if (lane_id() == 0) totals.count += count;
-  }
-
-  __device__ void carry(const LineJob& /*job*/) {
-    totals.sums.values.carry();
-    totals.sums.squares.carry();
-  }
-
-  __device__ void hand_in(const LineJob& /*job*/, int64_t* total) const {
-    add_block_sums(totals.sums, reinterpret_cast<Totals*>(total)->sums);
-    if (lane_id() == 0) add_to_global(reinterpret_cast<Totals*>(total)->count, totals.count);
-  }
-
-  __device__ void put(const LineJob& job, int64_t at) {
-    put_exact_moments(job.outputs, at, totals, totals.sums.values.used(), room);
-  }
-};
 
 template <class Terms>
 struct TermRedo {
@@ -77,6 +19,7 @@ struct TermRedo {
   __device__ static Layout layout_of(const LineJob& job) { return layout_of(job.lines, job.outputs.query); }
 
   __device__ int64_t* words() { return room.words; }
+  __device__ static int word_count(const LineJob& job) { return job.doubts.state_words; }
 
   __device__ __noinline__ void add_steps(const LineJob& job, Line line) {
     const Layout layout = layout_of(job);
@@ -101,26 +44,6 @@ struct TermRedo {
     layout_of(job).put_exactly(words(), job.outputs, at, room);
   }
 };
-
-template <class Redo>
-__device__ void clear(const LineJob& job, Redo& redo) {
-  note(job.outputs.paths, Path::exact);
-  __syncthreads();
-  for (int k = lane_id(); k < job.doubts.state_words; k += kWarp) redo.words()[k] = 0;
-  __syncthreads();
-}
-
-template <class Redo>
-__device__ void redo_alone(const LineJob& job, const Line& line, Redo& redo) {
-  clear(job, redo);
-  for (int64_t piece = 0; piece * kMostSteps < line.length(); ++piece) {
-    if (piece > 0 && lane_id() == 0) redo.carry(job);
-    __syncthreads();
-    redo.add_steps(job, line.piece(piece, kMostSteps));
-    __syncthreads();
-  }
-  if (lane_id() == 0) redo.put(job, line.start.result);
-}
 
 // Whoever adds the last piece writes the results.
 template <class Redo>
@@ -150,7 +73,7 @@ template <class Redo>
 __global__ void __launch_bounds__(kWarp, 16) redo_kernel(const __grid_constant__ LineJob job) {
   __shared__ Redo redo;
   const Doubts& doubts = job.doubts;
-  const int64_t steps = lesser(doubts.long_length / 8, kMostSteps);
+  const int64_t steps = lesser(doubts.long_length / 8, kMostRedoSteps);
   int64_t piece = blockIdx.x;  // the pieces of all long lines are dealt out in turn
   for (unsigned k = 0; k < doubts.counts[0]; ++k) {
     const Line line = doubts.long_ones[k].line;
@@ -180,7 +103,7 @@ int redo_state_words(const Lines& lines, const Query& query) {
 }
 
 void launch_redo(const LineJob& job, cudaStream_t stream) {
-  auto* function = &redo_kernel<MomentRedo>;
+  auto* function = &redo_kernel<MomentRedo<true>>;
   if (job.outputs.query.pass() == Pass::terms)
     visit_terms(job.outputs.query, [&]<class Terms>() { function = &redo_kernel<TermRedo<Terms>>; });
   const Kernel<LineJob> kernel(function, 1);

@@ -79,18 +79,16 @@ __device__ void add_terms(TermState<Terms>& state, const LineJob& job, const Bat
   }
 }
 
-// The state of every `pieces`-th span of the line, from span `piece` on. A span is a batch for each lane.
+// The state of this thread's share of the line.
 template <class State, class T>
-__device__ __forceinline__ State reduce_piece(const LineJob& job, Line line, Team team, int piece = 0,
-                                              int pieces = 1) {
+__device__ __forceinline__ State reduce_share(const LineJob& job, Line line, Team team) {
   constexpr int kCount = kStateBatch<State, T>;
   const Lines& lines = job.lines;
   const int span = team.size * kCount;
   const DType type = read_type<T>(lines);
   State state;
 #pragma unroll 1
-  for (int64_t first = line.first + (int64_t{piece} * span) + team.rank; first < line.end;
-       first += int64_t{pieces} * span) {
+  for (int64_t first = line.first + team.rank; first < line.end; first += span) {
     const Batch<T, kCount> batch(lines, line, first, team.size);
     if constexpr (std::is_same_v<State, SumState> && !std::is_void_v<T>) {
       if (add_at_once<kCount>(state.values, type, batch)) {
@@ -110,7 +108,7 @@ __device__ __forceinline__ State reduce_piece(const LineJob& job, Line line, Tea
       batch.for_each([&](int k) { state.add(type, batch[k], first + (k * team.size)); });
     }
   }
-  return merge_team(state, team);
+  return state;
 }
 
 __device__ inline void mark_doubt(const Doubts& doubts, int64_t number, Line line) {
@@ -134,7 +132,7 @@ __device__ __noinline__ void put_line(const LineJob& job, State state, int64_t n
 // For kernels that need it in several places, or seldom.
 template <class State, class T>
 __device__ __noinline__ State reduce_out_of_line(const LineJob& job, Line line, Team team) {
-  return reduce_piece<State, T>(job, line, team);
+  return merge_team(reduce_share<State, T>(job, line, team), team);
 }
 
 // Calls `function.operator()<State, T>()` for a job that needs more than a SumState.

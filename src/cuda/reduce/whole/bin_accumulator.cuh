@@ -9,10 +9,23 @@
 
 namespace onefold::cuda {
 
-template <class T>
+// The bins of float32 values as integers, for a card with slow doubles.
+struct IntegerBins : ExponentBins<float> {
+  using Cell = int64_t;
+
+  __device__ static BinParts<Cell, kParts> split(float value) {
+    const Decoded<float> decoded(value);
+    const auto position = static_cast<uint32_t>(decoded.exponent - exponent(0));
+    const int scale = (decoded.negative ? -1 : 1) * (1 << (position % 16));
+    return {position / 16, {int64_t{static_cast<int>(decoded.magnitude)} * scale}};
+  }
+
+  __device__ static int64_t units(Cell cell, int /*bin*/) { return cell; }
+};
+
+template <class T, class Bins = ExponentBins<Widened<T>>>
 class BinAccumulator {
   using Wide = Widened<T>;
-  using Bins = ExponentBins<Wide>;
   using Cell = typename Bins::Cell;
 
  public:

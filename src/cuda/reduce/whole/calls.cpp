@@ -4,6 +4,7 @@
 
 #include "cuda/arrays.hpp"
 #include "cuda/backend.hpp"
+#include "cuda/reduce/doubles.hpp"
 #include "cuda/reduce/whole/job.hpp"
 #include "cuda/runtime/into.hpp"
 #include "cuda/runtime/runtime.hpp"
@@ -40,6 +41,8 @@ void enqueue(const Elements& input, const detail::Outputs& outputs, detail::Tota
   const bool is_small = try_small_sum(job, stream);
   note(outputs.paths, is_small ? detail::Path::small_sum : detail::Path::whole);
   if (is_small) return;
+  if (outputs.paths != nullptr && is_float(input.type) && size <= 4 && !has_fast_doubles())
+    note(outputs.paths, detail::Path::no_doubles);
 
   const Residency full = residency_of(kernel.function, kernel.needs);
   const auto warps = static_cast<int>(std::clamp<std::int64_t>(job.tiles, kLeastWarps, full.warps));

@@ -15,7 +15,12 @@ struct Meeting {
 
   detail::Sums sums;
   unsigned arrived;
-  std::uint64_t posts[kMostPosts][4];  // for small_sum.cu
+
+  // For small_sum.cu.
+  unsigned verdict;  // may start as anything
+  unsigned redone;
+  std::uint64_t posts[kMostPosts][4];
+
   detail::Extremes extremes[kMostBlocks];
 };
 static_assert(sizeof(Meeting) <= Workspace::kBytes && offsetof(Meeting, extremes) <= Workspace::kZeroedBytes);

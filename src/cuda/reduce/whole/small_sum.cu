@@ -1,20 +1,26 @@
-// A float sum or mean of up to 2^20 values. For so few, setting up and rounding the exact state would take
-// much of the time, so they add as Estimates. If that proves no rounding, one block adds them all again
-// exactly: only after an overflow, or where values of very different sizes cancel or tie.
+// A float sum or mean of up to 2^23 values. For so few, setting up and rounding the exact state would take
+// much of the time, so they add as Estimates. If that proves no rounding, the blocks whose Estimates lost
+// something add their values again exactly: only after an overflow, or where values of very different sizes
+// cancel or tie.
 #include <algorithm>
 
+#include "cuda/reduce/doubles.hpp"
+#include "cuda/reduce/rough_adder.cuh"
 #include "cuda/reduce/whole/job.hpp"
 #include "cuda/reduce/whole/non_finite.cuh"
 #include "cuda/runtime/runtime.hpp"
 #include "onefold/exact/lane_digits.cuh"
 #include "onefold/exact/plain_sum.hpp"
+#include "onefold/exact/spilling_sum.hpp"
 #include "reduce/moments.hpp"
 
 namespace onefold::cuda {
 namespace {
 
-constexpr int kMostWarps = 16;
-constexpr int kLogMostCount = 20;
+constexpr int kMostWarpsAlone = 16;
+constexpr int kMostWarps = 32;
+constexpr int kLogMostCount = 23;
+constexpr int kLogMostInBlock = 20;
 
 template <class T>
 constexpr int kBatch = 64 / sizeof(Widened<T>);
@@ -40,18 +46,27 @@ struct Batch {
     return chains[0];
   }
 
-  // Counts what is not finite in `sums`.
-  __device__ Estimate estimate(Sums& sums) {
+  // Counts what is not finite in `sums`. After a wide batch, the next is taken to be wide too.
+  __device__ Estimate estimate(Sums& sums, bool& is_wide) {
     if constexpr (sizeof(T) < 8) {
-      if (const PlainSum plain = plain_sum(); plain.is_exact(kBatch<T>)) return {plain.sum};
+      if (!is_wide) {
+        if (const PlainSum plain = plain_sum(); plain.is_exact(kBatch<T>)) return {plain.sum};
+      }
+      is_wide = true;
     }
     MagnitudeRange range;
 #pragma unroll
     for (const auto value : values) range.include(value);
     if (!range.is_finite<Widened<T>>()) take_non_finite<kBatch<T>>(values, sums);
     Estimate sum{values[0]};
+    if constexpr (sizeof(T) < 8) {
+      RoughAdder adder(sum);
 #pragma unroll
-    for (int k = 1; k < kBatch<T>; ++k) sum.add(values[k]);
+      for (int k = 1; k < kBatch<T>; ++k) adder.add(values[k]);
+    } else {
+#pragma unroll
+      for (int k = 1; k < kBatch<T>; ++k) sum.add(values[k]);
+    }
     return sum;
   }
 };
@@ -71,13 +86,13 @@ __device__ State merge_threads(State mine, int threads) {
 // What a block hands in. In the Meeting its bits are inverted: no word is then 0, so each is its own flag,
 // and needs no fence.
 struct Post {
-  static constexpr int kCountBits = kLogMostCount + 1;
+  static constexpr int kCountBits = kLogMostInBlock + 1;
 
   Estimate sum;
   uint64_t non_finite = 0;  // the three counts of a Sums
 
-  __device__ static void send(const Estimate& sum, const Sums& sums, volatile uint64_t* words) {
-    const Estimate sent = is_in_range(sum) ? sum : Estimate{0, 0, INFINITY};  // a NaN might be all ones
+  // No part is a NaN, which might be all ones.
+  __device__ static void send(const Estimate& sent, const Sums& sums, volatile uint64_t* words) {
     words[0] = ~bit_cast<uint64_t>(sent.high);
     words[1] = ~bit_cast<uint64_t>(sent.low);
     words[2] = ~bit_cast<uint64_t>(sent.lost);
@@ -123,42 +138,52 @@ __device__ bool write_if_certain(const ReduceJob& job, const Estimate& sum, Tota
                                 : put_estimate<Sum>({out, 0}, Sum::finish(given, sum));
 }
 
-// Called by the whole block. Adds all the finite values to `sum`, which is shared.
+// Calls `use(share)` for each of this warp's shares, after the first `skipped`.
+template <class T, class Use>
+__device__ void for_each_share(const ReduceJob& job, int skipped, Use use) {
+  const int warps = gridDim.x * warps_in_block();
+  ONEFOLD_ROLLED
+  for (int share = (skipped * warps) + (blockIdx.x * warps_in_block()) + warp_id();
+       share * kWarp * kBatch<T> < job.count; share += warps) {
+    use(share);
+  }
+}
+
+// Called by the whole block. Adds its finite values to `sum`, which is shared.
 template <class T>
 __device__ __noinline__ void add_exactly(const ReduceJob& job, ValueSum& sum) {
   using Digits = LaneDigitsOf<Widened<T>>;
-  static_assert((1 << kLogMostCount) <= kWarp * Digits::kCapacity);
+  static_assert((1 << kLogMostInBlock) <= kWarp * Digits::kCapacity);
   __shared__ uint4 cells[Digits::kBytes / sizeof(uint4)];
   const Digits digits(cells);
+  note(job.outputs.paths, Path::exact);
   digits.clear();
   __syncthreads();
-  for (int share = warp_id(); share * kWarp * kBatch<T> < job.count; share += warps_in_block()) {
+  for_each_share<T>(job, 0, [&](int share) {
     const Batch<T> batch(job, share);
 #pragma unroll
     for (const auto value : batch.values) digits.add_finite(is_finite(value) ? value : 0);
-  }
+  });
   __syncthreads();
   digits.drain(sum, threadIdx.x, blockDim.x);
   __syncthreads();
 }
 
-// There are no more blocks than a block has threads.
-template <class T, bool kAlone>
-__global__ void __launch_bounds__(kWarp* kMostWarps, 2)
-    small_sum_kernel(const __grid_constant__ ReduceJob job) {
-  const int warps = gridDim.x * warps_in_block();
-  const int first_share = (blockIdx.x * warps_in_block()) + warp_id();
-  Batch<T> batch(job, first_share);
-  // The last block to start collects the posts, so it waits for none that is itself waiting for room.
-  unsigned started = 0;
-  if (!kAlone && threadIdx.x == 0) started = atomicInc(&job.meeting->arrived, gridDim.x - 1);  // wraps to 0
-  __shared__ Totals totals;
+__device__ void clear_sum(Totals& totals) {
   ONEFOLD_ROLLED
   for (int k = threadIdx.x; k < offsetof(Sums, squares) / 8; k += blockDim.x)
     reinterpret_cast<int64_t*>(&totals.sums)[k] = 0;
   __syncthreads();
+}
 
-  if constexpr (kAlone && sizeof(T) < 8) {
+// For one block, with a share for each warp.
+template <class T>
+__global__ void __launch_bounds__(kWarp* kMostWarpsAlone, 2)
+    alone_kernel(const __grid_constant__ ReduceJob job) {
+  __shared__ Totals totals;
+  Batch<T> batch(job, warp_id());
+  clear_sum(totals);
+  if constexpr (sizeof(T) < 8) {
     // A third of a microsecond faster, and nearly always enough. A term passes through under 32 additions.
     const PlainSum plain = merge_threads(batch.plain_sum(), blockDim.x);
     const auto count = static_cast<int>(job.count);
@@ -167,45 +192,127 @@ __global__ void __launch_bounds__(kWarp* kMostWarps, 2)
         plain.is_exact(count) ? 0 : 0x1p-48 * count * bit_cast<float>(plain.range.largest_bits())};
     if (__syncthreads_or(threadIdx.x == 0 && write_if_certain(job, rough, totals)) != 0) return;
   }
-  Estimate sum = batch.estimate(totals.sums);
-  ONEFOLD_ROLLED
-  for (int share = first_share + warps; !kAlone && share * kWarp * kBatch<T> < job.count; share += warps)
-    sum.merge(Batch<T>(job, share).estimate(totals.sums));
+  bool is_wide = false;
+  Estimate sum = batch.estimate(totals.sums, is_wide);
   __syncwarp();
   sum = merge_threads(sum, blockDim.x);
-  if constexpr (!kAlone) {
-    if (threadIdx.x == 0) Post::send(sum, totals.sums, job.meeting->posts[blockIdx.x]);
-    if (__syncthreads_or(started == gridDim.x - 1) == 0) return;
-    const Post post =
-        Post::receive(threadIdx.x < gridDim.x, job.meeting->posts[threadIdx.x % Meeting::kMostPosts]);
-    if (post.non_finite != 0 && threadIdx.x != blockIdx.x) post.add_counts(totals.sums);
-    __syncwarp();
-    sum = merge_threads(post.sum, gridDim.x);
-  }
   if (__syncthreads_or(threadIdx.x == 0 && write_if_certain(job, sum, totals)) != 0) return;
-  note(job.outputs.paths, Path::exact);
   add_exactly<T>(job, totals.sums.values);
   if (threadIdx.x == 0) write_exactly(job, totals);
 }
 
-// Consumer cards have a 32nd of the rate or less, and the exact kernel has few doubles.
-bool has_fast_doubles() { return attribute_of(cudaDevAttrSingleToDoublePrecisionPerfRatio) <= 4; }
+// The collector's verdict is a word that it changes, and whose last bit says that the sum is in doubt.
+__device__ void give_verdict(Meeting& meeting, unsigned before, bool in_doubt) {
+  *static_cast<volatile unsigned*>(&meeting.verdict) = (before | 1) + (in_doubt ? 2 : 1);
+}
+
+__device__ bool await_doubt(Meeting& meeting, unsigned before) {
+  unsigned verdict = before;
+  while (verdict == before) verdict = *static_cast<volatile unsigned*>(&meeting.verdict);
+  return (verdict & 1) != 0;
+}
+
+// By a block whose post lost something, when the sum is in doubt.
+template <class T>
+__device__ __noinline__ void hand_in_exactly(const ReduceJob& job, ValueSum& sum) {
+  add_exactly<T>(job, sum);
+  if (threadIdx.x < ValueSum::kDigitCount)
+    add_to_global(job.meeting->sums.values.digits[threadIdx.x], sum.digits[threadIdx.x]);
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) atomicAdd(&job.meeting->redone, 1);
+}
+
+// By the collector, each of whose threads has one block's post, or none.
+template <class T>
+__device__ __noinline__ void collect_exactly(const ReduceJob& job, Estimate post, Totals& totals) {
+  Meeting& meeting = *job.meeting;
+  ValueSum& sum = totals.sums.values;
+  const bool is_own = threadIdx.x == blockIdx.x;
+  if (post.lost == 0) {
+    deposit(sum, post.high, SharedAdd{});
+    deposit(sum, post.low, SharedAdd{});
+  }
+  if (__syncthreads_or(post.lost != 0 && is_own) != 0) add_exactly<T>(job, sum);
+  const unsigned others = __syncthreads_count(post.lost != 0 && !is_own);
+  if (threadIdx.x == 0) {
+    while (*static_cast<volatile unsigned*>(&meeting.redone) != others) {
+    }
+    meeting.redone = 0;
+    __threadfence();
+  }
+  __syncthreads();
+  if (threadIdx.x < ValueSum::kDigitCount) {
+    int64_t& digit = meeting.sums.values.digits[threadIdx.x];
+    sum.digits[threadIdx.x] += __ldcg(&digit);
+    digit = 0;
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) write_exactly(job, totals);
+}
+
+// There are no more blocks than a block has threads. No block waits for one that may have no room to run: the
+// last to start collects the posts, and another awaits its verdict only if it has seen that all have started.
+template <class T>
+__global__ void __launch_bounds__(kWarp* kMostWarps, 1)
+    posting_kernel(const __grid_constant__ ReduceJob job) {
+  __shared__ Totals totals;
+  __shared__ unsigned old_verdict;
+  Meeting& meeting = *job.meeting;
+  Batch<T> batch(job, (blockIdx.x * warps_in_block()) + warp_id());
+  unsigned started = 0;
+  unsigned verdict = 0;
+  if (threadIdx.x == 0) {
+    verdict = *static_cast<volatile unsigned*>(&meeting.verdict);
+    started = atomicInc(&meeting.arrived, gridDim.x - 1);  // wraps to 0
+  }
+  clear_sum(totals);
+  bool is_wide = false;
+  Estimate sum = batch.estimate(totals.sums, is_wide);
+  for_each_share<T>(job, 1,
+                    [&](int share) { sum.merge(Batch<T>(job, share).estimate(totals.sums, is_wide)); });
+  unsigned arrived = 0;
+  if (threadIdx.x == 0) {
+    old_verdict = verdict;
+    arrived = *static_cast<volatile unsigned*>(&meeting.arrived);
+  }
+  __syncwarp();
+  sum = merge_threads(sum, blockDim.x);
+
+  // A post that has lost everything leaves the sum in doubt, so its block need not wait.
+  if (!is_in_range(sum) || (sum.lost != 0 && arrived != 0)) sum = {0, 0, INFINITY};
+  if (threadIdx.x == 0) Post::send(sum, totals.sums, meeting.posts[blockIdx.x]);
+  if (__syncthreads_or(started == gridDim.x - 1) == 0) {
+    const bool redoes =
+        threadIdx.x == 0 && sum.lost != 0 && (!is_finite(sum.lost) || await_doubt(meeting, old_verdict));
+    if (__syncthreads_or(redoes) != 0) hand_in_exactly<T>(job, totals.sums.values);
+    return;
+  }
+  const Post post = Post::receive(threadIdx.x < gridDim.x, meeting.posts[threadIdx.x % Meeting::kMostPosts]);
+  if (post.non_finite != 0 && threadIdx.x != blockIdx.x) post.add_counts(totals.sums);
+  __syncwarp();
+  sum = merge_threads(post.sum, gridDim.x);
+  const bool in_doubt = threadIdx.x == 0 && !(is_finite(sum.lost) && write_if_certain(job, sum, totals));
+  if (threadIdx.x == 0) give_verdict(meeting, old_verdict, in_doubt);
+  if (__syncthreads_or(in_doubt) != 0) collect_exactly<T>(job, post.sum, totals);
+}
 
 template <class T>
 bool try_launch(ReduceJob job, cudaStream_t stream) {
   const auto shares = static_cast<int>(divide_up<int64_t>(job.count, kWarp * kBatch<T>));
   if (shares > 2 && !has_fast_doubles()) return false;
-  if (shares <= kMostWarps) {
-    launch(reinterpret_cast<const void*>(&small_sum_kernel<T, true>), 1, shares, {kMostWarps}, &job, stream);
+  if (shares <= kMostWarpsAlone) {
+    launch(reinterpret_cast<const void*>(&alone_kernel<T>), 1, shares, {kMostWarpsAlone}, &job, stream);
     return true;
   }
-  // More than 8 warps spend longer merging than they save.
-  const int warps = std::clamp(divide_up(shares, Meeting::kMostPosts), Meeting::kMostPosts / kWarp, 8);
+  // More than 8 warps spend longer merging than they save, unless each has a few shares.
+  const int in_block = divide_up(shares, Meeting::kMostPosts);
+  const int warps =
+      std::clamp(in_block, Meeting::kMostPosts / kWarp, std::clamp(in_block / 2, 8, kMostWarps));
   const int blocks = lesser(divide_up(shares, warps), Meeting::kMostPosts);
   const Workspace workspace(stream);
   job.meeting = static_cast<Meeting*>(workspace.data());
-  launch(reinterpret_cast<const void*>(&small_sum_kernel<T, false>), blocks, warps, {kMostWarps}, &job,
-         stream);
+  launch(reinterpret_cast<const void*>(&posting_kernel<T>), blocks, warps, {kMostWarps}, &job, stream);
   return true;
 }
 

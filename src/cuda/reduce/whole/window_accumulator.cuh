@@ -5,11 +5,13 @@
 #include "cuda/reduce/whole/kernel.cuh"
 #include "cuda/reduce/whole/non_finite.cuh"
 #include "onefold/exact/lane_digits.cuh"
+#include "onefold/exact/limb_sums.hpp"
 #include "onefold/exact/window.hpp"
 
 namespace onefold::cuda {
 
-template <class T>
+// Held is what a thread adds in: doubles, or LimbSums.
+template <class T, class Held = WindowSums<Widened<T>, true>>
 class WindowAccumulator {
   using Wide = Widened<T>;
   static constexpr int kBits = FloatLayout<Wide>::kFractionBits + 1;
@@ -78,7 +80,8 @@ class WindowAccumulator {
     if (!range.is_finite<Wide>()) range = take_non_finite<4>(values, sums_);
     // Two binades to spare, since the largest of a few values is a low guess at the next ones.
     const auto moved = Window<Wide, true>::around(range, 2);
-    if (!window_.holds(range) && moved.holds(range)) move_window(moved);
+    const bool fits = !std::is_same_v<Held, LimbSums<true>> || moved.top() <= LimbSums<true>::kGreatestTop;
+    if (!window_.holds(range) && moved.holds(range) && fits) move_window(moved);
     if (window_.holds(range)) {
 #pragma unroll 4
       for (int k = 0; k < kCount; ++k) mine_.add(values[k]);
@@ -118,7 +121,7 @@ class WindowAccumulator {
 
   Sums& sums_;
   Window<Wide, true> window_;
-  WindowSums<Wide, true> mine_;
+  Held mine_;
   unsigned added_ = 0;
   int spilled_ = 0;  // this thread's additions to either LaneDigits since its warp drained them
 };
