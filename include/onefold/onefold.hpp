@@ -18,6 +18,7 @@
 #include "onefold/pairs.hpp"
 #include "onefold/quantile.hpp"
 #include "onefold/reduce.hpp"
+#include "onefold/scan.hpp"
 #include "onefold/summaries.hpp"
 #include "onefold/summary.hpp"
 #include "onefold/view.hpp"

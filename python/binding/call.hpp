@@ -86,6 +86,7 @@ void bind_matmul(nb::module_& module);
 void bind_pairs(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_states(nb::module_& module);
+void bind_scans(nb::module_& module);
 void bind_summaries(nb::module_& module);
 void bind_tables(nb::module_& module);
 

@@ -123,6 +123,7 @@ NB_MODULE(_core, module) {
   bind_distributions(module);
   bind_groups(module);
   bind_states(module);
+  bind_scans(module);
   bind_summaries(module);
   bind_tables(module);
   bind_pairs(module);

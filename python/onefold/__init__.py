@@ -26,6 +26,7 @@ from onefold._pair_summaries import pair_histogram, pair_mean, pair_sum, rdf, va
 from onefold._pairs import cdist, condensed_index, condensed_pair, pair_chunks, pair_count, pairwise, pdist
 from onefold._products import dot, norm, vecdot
 from onefold._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
+from onefold._scans import cumsum, nancumsum, rolling
 from onefold._skipping import nanargmax, nanargmin, nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 from onefold._summary import Summary
 from onefold._table import Table
@@ -55,6 +56,7 @@ __all__ = [
     "count_within",
     "cov",
     "cpu_info",
+    "cumsum",
     "describe",
     "describe_table",
     "dot",
@@ -72,6 +74,7 @@ __all__ = [
     "min",
     "nanargmax",
     "nanargmin",
+    "nancumsum",
     "nanmax",
     "nanmean",
     "nanmedian",
@@ -94,6 +97,7 @@ __all__ = [
     "ptp",
     "quantile",
     "rdf",
+    "rolling",
     "segment_reduce",
     "skew",
     "std",

@@ -145,6 +145,31 @@ def quantiles(
     skip_nan: bool,
     /,
 ) -> list[Any]: ...
+def cumsum(
+    call: Call,
+    x: Array,
+    mask: Array | None,
+    axes: _Shape | None,
+    offsets: Array | None,
+    exclusive: bool,
+    dtype: str | None,
+    skip_nan: bool,
+    /,
+) -> list[Any]: ...
+def rolling(
+    call: Call,
+    x: Array,
+    mask: Array | None,
+    op: str,
+    window: int,
+    axis: int,
+    min_count: int | None,
+    center: bool,
+    dtype: str | None,
+    skip_nan: bool,
+    ddof: int,
+    /,
+) -> list[Any]: ...
 def dot(
     call: Call, x: Array, y: Array, mask: Array | None, axis: int | None, dtype: str | None, skip_nan: bool, /
 ) -> list[Any]: ...

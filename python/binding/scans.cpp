@@ -1,0 +1,51 @@
+// Prefix sums and rolling statistics. Their plan judges whether `out` may overlap the input.
+#include "onefold/core/scan_plan.hpp"
+#include "statistics.hpp"
+
+namespace onefold::python {
+
+using namespace detail;
+
+namespace {
+
+// A float64 `out` chooses that type.
+std::optional<DType> type_from(const Call& call, MaybeText dtype) {
+  if (dtype) return parse_dtype(*dtype);
+  return call.has_out_of(DType::float64) ? std::optional(DType::float64) : std::nullopt;
+}
+
+nb::list run(Call& call, const ScanPlan& plan) {
+  void* result = call.result(plan.shape(), plan.type());
+  call.without_gil([&](const Context& context) { plan.run(result, context); });
+  return call.finish();
+}
+
+nb::list cumsum(Call& call, const Array& x, MaybeArray mask, std::optional<Shape> axis_list,
+                MaybeArray offsets, bool exclusive, MaybeText dtype, bool skip_nan) {
+  Over over = over_axes(call, std::move(axis_list), false, mask);
+  if (offsets) {
+    over.kind = Over::Kind::segments;
+    over.keys = call.read(**offsets, "the offsets");
+  }
+  return run(call, ScanPlan::cumsum(x.view, std::move(over), exclusive, type_from(call, dtype),
+                                    {.skip_nan = skip_nan}));
+}
+
+nb::list rolling(Call& call, const Array& x, MaybeArray mask, std::string_view name, nb::handle length,
+                 int64_t axis, MaybeNumber min_count, bool center, MaybeText dtype, bool skip_nan,
+                 nb::handle ddof) {
+  Rolling window{.length = integer_from(length, "window"), .axis = axis, .center = center};
+  if (min_count) window.min_count = integer_from(*min_count, "min_count");
+  if (mask) window.mask = call.read(**mask, "where");
+  return run(call, ScanPlan::rolling(name, x.view, window, type_from(call, dtype),
+                                     options_from(skip_nan, ddof, std::nullopt)));
+}
+
+}  // namespace
+
+void bind_scans(nb::module_& module) {
+  module.def("cumsum", cumsum);
+  module.def("rolling", rolling);
+}
+
+}  // namespace onefold::python
