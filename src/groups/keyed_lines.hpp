@@ -13,7 +13,7 @@ namespace onefold::detail {
 ONEFOLD_INLINE bool is_no_group(DType type, int64_t label) { return label == -1 && is_signed_integer(type); }
 
 // Places [first, end) among the sorted rows, all of one group.
-struct Stretch {
+struct GroupRows {
   int64_t group = 0;
   int64_t first = 0;
   int64_t end = 0;
@@ -77,7 +77,7 @@ struct KeyedLines {
   ONEFOLD_INLINE Offsets element(const Offsets& column, int64_t place) const {
     return lines.reduced.at(row_in(place), column);
   }
-  ONEFOLD_INLINE Stretch whole(int64_t group) const {
+  ONEFOLD_INLINE GroupRows whole(int64_t group) const {
     return {group, lines.bound(group), lines.bound(group + 1)};
   }
 
@@ -89,18 +89,18 @@ struct KeyedLines {
   // A group of more than `size` rows is cut into pieces at the multiples of `size`, of which the first also
   // takes the rows before it. So piece k needs no list: it is found from place k * size. It is empty if that
   // is in no such group.
-  ONEFOLD_INLINE Stretch piece(int64_t k, int64_t size) const {
+  ONEFOLD_INLINE GroupRows piece(int64_t k, int64_t size) const {
     const int64_t place = k * size;
     const int64_t group = first_group_that([&](int64_t each) { return lines.bound(each + 1) > place; });
     if (group == groups) return {};
-    const Stretch all = whole(group);
+    const GroupRows all = whole(group);
     if (all.first > place || all.length() <= size) return {};
     return {group, place - size < all.first ? all.first : place, lesser(place + size, all.end)};
   }
 
   // The group, if that piece is its first; else empty.
-  ONEFOLD_INLINE Stretch whole_from(const Stretch& piece) const {
-    return piece.length() > 0 && piece.first == lines.bound(piece.group) ? whole(piece.group) : Stretch{};
+  ONEFOLD_INLINE GroupRows whole_from(const GroupRows& piece) const {
+    return piece.length() > 0 && piece.first == lines.bound(piece.group) ? whole(piece.group) : GroupRows{};
   }
 
   ONEFOLD_INLINE int64_t most_pieces(int64_t size) const {

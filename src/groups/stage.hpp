@@ -26,12 +26,12 @@ struct Stage {
 
   ONEFOLD_INLINE int64_t segments() const { return groups * columns; }
 
-  ONEFOLD_INLINE Stretch places(const KeyedLines& keyed) const {
+  ONEFOLD_INLINE GroupRows places(const KeyedLines& keyed) const {
     return {first_group, keyed.lines.bound(first_group), keyed.lines.bound(first_group + groups)};
   }
 
   // The start of a group's segment in a column. Both count from the stage's first.
-  ONEFOLD_INLINE int64_t bound(const KeyedLines& keyed, const Stretch& places, int64_t column,
+  ONEFOLD_INLINE int64_t bound(const KeyedLines& keyed, const GroupRows& places, int64_t column,
                                int64_t group) const {
     return (column * places.length()) + keyed.lines.bound(first_group + group) - places.first;
   }
@@ -56,7 +56,7 @@ struct Stage {
   }
 
   // Moves a segment's results from `staged` to `out`. An index becomes the number of its row.
-  ONEFOLD_INLINE void put(const KeyedLines& keyed, const Stretch& places, int64_t column, int64_t group,
+  ONEFOLD_INLINE void put(const KeyedLines& keyed, const GroupRows& places, int64_t column, int64_t group,
                           const Targets& staged, const Outputs& out) const {
     const int64_t from = (column * groups) + group;
     const int64_t to = result_of(keyed, column, group);

@@ -153,7 +153,8 @@ struct SumOutput {
 };
 
 // The sum of a stretch of one column, whatever its type and its elements.
-ONEFOLD_INLINE SumState sum_of_each(const KeyedLines& keyed, const Offsets& column, const Stretch& stretch) {
+ONEFOLD_INLINE SumState sum_of_each(const KeyedLines& keyed, const Offsets& column,
+                                    const GroupRows& stretch) {
   const Lines& lines = keyed.lines;
   SumState sum;
   for (int64_t place = stretch.first; place < stretch.end; ++place) {

@@ -11,7 +11,7 @@
 namespace onefold::detail {
 
 // An element is a part of at most 2^kBits for each word, so a word takes 2^16 of any before it can overflow.
-struct FixedPoint {
+struct TableScale {
   static constexpr int kBits = 46;
   static constexpr int kSampled = 4096;
   static constexpr int kFields = 2047;  // the exponent fields of finite doubles
@@ -65,7 +65,7 @@ struct FixedPoint {
   }
 
   // With a binade to spare above the top. A sample of zeros says nothing, so 1 is taken to be typical.
-  ONEFOLD_INLINE static FixedPoint of_score(DType type, unsigned score) {
+  ONEFOLD_INLINE static TableScale of_score(DType type, unsigned score) {
     const int top = score >> 11 == 0 ? 8 : kFields - static_cast<int>(score & 2047) - 1021;
     const int words = words_for(type);
     return {words, greater(lesser(top, 1016) - (kBits * words), exponents_of(type).lowest)};
@@ -81,7 +81,7 @@ struct SumTable {
   static constexpr int64_t kMostRows = int64_t{1} << 30;  // since a spill's digits are never carried
 
   DType type = DType::float64;
-  FixedPoint scale;
+  TableScale scale;
   bool counts = false;        // in one more word
   int64_t* words = nullptr;   // [group][column][word]
   uint32_t* marks = nullptr;  // [group][column]
@@ -89,7 +89,7 @@ struct SumTable {
 
   // Its scale is that of integers. A count alone needs no sum.
   static SumTable for_query(DType type, const Query& query) {
-    return {type, {query.wants(kCount) ? 0 : FixedPoint::words_for(type)}, !query.wants(kSum)};
+    return {type, {query.wants(kCount) ? 0 : TableScale::words_for(type)}, !query.wants(kSum)};
   }
 
   ONEFOLD_INLINE bool needs_sample() const { return is_float(type) && scale.words > 0; }

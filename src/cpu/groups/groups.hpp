@@ -32,7 +32,7 @@ struct CellBatch {
 
 // Fills the batch from `rows` rows. False if any label is no group, any element is masked or any is a misfit.
 template <Isa kIsa>
-bool split_rows(const detail::KeyedLines& keyed, const detail::FixedPoint& scale, int64_t first_row, int rows,
+bool split_rows(const detail::KeyedLines& keyed, const detail::TableScale& scale, int64_t first_row, int rows,
                 CellBatch& batch);
 
 // The sums of a group in neighbouring columns, field by field. NaNs are left out, and not counted.
@@ -54,7 +54,7 @@ struct ColumnRun {
 
 // Sets `sums`. The input is floats, with no mask.
 template <Isa kIsa>
-void add_rows(const detail::KeyedLines& keyed, const ColumnRun& columns, const detail::Stretch& stretch,
+void add_rows(const detail::KeyedLines& keyed, const ColumnRun& columns, const detail::GroupRows& stretch,
               RowSums& sums);
 
 // Writes the results from column `first` on, a vector at a time, and returns where it could not. A count

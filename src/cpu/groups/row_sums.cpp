@@ -54,11 +54,11 @@ class RowSummer {
 
   SumState* parts_of(int64_t run, int64_t piece) { return &parts_[((run * pieces_) + piece) * width_]; }
 
-  void add(const ColumnRun& columns, const Stretch& stretch, RowSums& sums) const {
+  void add(const ColumnRun& columns, const GroupRows& stretch, RowSums& sums) const {
     if (has_vectors_) dispatch([&]<Isa kIsa>() { add_rows<kIsa>(keyed_, columns, stretch, sums); });
   }
 
-  SumState state_of(const ColumnRun& columns, int k, const Stretch& stretch, const RowSums& sums) const {
+  SumState state_of(const ColumnRun& columns, int k, const GroupRows& stretch, const RowSums& sums) const {
     if (has_vectors_ && is_finite(sums.lost[k]))
       return {{stretch.length(), stretch.length() - static_cast<int64_t>(sums.counts[k])},
               {sums.high[k], sums.low[k], sums.lost[k]}};
@@ -66,7 +66,7 @@ class RowSummer {
     return sum_of_each(keyed_, column(columns, k), stretch);
   }
 
-  void put(const Offsets& column, const Stretch& group, const SumState& sum) const {
+  void put(const Offsets& column, const GroupRows& group, const SumState& sum) const {
     const Offsets at = keyed_.result(column, group.group);
     if (output_.put(at, sum)) return;
     const Lines& lines = keyed_.lines;
@@ -89,7 +89,7 @@ class RowSummer {
     const bool is_in_place = output_.has_target && output_.target == output_.results();
     RowSums sums;
     for (int64_t number = keyed_.first_group_from(share * share_); number < end; ++number) {
-      const Stretch group = keyed_.whole(number);
+      const GroupRows group = keyed_.whole(number);
       if (group.length() > piece_size_ || (is_in_place && group.length() == 0)) continue;
       add(columns, group, sums);
       int64_t next = number + 1;
@@ -105,7 +105,7 @@ class RowSummer {
   }
 
   void sum_piece(int64_t run, int64_t number) {
-    const Stretch piece = keyed_.piece(number, piece_size_);
+    const GroupRows piece = keyed_.piece(number, piece_size_);
     if (piece.length() == 0) return;
     const ColumnRun columns = columns_of(run);
     RowSums sums;
@@ -114,7 +114,7 @@ class RowSummer {
   }
 
   void join_pieces(int64_t run, int64_t number) {
-    const Stretch group = keyed_.whole_from(keyed_.piece(number, piece_size_));
+    const GroupRows group = keyed_.whole_from(keyed_.piece(number, piece_size_));
     if (group.length() == 0) return;
     const ColumnRun columns = columns_of(run);
     for (int k = 0; k < columns.count; ++k) {

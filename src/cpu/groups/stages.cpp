@@ -50,7 +50,7 @@ struct Rooms {
 template <class Word>
 void copy_columns(const KeyedLines& keyed, const Stage& stage, Role role, void* to) {
   constexpr int kBand = 64;
-  const Stretch places = stage.places(keyed);
+  const GroupRows places = stage.places(keyed);
   const auto* from = static_cast<const Word*>(keyed.lines.data_of(role));
   int64_t columns[kMostColumns];
   for (int64_t k = 0; k < stage.columns; ++k)
@@ -81,7 +81,7 @@ void* copy_of(const KeyedLines& keyed, const Stage& stage, Role role, Room& room
 }
 
 Lines fill(const KeyedLines& keyed, Stage& stage, Rooms& rooms) {
-  const Stretch places = stage.places(keyed);
+  const GroupRows places = stage.places(keyed);
   stage.values = copy_of(keyed, stage, Role::input, rooms.values);
   stage.weights = copy_of(keyed, stage, Role::second, rooms.weights);
   stage.mask = static_cast<uint8_t*>(copy_of(keyed, stage, Role::mask, rooms.mask));
@@ -121,7 +121,7 @@ void for_each_stage(const KeyedLines& keyed, const Context& context,
 }
 
 void put_all(const KeyedLines& keyed, const Stage& stage, const Targets& staged, const Outputs& outputs) {
-  const Stretch places = stage.places(keyed);
+  const GroupRows places = stage.places(keyed);
   for (int64_t group = 0; group < stage.groups; ++group) {
     for (int64_t column = 0; column < stage.columns; ++column)
       stage.put(keyed, places, column, group, staged, outputs);

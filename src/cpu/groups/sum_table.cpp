@@ -20,17 +20,17 @@ constexpr int kAhead = 64;
 
 // False if the data is too wide for one.
 bool choose_scale(const KeyedLines& keyed, SumTable& table) {
-  std::vector<unsigned> counts(FixedPoint::kFields);
-  const int64_t sampled = std::min<int64_t>(FixedPoint::kSampled, keyed.rows() * keyed.columns());
+  std::vector<unsigned> counts(TableScale::kFields);
+  const int64_t sampled = std::min<int64_t>(TableScale::kSampled, keyed.rows() * keyed.columns());
   for (int k = 0; k < sampled; ++k) {
-    if (const int field = FixedPoint::sampled_field(keyed, k); field >= 0) ++counts[field];
+    if (const int field = TableScale::sampled_field(keyed, k); field >= 0) ++counts[field];
   }
   unsigned best = 0;
-  for (int top = 0; top < FixedPoint::kFields; ++top) {
-    if (counts[top] != 0) best = std::max(best, FixedPoint::score(table.type, counts.data(), top));
+  for (int top = 0; top < TableScale::kFields; ++top) {
+    if (counts[top] != 0) best = std::max(best, TableScale::score(table.type, counts.data(), top));
   }
-  table.scale = FixedPoint::of_score(table.type, best);
-  return FixedPoint::holds_enough(best, std::reduce(counts.begin(), counts.end()));
+  table.scale = TableScale::of_score(table.type, best);
+  return TableScale::holds_enough(best, std::reduce(counts.begin(), counts.end()));
 }
 
 class OwnTable {

@@ -42,7 +42,7 @@ struct GroupQuantileJob {
 
 // Calls `use(bits, offsets)` for every `step`-th element that the mask admits. Several are read at once.
 template <class Use>
-__device__ void for_each_element(const KeyedLines& keyed, const Offsets& column, const Stretch& group,
+__device__ void for_each_element(const KeyedLines& keyed, const Offsets& column, const GroupRows& group,
                                  int first, int step, Use use) {
   constexpr int kCount = 4;
   const Lines& lines = keyed.lines;
@@ -71,11 +71,11 @@ __global__ void __launch_bounds__(kThreadWarps* kWarp)
   if (job.faults->key.found()) return;
   const int64_t cell = thread_in_grid();
   const Offsets column = keyed.column(cell % keyed.columns());
-  const Stretch group = cell < keyed.results() ? keyed.whole(cell / keyed.columns()) : Stretch{};
+  const GroupRows group = cell < keyed.results() ? keyed.whole(cell / keyed.columns()) : GroupRows{};
   const bool present = cell < keyed.results() && group.length() <= kThreadLength;
   int numbers = 0;
   int nans = 0;
-  for_each_element(keyed, column, present ? group : Stretch{}, 0, 1,
+  for_each_element(keyed, column, present ? group : GroupRows{}, 0, 1,
                    [&](uint64_t bits, const Offsets& /*at*/) {
                      if (is_nan_bits(type, bits)) {
                        ++nans;
@@ -131,7 +131,7 @@ struct BlockSelection {
     equal = counters[value];
   }
 
-  __device__ Bracket find(const GroupQuantileJob& job, const Offsets& column, const Stretch& group,
+  __device__ Bracket find(const GroupQuantileJob& job, const Offsets& column, const GroupRows& group,
                           int64_t k) {
     const DType type = job.keyed.lines.type;
     const SortKeys<uint64_t> rule(type);
@@ -176,7 +176,7 @@ __global__ void __launch_bounds__(1024) long_groups_kernel(const __grid_constant
   if (job.faults->key.found()) return;
   const int64_t runs = divide_up(keyed.columns(), job.width);
   for (int64_t task = blockIdx.x; task < keyed.most_pieces(job.longer_than) * runs; task += gridDim.x) {
-    const Stretch group = keyed.whole_from(keyed.piece(task / runs, job.longer_than));
+    const GroupRows group = keyed.whole_from(keyed.piece(task / runs, job.longer_than));
     if (group.length() == 0 || group.length() > job.at_most) continue;
     const Line columns = Line{{}, 0, keyed.columns()}.piece(task % runs, job.width);
     for (int64_t number = columns.first; number < columns.end; ++number) {
@@ -215,7 +215,7 @@ __global__ void __launch_bounds__(256) weighted_groups_kernel(const __grid_const
   for (int64_t task = blockIdx.x; task < keyed.results() * job.outputs.q_count; task += gridDim.x) {
     const int64_t k = task % job.outputs.q_count;
     const Offsets column = keyed.column(task / job.outputs.q_count % keyed.columns());
-    const Stretch group = keyed.whole(task / job.outputs.q_count / keyed.columns());
+    const GroupRows group = keyed.whole(task / job.outputs.q_count / keyed.columns());
     __syncthreads();
     if (threadIdx.x == 0) search.start();
     __syncthreads();
@@ -224,7 +224,7 @@ __global__ void __launch_bounds__(256) weighted_groups_kernel(const __grid_const
       for (int word = threadIdx.x; word < buckets.words(); word += blockDim.x) table[word] = 0;
       for (int64_t first = group.first; first < group.end; first += Buckets::kCapacity) {
         __syncthreads();
-        const Stretch slab{0, first, lesser(first + Buckets::kCapacity, group.end)};
+        const GroupRows slab{0, first, lesser(first + Buckets::kCapacity, group.end)};
         for_each_element(keyed, column, slab, threadIdx.x, blockDim.x, [&](uint64_t bits, const Offsets& at) {
           if (buckets.holds(keys.key(bits))) {
             buckets.add(table, shape, job.outputs.skip_nan, keys.key(bits),

@@ -30,12 +30,14 @@ struct RowJob {
   int bundle;  // the whole groups that a thread takes
   int64_t bundles;
   SumState* parts;  // [piece][column]
-  Stretch*
+  GroupRows*
       cut;  // the pieces of each group that has any: those with few from the front, the rest from the back
   Remains* remains;
   unsigned* doubts;  // a bit for each group and column
 
-  __device__ Stretch& cut_group(bool has_many, int64_t k) const { return cut[has_many ? pieces - 1 - k : k]; }
+  __device__ GroupRows& cut_group(bool has_many, int64_t k) const {
+    return cut[has_many ? pieces - 1 - k : k];
+  }
 
   __device__ __noinline__ void put(int64_t group, int64_t column, SumState sum) const {
     if (output.put(keyed.result(keyed.column(column), group), sum)) return;
@@ -47,7 +49,7 @@ struct RowJob {
 
 // A thread's work. `piece` is -1 for a whole group.
 struct Task {
-  Stretch stretch;
+  GroupRows stretch;
   int64_t piece;
   int64_t column;
 
@@ -64,7 +66,7 @@ struct alignas(kWidth * sizeof(Stored)) Pack {
 
 // Calls `use(pack)` for each row of the stretch, which has fewer than 2^31.
 template <class T, int kWidth, class Use>
-__device__ __forceinline__ void for_each_row(const KeyedLines& keyed, int64_t start, const Stretch& stretch,
+__device__ __forceinline__ void for_each_row(const KeyedLines& keyed, int64_t start, const GroupRows& stretch,
                                              Use use) {
   using Row = Pack<StoredFor<T>, kWidth>;
   const auto* data = static_cast<const StoredFor<T>*>(keyed.lines.data) + start;
@@ -105,7 +107,7 @@ struct PlainRun {
 
 template <class T, int kWidth>
 __device__ __forceinline__ PlainRun<kWidth> plain_run(const KeyedLines& keyed, int64_t start,
-                                                      const Stretch& run) {
+                                                      const GroupRows& run) {
   PlainRun<kWidth> plain;
   for_each_row<T, kWidth>(keyed, start, run, [&](const auto& row) {
 #pragma unroll
@@ -122,13 +124,13 @@ __device__ __forceinline__ PlainRun<kWidth> plain_run(const KeyedLines& keyed, i
   return plain;
 }
 
-__device__ __noinline__ SumState sum_of_any(const KeyedLines& keyed, int64_t column, Stretch stretch) {
+__device__ __noinline__ SumState sum_of_any(const KeyedLines& keyed, int64_t column, GroupRows stretch) {
   return sum_of_each(keyed, keyed.column(column), stretch);
 }
 
 // One column in an Estimate, whatever its exponents.
 template <class T>
-__device__ __noinline__ SumState sum_of_floats(const KeyedLines& keyed, int64_t column, Stretch stretch) {
+__device__ __noinline__ SumState sum_of_floats(const KeyedLines& keyed, int64_t column, GroupRows stretch) {
   SumState sum{{stretch.length()}, {}};
   for_each_row<T, 1>(keyed, keyed.column(column).input, stretch, [&](const auto& row) {
     const double value = value_of(read_type<T>(keyed.lines), widened<T>(keyed.lines.type, row.of[0])).high;
@@ -144,7 +146,7 @@ __device__ __noinline__ void sum_runs(const RowJob& job, const Task task, PlainR
   const KeyedLines& keyed = job.keyed;
   const int64_t start = keyed.column(task.column).input;
   SumState sums[kWidth];
-  for (Stretch run{0, task.stretch.first, task.stretch.first}; run.end < task.stretch.end;
+  for (GroupRows run{0, task.stretch.first, task.stretch.first}; run.end < task.stretch.end;
        run.first = run.end) {
     run.end = lesser<int64_t>(run.first + (1 << kLogRun), task.stretch.end);
     if (run.first > task.stretch.first) plain = plain_run<T, kWidth>(keyed, start, run);
@@ -187,10 +189,10 @@ __device__ __forceinline__ void sum_narrow_floats(const RowJob& job, const Task&
   }
 }
 
-__device__ __noinline__ Stretch take_piece(const RowJob& job, int64_t number, bool lists_it) {
-  const Stretch piece = job.keyed.piece(number, job.piece_size);
-  if (const Stretch group = job.keyed.whole_from(piece); lists_it && group.length() > 0) {
-    const Stretch pieces{group.group, number, divide_up(group.end, job.piece_size)};
+__device__ __noinline__ GroupRows take_piece(const RowJob& job, int64_t number, bool lists_it) {
+  const GroupRows piece = job.keyed.piece(number, job.piece_size);
+  if (const GroupRows group = job.keyed.whole_from(piece); lists_it && group.length() > 0) {
+    const GroupRows pieces{group.group, number, divide_up(group.end, job.piece_size)};
     const bool has_many = pieces.length() > kFewPieces;
     job.cut_group(has_many, atomicAdd(&job.remains->cut_groups[has_many ? 1 : 0], 1)) = pieces;
   }
@@ -237,7 +239,7 @@ __global__ void __launch_bounds__(kWarps* kWarp) join_pieces_kernel(const __grid
     const int lane = lane_id() % lanes;
     const int64_t tasks = job.remains->cut_groups[has_many] * columns;
     for (int64_t task = thread_in_grid() / lanes; task < tasks; task += threads_in_grid() / lanes) {
-      const Stretch pieces = job.cut_group(has_many != 0, task / columns);
+      const GroupRows pieces = job.cut_group(has_many != 0, task / columns);
       const SumState* parts = job.parts + (task % columns);
       SumState sum;
 #pragma unroll 4
@@ -255,7 +257,7 @@ __device__ void redo(const RowJob& job, int64_t cell, SumRoom& room) {
   const KeyedLines& keyed = job.keyed;
   const Lines& lines = keyed.lines;
   const Offsets column = keyed.column(cell % keyed.columns());
-  const Stretch group = keyed.whole(cell / keyed.columns());
+  const GroupRows group = keyed.whole(cell / keyed.columns());
   __syncthreads();
   for (int k = threadIdx.x; k < SumRoom::kZeroedWords; k += blockDim.x)
     reinterpret_cast<int64_t*>(&room)[k] = 0;
@@ -335,7 +337,7 @@ void sum_sorted_rows(const KeyedLines& keyed, const SumOutput& output, const Con
   const int64_t bundle = std::min(64 * keyed.groups / (keyed.rows() + 1), (keyed.groups * job.units) >> 20);
   job.bundle = job.across ? static_cast<int>(std::clamp<int64_t>(bundle, 1, 16)) : 1;
   job.bundles = divide_up<int64_t>(keyed.groups, job.bundle);
-  const Scratch<Stretch> cut(job.pieces, stream);
+  const Scratch<GroupRows> cut(job.pieces, stream);
   constexpr int kRemains = sizeof(Remains) / sizeof(unsigned);
   const auto cleared = Scratch<unsigned>::zeroed(kRemains + divide_up<int64_t>(keyed.results(), 32), stream);
   job.parts = parts.data();

@@ -27,7 +27,7 @@ struct StageJob {
 // After a bad offset every segment is empty.
 __global__ void bounds_kernel(const __grid_constant__ StageJob job) {
   const Stage& stage = job.stage;
-  const Stretch places = stage.places(job.keyed);
+  const GroupRows places = stage.places(job.keyed);
   for (int64_t k = thread_in_grid(); k <= stage.segments(); k += threads_in_grid())
     stage.bounds[k] =
         job.has_bad_keys() ? 0 : stage.bound(job.keyed, places, k / stage.groups, k % stage.groups);
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(kThreads) copy_kernel(const __grid_constant__ 
   if (job.has_bad_keys()) return;
   const KeyedLines& keyed = job.keyed;
   const Stage& stage = job.stage;
-  const Stretch places = stage.places(keyed);
+  const GroupRows places = stage.places(keyed);
   const int along = kThreads >> job.log_side;
   const int64_t tiles = divide_up<int64_t>(keyed.rows(), along * kEach);
   const auto* from = static_cast<const Word*>(keyed.lines.data_of(kRole));
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads) copy_kernel(const __grid_constant__ 
 __global__ void put_stage_kernel(const __grid_constant__ StageJob job) {
   if (job.has_bad_keys()) return;
   const Stage& stage = job.stage;
-  const Stretch places = stage.places(job.keyed);
+  const GroupRows places = stage.places(job.keyed);
   if (thread_in_grid() == 0) stage.report(job.keyed, *job.staged.faults, *job.outputs.faults);
   if (job.staged.faults->weight.found()) return;
   for (int64_t k = thread_in_grid(); k < stage.segments(); k += threads_in_grid())

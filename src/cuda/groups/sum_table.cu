@@ -19,7 +19,7 @@ constexpr int kPutWarps = 4;
 constexpr int kHotBytes = 48 << 10;
 
 // A block hands in its cells before they can overflow.
-constexpr int kMostInRound = 1 << (62 - FixedPoint::kBits);
+constexpr int kMostInRound = 1 << (62 - TableScale::kBits);
 
 // What the kernels find out, on the GPU.
 struct Findings {
@@ -54,13 +54,13 @@ struct TableJob {
 };
 
 __global__ void __launch_bounds__(1024) sample_kernel(const __grid_constant__ TableJob job) {
-  constexpr int kEach = FixedPoint::kSampled / 1024;
-  __shared__ unsigned counts[FixedPoint::kFields];
+  constexpr int kEach = TableScale::kSampled / 1024;
+  __shared__ unsigned counts[TableScale::kFields];
   __shared__ unsigned best;
   int fields[kEach];
 #pragma unroll
-  for (int k = 0; k < kEach; ++k) fields[k] = FixedPoint::sampled_field(job.keyed, (k * 1024) + threadIdx.x);
-  for (int k = threadIdx.x; k < FixedPoint::kFields; k += 1024) counts[k] = 0;
+  for (int k = 0; k < kEach; ++k) fields[k] = TableScale::sampled_field(job.keyed, (k * 1024) + threadIdx.x);
+  for (int k = threadIdx.x; k < TableScale::kFields; k += 1024) counts[k] = 0;
   if (threadIdx.x == 0) best = 0;
   __syncthreads();
   unsigned sampled = 0;
@@ -69,13 +69,13 @@ __global__ void __launch_bounds__(1024) sample_kernel(const __grid_constant__ Ta
     if (field >= 0) atomicAdd(counts + field, 1);
     sampled += __syncthreads_count(field >= 0);
   }
-  for (int top = threadIdx.x; top < FixedPoint::kFields; top += 1024) {
-    if (counts[top] != 0) atomicMax(&best, FixedPoint::score(job.table.type, counts, top));
+  for (int top = threadIdx.x; top < TableScale::kFields; top += 1024) {
+    if (counts[top] != 0) atomicMax(&best, TableScale::score(job.table.type, counts, top));
   }
   __syncthreads();
   if (threadIdx.x != 0) return;
-  job.found->lowest = FixedPoint::of_score(job.table.type, best).lowest;
-  job.found->is_too_wide = job.may_decline && !FixedPoint::holds_enough(best, sampled) ? 1 : 0;
+  job.found->lowest = TableScale::of_score(job.table.type, best).lowest;
+  job.found->is_too_wide = job.may_decline && !TableScale::holds_enough(best, sampled) ? 1 : 0;
 }
 
 // The first thread that needs a cell's spill takes one and clears it, while any others wait. If none is left
@@ -221,7 +221,7 @@ class Splitter {
   __device__ __forceinline__ bool split(uint64_t bits, int64_t (&parts)[kMostWords]) const {
     bool fits = true;
     if constexpr (std::is_void_v<T>) {
-      constexpr int kBits = FixedPoint::kBits;
+      constexpr int kBits = TableScale::kBits;
       const int64_t value = integer_of(type_, type_ == DType::boolean && bits != 0 ? 1 : bits);
       const int64_t low = static_cast<int64_t>(bits << (64 - kBits)) >> (64 - kBits);
       const int64_t high = type_ == DType::int64 ? value >> kBits : static_cast<int64_t>(bits >> kBits);
@@ -234,7 +234,7 @@ class Splitter {
       fits = absolute(rest) < limit_;
 #pragma unroll
       for (int word = 0; word < kMostWords; ++word)
-        parts[word] = FixedPoint::take_part<int64_t>(rest, shifters_[word]);
+        parts[word] = TableScale::take_part<int64_t>(rest, shifters_[word]);
       fits &= words_ == 0 || rest == 0;
       if (!fits || words_ == 0) parts[0] = parts[kMostWords - 1] = 0;
     }

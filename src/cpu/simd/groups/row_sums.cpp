@@ -79,7 +79,7 @@ ONEFOLD_INLINE void add_columns_of(const Band<T>& band, int from, int to, RowSum
 
 template <class T>
 __attribute__((flatten)) void add_bands(const KeyedLines& keyed, const ColumnRun columns,
-                                        const Stretch stretch, RowSums& sums) {
+                                        const GroupRows stretch, RowSums& sums) {
   const T* data = static_cast<const T*>(keyed.lines.data) + columns.first.input;
   const int64_t stride = keyed.lines.stride();
   const int64_t last = keyed.lines.bound(keyed.groups) - 1;
@@ -132,7 +132,7 @@ __attribute__((flatten)) int put_vectors(const SumOutput output, const ColumnRun
 }  // namespace
 
 template <>
-void add_rows<kThisIsa>(const KeyedLines& keyed, const ColumnRun& columns, const Stretch& stretch,
+void add_rows<kThisIsa>(const KeyedLines& keyed, const ColumnRun& columns, const GroupRows& stretch,
                         RowSums& sums) {
   visit(keyed.lines.type, [&]<class T>() {
     if constexpr (Floating<T>) add_bands<T>(keyed, columns, stretch, sums);

@@ -57,7 +57,7 @@ bool find_cells(const KeyedLines& keyed, int64_t first_row, int rows, int32_t* c
 
 // False if any is a misfit.
 template <int kWords>
-bool split_values(const FixedPoint scale, const double* values, const double* lows, CellBatch& batch) {
+bool split_values(const TableScale scale, const double* values, const double* lows, CellBatch& batch) {
   using L = SimdLanes<double>;
   const Doubles shifters[] = {L::all(scale.shifter(0)), L::all(scale.shifter(greater(kWords - 1, 0)))};
   const double limit = kWords == 0 ? infinity<double>() : scale.limit();
@@ -68,7 +68,7 @@ bool split_values(const FixedPoint scale, const double* values, const double* lo
     Parts parts[2];
     for (int word = 0; word < kWords; ++word) {
       if (word == 1 && lows != nullptr) rest += load_doubles(lows + k);
-      parts[word] = FixedPoint::take_part<Parts>(rest, shifters[word]);
+      parts[word] = TableScale::take_part<Parts>(rest, shifters[word]);
     }
     if (kWords > 0) fits &= rest == 0;
     for (int word = 0; word < kWords; ++word) {
@@ -85,7 +85,7 @@ bool split_values(const FixedPoint scale, const double* values, const double* lo
 }  // namespace
 
 template <>
-bool split_rows<kThisIsa>(const KeyedLines& keyed, const FixedPoint& scale, int64_t first_row, int rows,
+bool split_rows<kThisIsa>(const KeyedLines& keyed, const TableScale& scale, int64_t first_row, int rows,
                           CellBatch& batch) {
   const Lines& lines = keyed.lines;
   const auto columns = static_cast<int>(keyed.columns());
