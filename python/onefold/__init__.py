@@ -26,8 +26,8 @@ from onefold._pair_summaries import pair_histogram, pair_mean, pair_sum, rdf, va
 from onefold._pairs import cdist, condensed_index, condensed_pair, pair_chunks, pair_count, pairwise, pdist
 from onefold._products import dot, norm, vecdot
 from onefold._quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
-from onefold._scans import cumsum, nancumsum, rolling
-from onefold._skipping import nanargmax, nanargmin, nanmax, nanmean, nanmin, nanstd, nansum, nanvar
+from onefold._scans import cumsum, rolling
+from onefold._skipping import nanargmax, nanargmin, nancumsum, nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 from onefold._summary import Summary
 from onefold._table import Table
 

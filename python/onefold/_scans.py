@@ -59,15 +59,6 @@ def cumsum(
     return _run("cumsum", scan, x, where, out, device, threads)
 
 
-def nancumsum(x: Any, axis: SupportsIndex | None = None, dtype: Any = None, out: Any = None) -> Any:
-    """`cumsum` with `skip_nan`.
-
-    >>> onefold.nancumsum([1, float("nan"), 2])
-    array([1., 1., 3.])
-    """
-    return cumsum(x, axis, dtype, out, skip_nan=True)
-
-
 def rolling(
     x: Any,
     window: int,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from onefold import _extremes, _moments
+from onefold import _extremes, _moments, _scans
 from onefold._arguments import Axis, skipping_nan
 
 
@@ -13,6 +13,15 @@ def nansum(x: Any, axis: Axis = None, **options: Any) -> Any:
     np.float64(6.0)
     """
     return _moments.sum(x, axis, **skipping_nan("sum", options))
+
+
+def nancumsum(x: Any, axis: int | None = None, **options: Any) -> Any:
+    """Return `cumsum(x, axis, skip_nan=True, ...)`.
+
+    >>> onefold.nancumsum([1.0, np.nan, 5.0])
+    array([1., 1., 6.])
+    """
+    return _scans.cumsum(x, axis, **skipping_nan("cumsum", options))
 
 
 def nanmean(x: Any, axis: Axis = None, **options: Any) -> Any:

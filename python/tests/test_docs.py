@@ -35,9 +35,8 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual = (ROOT / "docs/python.md").read_text()
     assert_examples_run(manual.replace("```", ""), "python.md")
-    assert_examples_run((ROOT / "docs/groups.md").read_text().replace("```", ""), "groups.md")
-    assert_examples_run((ROOT / "docs/streams.md").read_text().replace("```", ""), "streams.md")
-    assert_examples_run((ROOT / "docs/matmul.md").read_text().replace("```", ""), "matmul.md")
+    for page in "groups.md", "matmul.md", "scans.md":
+        assert_examples_run((ROOT / "docs" / page).read_text().replace("```", ""), page)
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
 
@@ -69,3 +68,9 @@ def test_the_stub_names_what_the_extension_has():
     for name, node in stub.items():
         if isinstance(node, ast.ClassDef):
             assert public(declared(node.body)) == public(vars(getattr(onefold._core, name)))
+
+
+def test_the_examples_of_streams_run(tmp_path, monkeypatch):
+    pytest.importorskip("dask")
+    monkeypatch.chdir(tmp_path)
+    assert_examples_run((ROOT / "docs/streams.md").read_text().replace("```", ""), "streams.md")

@@ -213,9 +213,9 @@ void check_layouts(const std::string& device, const vector<DType>& types) {
   }
 }
 
-TEST(Layouts, AllGiveTheOraclesAnswersOnTheCpu) { check_layouts("cpu", all_types()); }
+TEST(FileLayouts, AllGiveTheOraclesAnswersOnTheCpu) { check_layouts("cpu", all_types()); }
 
-TEST(Layouts, AllGiveTheOraclesAnswersOnTheGpu) {
+TEST(FileLayouts, AllGiveTheOraclesAnswersOnTheGpu) {
   if (!has_gpu()) GTEST_SKIP() << why_no_gpu();
   check_layouts("cuda", {DType::float32});
 }

@@ -115,6 +115,19 @@ TEST_P(Scans, LinesOfManyRunsOnSeveralThreads) {
       scan_agrees(data, detail::sliced(data.shaped({-1, 10}), 0, 0, 3000, 1), {"std", {}, {}, {700, 0}}));
 }
 
+// Small enough for compute-sanitizer.
+TEST_P(Scans, OneOfEach) {
+  Random random(10);
+  for (const DType type : {DType::float32, DType::float64, DType::int16}) {
+    const Located data(make_sample(type, Kind::outliers, 1350, random), on_gpu());
+    for (const Shape& shape : {Shape{-1, 1}, Shape{-1, 9}}) {
+      ASSERT_TRUE(scan_agrees(data, data.shaped(shape), {.over = axes(0), .exclusive = true}));
+      for (const char* statistic : {"mean", "std", "max"})
+        ASSERT_TRUE(scan_agrees(data, data.shaped(shape), {statistic, {}, {}, {140, 0, 1, true}}));
+    }
+  }
+}
+
 // Each result is a tie, or beside one by what only the digits hold.
 template <class T>
 void check_ties(bool on_gpu) {
