@@ -86,13 +86,15 @@ def _of_one(keys: Any, threads: int | None) -> Grouping:
     try:
         return _of_numbers(keys, threads)
     except _core.DTypeError:
+        if hasattr(getattr(keys, "type", None), "index_type"):
+            keys = keys.cast(keys.type.value_type)  # NumPy would give a dictionary's nulls a key
         values = np.asarray(keys)
         if values.dtype.kind not in "MmUSOT":
             raise
     if values.ndim != 1:
         raise ValueError(f"group_by: the keys have shape {values.shape}; give one vector, or a tuple of them")
-    if values.dtype.kind in "US" and isinstance(keys, list) and not set(map(type, keys)) <= {str, bytes}:
-        values = np.array(keys, object)  # NumPy has made text of what was none, such as a NaN
+    if values.dtype.kind in "US" and isinstance(keys, list) and values.tolist() != keys:
+        values = np.array(keys, object)  # NumPy has made text of a NaN or of bytes, or dropped a last NUL
     if np.any(masked := mask_of(keys)):
         found = _of_one(values[~masked], threads)
         labels = np.full(len(values), -1, np.int32)

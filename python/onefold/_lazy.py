@@ -61,7 +61,9 @@ class Operands:
 
     def __init__(self, name: str, x: Any) -> None:
         self.name = name
-        self.x, self.labels = unwrapped(name, x)
+        x, self.labels = unwrapped(name, x)
+        # An empty chunk would also cut an axis that another array broadcasts.
+        self.x = x.rechunk(tuple(tuple(filter(None, sizes)) or (0,) for sizes in x.chunks))
         self.where: Any = None
         self.weights: Any = None
         self.keys: Any = None

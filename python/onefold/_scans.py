@@ -40,8 +40,9 @@ def cumsum(
 ) -> Any:
     """Return the prefix sums: element k is `sum` of the first k + 1, or with `exclusive` of the first k.
 
-    With no `axis` the input is flattened. With `offsets` the sum starts again at each. `dtype` may be
-    float64, and `out` may be `x` itself. What is masked or skipped adds nothing. An integer never wraps.
+    With no `axis` the input is flattened. With `offsets` the sum starts again at each, along axis 0 by
+    default. `dtype` may be float64, and `out` may be `x` itself. What is masked or skipped adds nothing. An
+    integer never wraps.
 
     >>> onefold.cumsum([1e16, 1.0, 1.0, -1e16])[-1]
     np.float64(2.0)
@@ -86,6 +87,8 @@ def rolling(
     >>> onefold.rolling([3, 1, 2], 2, "max", min_count=1)
     array([3., 3., 2.])
     """
+    if not isinstance(axis, SupportsIndex):
+        raise TypeError(f"axis is {axis!r}; it must be an integer")
     if not isinstance(op, str):
         raise TypeError(f"op is {op!r}; it must be a name such as 'mean'")
 

@@ -9,6 +9,7 @@ import numpy as np
 from onefold import _arrow, _core, _engine
 from onefold._arguments import Axis, type_name
 from onefold._description import Description
+from onefold._labels import AxisLabels
 from onefold._libraries import NUMPY
 from onefold._operands import in_type_of, mask_for, start, take, take_where
 from onefold._readers import is_arrow
@@ -152,22 +153,22 @@ class Summary:
     def _typed_state(self) -> _core.State:
         return self._state or _core.State("float64", None)
 
-    def __getstate__(self) -> tuple[int, bytes | None, Any]:
+    def __getstate__(self) -> tuple[Any, ...]:
         stored = None if self.dtype is None else self.to_bytes()
-        return (
-            (_OF_WHOLE, stored, self._masked)
-            if self._lines is None
-            else (_ALONG_AXES, stored, self._lines.axes)
-        )
+        if self._lines is None:
+            return _OF_WHOLE, stored, self._masked
+        return _ALONG_AXES, stored, self._lines.axes, *map(tuple, self._lines.labels)
 
-    def __setstate__(self, pickled: tuple[int, bytes | None, Any]) -> None:
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         if pickled[0] not in (_OF_WHOLE, _ALONG_AXES):
             raise ValueError(f"the pickled Summary has version {pickled[0]}; this release reads 1 and 2")
-        version, stored, rest = pickled
+        version, stored, rest, *labels = pickled
         self._state = None
         self._masked, self._lines = (rest, None) if version == _OF_WHOLE else (0, Lines(rest))
         if stored is not None:
             self._load(stored)
+        if self._lines is not None:
+            self._lines.labels = tuple(AxisLabels(*each) for each in labels)
 
     def __repr__(self) -> str:
         if self._lines is None:

@@ -54,7 +54,8 @@ struct Addition {
 };
 
 void check_labels(const char* name, const char* role, const ArrayView& labels) {
-  if (is_float(labels.type))
+  // As an index, bools would be meant as a mask.
+  if (is_float(labels.type) || (labels.type == DType::boolean && std::string_view(name) == "index_add"))
     throw ArgumentError(join(name, ": ", role, " must be of integers, not of ", name_of(labels.type)));
   if (labels.shape.size() != 1)
     throw ArgumentError(
