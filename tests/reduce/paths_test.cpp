@@ -42,7 +42,8 @@ TEST_P(FastPaths, OrdinaryDataIsNeverRedone) {
            [&] { var(weighted(doubles({64, 512}), singles({64, 512})), axes(axis)); });
     const Path tiles = axis == 0 ? Path::columns : Path::rows;
     expect(tiles, Path::fast_axes, [&] { skew(doubles({64, 512}), axes(axis)); });
-    expect(tiles, Path::fast_axes, [&] { mean(weighted(singles({64, 512}), singles({64, 512})), axes(axis)); });
+    expect(tiles, Path::fast_axes,
+           [&] { mean(weighted(singles({64, 512}), singles({64, 512})), axes(axis)); });
     // So small a skewness cancels more than the CPU's first, plain sums of float32 allow.
     EXPECT_EQ(paths_of(on_gpu(), [&] { skew(singles({64, 512}), axes(axis)); }).count(Path::exact), 0);
     expect(tiles, Path::fast_axes, [&] { kurtosis(doubles({64, 512}), axes(axis)); });
