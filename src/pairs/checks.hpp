@@ -1,10 +1,14 @@
-// The checks of an all-pairs job that read its data. They take O(N D), on the host, before any output.
+// The checks of an all-pairs job that its plan cannot make. Those that read its data take O(N D), on the
+// host, before any output.
 #pragma once
 
 #include "onefold/exact/order.hpp"
 #include "pairs/plan.hpp"
 
 namespace onefold::detail {
+
+// Refuses a GPU for `what`, which has no kernel there.
+void require_cpu(Device device, std::string_view what);
 
 // False where the types alone show that all is well.
 bool needs_data_checks(const PairPlan& plan);
