@@ -96,7 +96,8 @@ Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
 Device automatic_device(const LoadedJob& loaded, const detail::Ranks& ranks) {
   const bool large =
       static_cast<double>(loaded.planned->size()) * loaded.plan().a.dimensions >= kLeastGpuWork;
-  return large && has_gpu() ? own_gpu(ranks) : Device::cpu();
+  return large && detail::has_gpu_kernels(loaded.plan().metric.formula) && has_gpu() ? own_gpu(ranks)
+                                                                                     : Device::cpu();
 }
 
 std::vector<PairInput> open_points(const CommonArguments& common, const PairArguments& arguments,
@@ -126,7 +127,8 @@ std::vector<PairInput> open_points(const CommonArguments& common, const PairArgu
 void prepare_gaps(std::vector<PairInput>& inputs, const PairArguments& arguments, Places places) {
   const std::string& name = (inputs.front().rows().gaps > 0 ? inputs.front() : inputs.back()).name();
   if (places == Places::pairs &&
-      (arguments.metric == MetricKind::hamming || arguments.metric == MetricKind::jaccard)) {
+      (arguments.metric == MetricKind::hamming || arguments.metric == MetricKind::jaccard ||
+       arguments.metric == MetricKind::tanimoto)) {
     throw FileError(
         detail::join(name,
                      ": rows with a missing value need a NaN in the array, which this metric does not give; "

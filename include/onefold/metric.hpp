@@ -49,6 +49,11 @@ enum class MetricKind : std::uint8_t {
   correlation = 6,
   hamming = 7,
   jaccard = 8,
+  canberra = 9,
+  braycurtis = 10,
+  dot = 11,
+  haversine = 12,
+  tanimoto = 13,
 };
 
 struct Metric {
@@ -86,7 +91,8 @@ using op = Op;
 std::string_view name_of(MetricKind kind);
 std::string_view name_of(Op operation);
 
-/// In any letter case. Throw ArgumentError, listing the names.
+/// In any letter case, and for a metric by SciPy's and scikit-learn's aliases too. Throw ArgumentError,
+/// listing the names.
 MetricKind parse_metric(std::string_view name);
 Op parse_op(std::string_view name);
 Images parse_images(std::string_view name);

@@ -176,6 +176,24 @@ def test_distances(metric, dimensions, data):
     assert_like(onefold.cdist, distance.cdist, np.asfortranarray(x), y[::-1], metric, **options)
 
 
+SCIPY_NAMES = """canberra braycurtis euclid eu e sqeuclid sqe cblock cb c chebychev cheby cheb ch pnorm mi m
+    cos co matching hamm ha h jacc ja j"""
+
+
+@pytest.mark.parametrize("alias", SCIPY_NAMES.split())
+def test_names_mean_what_they_do_in_scipy(alias):
+    x = np.random.default_rng(1).integers(0, 2 if alias[0] == "j" else 9, size=(20, 30)).astype(float)
+    assert_like(onefold.pdist, distance.pdist, x, alias)
+
+
+def test_tanimoto_is_jaccard_of_the_unpacked_bits():
+    bits = np.random.default_rng(1).random((20, 300)) < 0.2
+    for x in (bits, np.packbits(bits, axis=1)):
+        np.testing.assert_array_equal(onefold.pdist(x, "tanimoto"), distance.pdist(bits, "jaccard"))
+    with pytest.raises(TypeError, match="as many bits in both inputs"):
+        onefold.cdist(bits, bits.astype("u1"), "tanimoto")
+
+
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
 def test_angles(metric):
     x = np.random.default_rng(1).normal(size=(30, 7))

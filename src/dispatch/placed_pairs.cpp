@@ -1,5 +1,7 @@
 #include "dispatch/placed_pairs.hpp"
 
+#include <algorithm>
+
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
@@ -11,7 +13,11 @@
 namespace onefold::detail {
 namespace {
 
-void require_functor_on_gpu(const PairPlan& plan) {
+void require_gpu_kernels(const PairPlan& plan) {
+  if (!has_gpu_kernels(plan.metric.formula)) {
+    const NamedMetric* metric = std::ranges::find(kMetrics, plan.metric.formula, &NamedMetric::formula);
+    require_cpu(Device::cuda(), join("the metric ", metric->name));
+  }
   if (plan.functor != nullptr && !plan.functor->on_device)
     throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
 }
@@ -35,6 +41,7 @@ Rows copy_across(const Rows& rows, bool to_device, Stream stream, std::shared_pt
 }
 
 PlacedPlan::PlacedPlan(const PairPlan& plan, bool on_device, Stream stream) : plan_(plan) {
+  if (on_device) require_gpu_kernels(plan);
   if (plan.on_device == on_device) return;
   plan_.on_device = on_device;
   plan_.a = copy_across(plan.a, on_device, stream, copies_[0]);
@@ -58,7 +65,7 @@ Device choose_device(const PairPlan& plan, const Context& context, const Element
     visit_extent({static_cast<const char*>(output.data), output.count * size_of(output.type)}, "the output");
   }
   const Device device = context.device.value_or(gpu.value_or(Device::cpu()));
-  if (device.is_gpu()) require_functor_on_gpu(plan);
+  if (device.is_gpu()) require_gpu_kernels(plan);
   return device;
 }
 
@@ -83,7 +90,7 @@ void run_on(Device device, const std::function<void()>& work) {
 
 void run_waiting(const PlannedPairs& pairs, const Context& context, const std::function<void()>& work) {
   // The caller's mistake comes before the machine's lack of a GPU.
-  if (context.device && context.device->is_gpu()) require_functor_on_gpu(pairs.framed().plan);
+  if (context.device && context.device->is_gpu()) require_gpu_kernels(pairs.framed().plan);
   run_in(context, [&] {
     if (pairs.job().a.on_device || context.device.value_or(Device::cpu()).is_gpu())
       cuda::before_waiting(context.stream);

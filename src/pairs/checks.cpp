@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "onefold/int128.hpp"
+#include "pairs/embedding.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -55,8 +56,10 @@ bool corners_fit(const PairPlan& plan, Range of_a, Range of_b) {
 
 bool may_round(const PairPlan& plan, const Rows& rows) {
   return plan.functor == nullptr && plan.work_type() == DType::float64 && !is_float(rows.type) &&
-         size_of(rows.type) == 8;
+         size_of(rows.type) == 8 && !needs_embedding(plan.metric);
 }
+
+bool has_angles(const PairPlan& plan) { return plan.metric.preparation == Preparation::unit_vectors; }
 
 // Along a row every operation is at its extremes where b is, so only those two pairs are tried. Going up
 // from the last row, each has the columns of the one below and perhaps one more.
@@ -103,6 +106,11 @@ void require_cpu(Device device, std::string_view what) {
     throw ArgumentError(join("pairs: ", what, " does not run on a GPU; choose the CPU as the device"));
 }
 
+void refuse_dot_search(const PairPlan& plan) {
+  if (plan.metric.formula == FormulaId::dot)
+    throw ArgumentError("pairs: a search does not take the metric dot");
+}
+
 bool may_overflow(const PairPlan& plan) {
   return plan.op && !is_float(plan.result) &&
          !corners_fit(plan, range_of(plan.a.type), range_of(plan.b.type));
@@ -117,14 +125,17 @@ bool may_overflow(const PairPlan& plan, const Extremes& a, const Extremes& b) {
 }
 
 bool needs_data_checks(const PairPlan& plan) {
-  return may_overflow(plan) || may_round(plan, plan.a) || may_round(plan, plan.b);
+  return may_overflow(plan) || may_round(plan, plan.a) || may_round(plan, plan.b) || has_angles(plan);
 }
 
 void check_data(const PairPlan& plan, void (*poll)()) {
   if (may_overflow(plan)) check_overflow(plan, poll);
-  if (may_round(plan, plan.a))
-    check_exact_in_float64(plan.a, plan.one_input ? "the input" : "the first input", poll);
-  if (!plan.one_input && may_round(plan, plan.b)) check_exact_in_float64(plan.b, "the second input", poll);
+  const auto check = [&](const Rows& rows, std::string_view name) {
+    if (may_round(plan, rows)) check_exact_in_float64(rows, name, poll);
+    if (has_angles(plan)) check_radians(rows, name, poll);
+  };
+  check(plan.a, plan.one_input ? "the input" : "the first input");
+  if (!plan.one_input) check(plan.b, "the second input");
 }
 
 }  // namespace onefold::detail

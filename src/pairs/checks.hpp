@@ -10,6 +10,9 @@ namespace onefold::detail {
 // Refuses a GPU for `what`, which has no kernel there.
 void require_cpu(Device device, std::string_view what);
 
+// A search takes the least distances, and a dot product is no distance.
+void refuse_dot_search(const PairPlan& plan);
+
 // False where the types alone show that all is well.
 bool needs_data_checks(const PairPlan& plan);
 bool may_overflow(const PairPlan& plan);
@@ -17,8 +20,9 @@ bool may_overflow(const PairPlan& plan);
 // For an integer operation: false where the extremes of the two inputs show that.
 bool may_overflow(const PairPlan& plan, const Extremes& a, const Extremes& b);
 
-// Throws for an integer result that would overflow, and for an integer that float64 cannot hold where it
-// has to. The plan's inputs are on the host. Calls `poll` every few milliseconds, which may throw.
+// Throws for an integer result that would overflow, an integer that float64 cannot hold where it has to, and
+// an angle out of range. The plan's inputs are on the host. Calls `poll` every few milliseconds, which may
+// throw.
 void check_data(const PairPlan& plan, void (*poll)());
 
 }  // namespace onefold::detail

@@ -17,6 +17,20 @@ constexpr auto kMetricNames = [] {
   std::ranges::transform(detail::kMetrics, names.begin(), &detail::NamedMetric::name);
   return names;
 }();
+
+// SciPy's and scikit-learn's.
+constexpr std::pair<MetricKind, std::array<std::string_view, 5>> kAliases[] = {
+    {metric::euclidean, {"l2", "euclid", "eu", "e"}},
+    {metric::sqeuclidean, {"sqeuclid", "sqe"}},
+    {metric::cityblock, {"manhattan", "l1", "cblock", "cb", "c"}},
+    {metric::chebyshev, {"infinity", "chebychev", "cheby", "cheb", "ch"}},
+    {metric::minkowski, {"pnorm", "mi", "m", "p"}},
+    {metric::cosine, {"cos"}},
+    {metric::correlation, {"co"}},
+    {metric::hamming, {"matching", "hamm", "ha", "h"}},
+    {metric::jaccard, {"jacc", "ja", "j"}},
+};
+
 constexpr std::array<std::string_view, 6> kOpNames = {"add", "subtract", "multiply", "absdiff", "min", "max"};
 
 }  // namespace
@@ -25,6 +39,12 @@ std::string_view name_of(MetricKind kind) { return kMetricNames.at(static_cast<s
 std::string_view name_of(Op operation) { return kOpNames.at(static_cast<std::size_t>(operation)); }
 
 MetricKind parse_metric(std::string_view name) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  for (const auto& [kind, aliases] : kAliases) {
+    for (const std::string_view alias : aliases) {
+      if (!alias.empty() && std::ranges::equal(name, alias, {}, lower)) return kind;
+    }
+  }
   return static_cast<MetricKind>(detail::choose_by_name(name, kMetricNames, "metric"));
 }
 
@@ -56,7 +76,7 @@ void set_parameters(const Metric& metric, int dimensions, MetricParameters<R>& p
   // Past these every result is what it is at them, and p and its inverse stay finite in float32.
   const double p = greater(lesser(metric.p, 1e30), 1e-30);
   parameters.dimensions = static_cast<R>(dimensions);
-  parameters.factor = metric.kind == MetricKind::sqeuclidean ? 1 : 0.5;
+  parameters.factor = metric.kind == MetricKind::sqeuclidean || metric.kind == MetricKind::dot ? 1 : 0.5;
   parameters.p = static_cast<R>(p);
   parameters.inverse_p = static_cast<R>(1 / p);
   set_box(metric.box, parameters);
@@ -81,7 +101,9 @@ MetricPlan plan_metric(const Metric& metric, int dimensions, bool single) {
   const DefaultFloatMode mode;
   MetricPlan plan{formula_of(metric), entry_of(metric).preparation, single};
   if (plan.formula == FormulaId::minkowski || plan.formula == FormulaId::triclinic) plan.cost = 32;
-  if (single) set_parameters(metric, dimensions, plan.in_float);
+  if (plan.formula == FormulaId::canberra || plan.formula == FormulaId::haversine) plan.cost = 8;
+  if (plan.formula == FormulaId::haversine) plan.single = false;
+  if (plan.single) set_parameters(metric, dimensions, plan.in_float);
   set_parameters(metric, dimensions, plan.in_double);
   return plan;
 }

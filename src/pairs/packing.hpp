@@ -29,7 +29,15 @@ struct Packed {
   }
 };
 
-enum class Preparation : uint8_t { none, booleans, unit_length, centred_unit_length };
+// The last two change a point's dimensions, so embed() does them before it is packed.
+enum class Preparation : uint8_t {
+  none,
+  booleans,
+  unit_length,
+  centred_unit_length,
+  unit_vectors,
+  bit_words
+};
 
 template <class R>
 ONEFOLD_HD R element_as(const Rows& rows, int64_t row, int coordinate) {

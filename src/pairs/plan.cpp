@@ -3,6 +3,7 @@
 #include "base/promotion.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
+#include "pairs/embedding.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -45,6 +46,7 @@ void choose_function(const PairJob& job, PairPlan& plan) {
     }
     const bool single = job.result == DType::float32 && default_result(*metric, input) == DType::float32;
     plan.metric = plan_metric(*metric, plan.a.dimensions, single);
+    check_embeddable(plan);
     return;
   }
   plan.functor = std::get_if<PairFunctor>(&job.function);

@@ -5,6 +5,7 @@
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
+#include "pairs/checks.hpp"
 
 namespace onefold {
 
@@ -30,6 +31,7 @@ double farthest_within(Radius radius, DType result) {
 
 void check_radius(const PairJob& job, const FramePlan& framed, Radius radius) {
   const DefaultFloatMode mode;
+  refuse_dot_search(framed.plan);
   const auto stated = [&] { return join("pairs: the radius is ", number_text(radius.value)); };
   if (!(radius.value >= 0)) throw ArgumentError(stated() + "; it must be 0 or more");
   if (job.images) return;

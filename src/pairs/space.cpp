@@ -33,9 +33,10 @@ Space space_of(const MetricPlan& metric, int dimensions, double magnitude) {
   space.preparation = metric.preparation;
   const FormulaId formula = metric.formula;
   // Listed, so that a new formula skips nothing until its bound is worked out below.
-  constexpr FormulaId kBounded[] = {FormulaId::euclidean, FormulaId::squared,   FormulaId::cityblock,
-                                    FormulaId::chebyshev, FormulaId::minkowski, FormulaId::orthorhombic,
-                                    FormulaId::triclinic};
+  constexpr FormulaId kBounded[] = {
+      FormulaId::euclidean, FormulaId::squared,   FormulaId::cityblock,
+      FormulaId::chebyshev, FormulaId::minkowski, FormulaId::orthorhombic,
+      FormulaId::triclinic, FormulaId::haversine};  // an arc is no shorter than its chord
   space.searchable = dimensions <= kAxes && std::ranges::count(kBounded, formula) > 0;
   if (!space.searchable) return space;
   std::ranges::fill(space.periods, INFINITY);

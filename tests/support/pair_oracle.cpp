@@ -25,13 +25,17 @@ mpz_class integer_of(DType type, uint64_t bits) {
 }
 
 template <class R>
-vector<vector<R>> points_of(const ArrayView& view) {
+vector<vector<R>> points_of(const ArrayView& view, bool as_bits = false) {
   vector<vector<R>> points(view.shape[0]);
   for (int64_t row = 0; row < view.shape[0]; ++row) {
     for (int64_t k = 0; k < (view.shape.size() == 2 ? view.shape[1] : 1); ++k) {
       const uint64_t bits = bits_at(view, row, k);
-      points[row].push_back(is_float(view.type) ? value_of(view.type, bits)
-                                                : integer_of(view.type, bits).get_d());
+      if (as_bits) {
+        for (int bit = 0; bit < 8 * size_of(view.type); ++bit) points[row].push_back((bits >> bit) & 1);
+      } else {
+        points[row].push_back(is_float(view.type) ? value_of(view.type, bits)
+                                                  : integer_of(view.type, bits).get_d());
+      }
     }
   }
   return points;
@@ -62,6 +66,7 @@ class Distances {
   explicit Distances(Metric metric) : metric_(std::move(metric)) {}
 
   void prepare(Coordinates& x) const {
+    if (metric_.kind == MetricKind::haversine) x = {cos(x[0]) * cos(x[1]), cos(x[0]) * sin(x[1]), sin(x[0])};
     if (metric_.kind == MetricKind::correlation) centre(x);
     if (metric_.kind != MetricKind::correlation && metric_.kind != MetricKind::cosine) return;
     const R most = largest(x);
@@ -91,7 +96,12 @@ class Distances {
       case MetricKind::chebyshev: return largest(d);
       case MetricKind::minkowski: return of_order(metric_.p, d);
       case MetricKind::hamming: return differing / static_cast<R>(d.size());
-      case MetricKind::jaccard: return either_set == 0 ? 0 : one_set / either_set;
+      case MetricKind::jaccard:
+      case MetricKind::tanimoto: return either_set == 0 ? 0 : one_set / either_set;
+      case MetricKind::canberra: return canberra(a, b);
+      case MetricKind::braycurtis: return bray_curtis(a, b, 0);
+      case MetricKind::dot: return dot(a, b, 0);
+      case MetricKind::haversine: return angle(a, b);
       default: {
         const int shift = shift_for(d);
         const R half = metric_.kind == MetricKind::sqeuclidean ? 1 : 0.5;
@@ -101,6 +111,59 @@ class Distances {
   }
 
  private:
+  static R canberra(const Coordinates& a, const Coordinates& b) {
+    R sum = 0;
+    for (std::size_t k = 0; k < a.size(); ++k) {
+      const R by = std::isfinite(std::abs(a[k]) + std::abs(b[k])) ? 1 : 2;
+      if (a[k] != 0 || b[k] != 0)
+        sum += std::abs((a[k] / by) - (b[k] / by)) / (std::abs(a[k] / by) + std::abs(b[k] / by));
+    }
+    return sum;
+  }
+
+  static R bray_curtis(const Coordinates& a, const Coordinates& b, int shift) {
+    R above = 0;
+    R below = 0;
+    for (std::size_t k = 0; k < a.size(); ++k) {
+      above += std::abs(std::ldexp(a[k], shift) - std::ldexp(b[k], shift));
+      below += std::abs(std::ldexp(a[k], shift) + std::ldexp(b[k], shift));
+    }
+    if (std::isfinite(above) && std::isfinite(below)) return above == 0 ? 0 : above / below;
+    return shift == 0 ? bray_curtis(a, b, -27) : NAN;
+  }
+
+  static R dot(const Coordinates& a, const Coordinates& b, int shift) {
+    R sum = 0;
+    for (std::size_t k = 0; k < a.size(); ++k)
+      sum = std::fma(std::ldexp(a[k], shift), std::ldexp(b[k], shift), sum);
+    if (shift == 0 && !std::isfinite(sum)) return dot(a, b, kSingle ? -80 : -540);
+    return sum == 0 ? 0 : std::ldexp(sum, -2 * shift);
+  }
+
+  // In float64, of x moved on by so many quarter turns.
+  static R sin(double x, int quarters = 0) {
+    if (std::isnan(x)) return NAN;
+    const double n = std::rint(x * (1 / (std::numbers::pi / 2)));
+    const double r = std::fma(-n, 6.123233995736766e-17, std::fma(-n, std::numbers::pi / 2, x));
+    const int quadrant = (static_cast<int>(n) + quarters) & 3;
+    const int lowest = quadrant % 2 == 0 ? 1 : 0;
+    double terms[18] = {1, 1};
+    for (int k = 2; k < 18; ++k) terms[k] = -terms[k - 2] / ((k - 1) * k);
+    double series = 0;
+    for (int k = lowest + 16; k >= 0; k -= 2) series = std::fma(series, r * r, terms[k]);
+    return static_cast<R>((quadrant < 2 ? 1 : -1) * (lowest == 1 ? r * series : series));
+  }
+  static R cos(double x) { return sin(x, 1); }
+
+  static R angle(const Coordinates& a, const Coordinates& b) {
+    const R near = std::sqrt(squares({a[0] - b[0], a[1] - b[1], a[2] - b[2]}, 0));
+    const R far = std::sqrt(squares({a[0] + b[0], a[1] + b[1], a[2] + b[2]}, 0));
+    const R t = std::min(near, far) / (2 + std::max(near, far));
+    R series = 0;
+    for (int k = 39; k >= 1; k -= 2) series = std::fma(series, -t * t, R{1} / static_cast<R>(k));
+    return near <= far ? 4 * (t * series) : std::numbers::pi_v<R> - (4 * (t * series));
+  }
+
   static R largest(const Coordinates& x) {
     R most = 0;
     for (const R value : x) most = std::isnan(value) || std::abs(value) > most ? std::abs(value) : most;
@@ -215,8 +278,9 @@ std::optional<Sample> tabulate(const detail::PairJob& job, Function bits_of) {
 template <class R>
 std::optional<Sample> expected_distances(const detail::PairJob& job) {
   const Distances<R> distance(std::get<Metric>(job.function));
-  vector<vector<R>> a = points_of<R>(job.a);
-  vector<vector<R>> b = points_of<R>(job.b.value_or(job.a));
+  const bool as_bits = std::get<Metric>(job.function).kind == MetricKind::tanimoto;
+  vector<vector<R>> a = points_of<R>(job.a, as_bits);
+  vector<vector<R>> b = points_of<R>(job.b.value_or(job.a), as_bits);
   for (vector<R>& point : a) distance.prepare(point);
   for (vector<R>& point : b) distance.prepare(point);
   return tabulate(job, [&](int64_t i, int64_t j) { return nearest(job.result, distance(a[i], b[j])); });
@@ -227,7 +291,8 @@ std::optional<Sample> expected_distances(const detail::PairJob& job) {
 std::optional<Sample> expected_pairs(const detail::PairJob& job) {
   const DType type = job.a.type;
   if (std::holds_alternative<Metric>(job.function)) {
-    const bool single = job.result == DType::float32 && is_float(type) && type != DType::float64;
+    const bool single = job.result == DType::float32 && is_float(type) && type != DType::float64 &&
+                        std::get<Metric>(job.function).kind != MetricKind::haversine;
     return single ? expected_distances<float>(job) : expected_distances<double>(job);
   }
   const Op operation = std::get<Op>(job.function);

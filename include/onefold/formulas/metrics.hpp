@@ -6,6 +6,7 @@
 //   careful(parameters, a, b)                the distance of such a pair; a and b act as Points
 #pragma once
 
+#include "onefold/formulas/angles.hpp"
 #include "onefold/formulas/powers.hpp"
 #include "onefold/point.hpp"
 #include "pairs/packing.hpp"
@@ -38,6 +39,7 @@ struct FormulaBase {
   using State = Real;
   static constexpr int kPasses = 1;
   static constexpr bool kHeavy = false;  // so much work a pair that a large register tile gains nothing
+  static constexpr bool kHasFloat32 = true;
 
   ONEFOLD_INLINE static Real finish(const Parameters& /*parameters*/, Real state) { return state; }
   template <class Coordinates>
@@ -235,6 +237,130 @@ struct Jaccard : FormulaBase<L> {
   }
 };
 
+// Where |a| + |b| overflows, both are halved.
+template <class L>
+struct Canberra : FormulaBase<L> {
+  using R = typename L::Scalar;
+  using Real = typename L::Real;
+
+  ONEFOLD_INLINE static void step(const MetricParameters<R>&, Real& sum, int, int, Real a, Real b) {
+    const Real scale = L::abs(a) + L::abs(b) < infinity<R>() ? L::all(1) : L::all(0.5);
+    const Real size = L::abs(a * scale) + L::abs(b * scale);
+    sum += size == 0 ? L::all(0) : L::abs((a * scale) - (b * scale)) / size;
+  }
+};
+
+template <class L>
+struct BrayCurtis : FormulaBase<L> {
+  using R = typename L::Scalar;
+  using Real = typename L::Real;
+
+  struct State {
+    Real differences;
+    Real sums;
+  };
+
+  ONEFOLD_INLINE static void step(const MetricParameters<R>&, State& state, int, int, Real a, Real b) {
+    state.differences += L::abs(a - b);
+    state.sums += L::abs(a + b);
+  }
+  ONEFOLD_INLINE static Real finish(const MetricParameters<R>&, const State& state) {
+    const auto finite = (state.differences < infinity<R>()) & (state.sums < infinity<R>());
+    return finite ? (state.differences > 0 ? state.differences / state.sums : L::all(0))
+                  : L::all(quiet_nan<R>());
+  }
+
+  // The scale leaves room for the most coordinates that a point may have.
+  template <class Coordinates>
+  ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
+    State state{};
+    for (int k = 0; k < a.size(); ++k) step(parameters, state, 0, k, a[k] * R{0x1p-27}, b[k] * R{0x1p-27});
+    return finish(parameters, state);
+  }
+};
+
+// Times `factor`, which a search sets to -1 so that the greatest is the nearest. Adding 0 turns -0 into 0.
+template <class L>
+struct DotProduct : FormulaBase<L> {
+  using R = typename L::Scalar;
+  using Real = typename L::Real;
+  static constexpr int kRescale = sizeof(R) == 4 ? 80 : 540;  // so that no sum of products overflows
+
+  ONEFOLD_INLINE static void step(const MetricParameters<R>&, Real& sum, int, int, Real a, Real b) {
+    sum = L::fma(a, b, sum);
+  }
+  ONEFOLD_INLINE static Real finish(const MetricParameters<R>& parameters, Real sum) {
+    return L::abs(sum) < infinity<R>() ? (sum * parameters.factor) + R{0} : L::all(quiet_nan<R>());
+  }
+  template <class Coordinates>
+  ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
+    const R down = power_of_two<R>(-kRescale);
+    const R up = power_of_two<R>(kRescale);
+    Real sum = {};
+    for (int k = 0; k < a.size(); ++k) sum = L::fma(a[k] * down, b[k] * down, sum);
+    return L::abs(sum) >= 0 ? (sum * up * up * parameters.factor) + R{0} : L::all(quiet_nan<R>());
+  }
+};
+
+// The angle between unit vectors. |a - b| and |a + b| are twice the sine and the cosine of half of it, and
+// the lesser is measured, so that points nearly opposite are as accurate as near ones.
+template <class L>
+struct Haversine : FormulaBase<L> {
+  using R = typename L::Scalar;
+  using Real = typename L::Real;
+  static constexpr bool kHasFloat32 = false;
+
+  struct State {
+    Real apart;
+    Real together;
+  };
+
+  ONEFOLD_INLINE static void step(const MetricParameters<R>&, State& state, int, int, Real a, Real b) {
+    state.apart = L::fma(a - b, a - b, state.apart);
+    state.together = L::fma(a + b, a + b, state.together);
+  }
+  ONEFOLD_INLINE static Real finish(const MetricParameters<R>&, const State& state) {
+    const Real apart = L::sqrt(state.apart);
+    const Real together = L::sqrt(state.together);
+    const auto acute = apart <= together;
+    const Real tangent_of_quarter = (acute ? apart : together) / (2 + (acute ? together : apart));
+    const Real angle = 4 * Angles<L>::atan_near_zero(tangent_of_quarter);
+    return acute ? angle : (2 * kHalfPi) - angle;
+  }
+};
+
+// A coordinate is no number, but 64 bits of a point. The first has the count of all that are set, in its
+// upper half. So one word of state holds both points' counts, and below them that of the bits which they
+// share.
+template <class L>
+struct Tanimoto : FormulaBase<L> {
+  using Real = typename L::Real;
+  using Bits = typename L::Bits;
+  using State = Bits;
+  static constexpr bool kHasFloat32 = false;
+
+  ONEFOLD_INLINE static void step(const MetricParameters<double>&, Bits& state, int, int k, Real a, Real b) {
+    const Bits shared = bit_cast<Bits>(a) & bit_cast<Bits>(b);
+    if (k == 0) {
+      state = bit_cast<Bits>(a) + bit_cast<Bits>(b);
+    } else if constexpr (std::is_integral_v<Bits>) {
+      state += __builtin_popcountll(shared);
+    } else {
+      state += L::popcount(shared);
+    }
+  }
+  ONEFOLD_INLINE static Real finish(const MetricParameters<double>&, Bits state) {
+    const Real both = whole(state & UINT32_MAX);
+    const Real either = whole(state >> 32) - both;
+    return either > both ? (either - both) / either : L::all(0);
+  }
+
+ private:
+  ONEFOLD_INLINE static Real whole(Bits count) {
+    return bit_cast<Real>(count | bit_cast<uint64_t>(0x1p52)) - 0x1p52;
+  }
+};
+
 template <class L>
 struct Orthorhombic : SquaresBase<L> {
   using R = typename L::Scalar;
@@ -325,8 +451,15 @@ enum class FormulaId : uint8_t {
   hamming,
   jaccard,
   orthorhombic,
-  triclinic
+  triclinic,
+  canberra,
+  braycurtis,
+  dot,
+  haversine,
+  tanimoto
 };
+
+constexpr bool has_gpu_kernels(FormulaId id) { return id <= FormulaId::triclinic; }
 
 struct NamedMetric {
   const char* name;
@@ -345,6 +478,11 @@ inline constexpr NamedMetric kMetrics[] = {
     {"correlation", FormulaId::squared, Preparation::centred_unit_length},
     {"hamming", FormulaId::hamming},
     {"jaccard", FormulaId::jaccard, Preparation::booleans},
+    {"canberra", FormulaId::canberra},
+    {"braycurtis", FormulaId::braycurtis},
+    {"dot", FormulaId::dot},
+    {"haversine", FormulaId::haversine, Preparation::unit_vectors},
+    {"tanimoto", FormulaId::tanimoto, Preparation::bit_words},
 };
 
 // Calls `function.operator()<Formula>()`, which may be for the host or for the device alone.
@@ -362,6 +500,13 @@ ONEFOLD_INLINE decltype(auto) visit(FormulaId id, Function&& function) {
     case FormulaId::hamming: return function.template operator()<Hamming>();
     case FormulaId::jaccard: return function.template operator()<Jaccard>();
     case FormulaId::orthorhombic: return function.template operator()<Orthorhombic>();
+#ifndef __CUDACC__  // see has_gpu_kernels()
+    case FormulaId::canberra: return function.template operator()<Canberra>();
+    case FormulaId::braycurtis: return function.template operator()<BrayCurtis>();
+    case FormulaId::dot: return function.template operator()<DotProduct>();
+    case FormulaId::haversine: return function.template operator()<Haversine>();
+    case FormulaId::tanimoto: return function.template operator()<Tanimoto>();
+#endif
     default: return function.template operator()<Triclinic>();
   }
 }

@@ -7,6 +7,7 @@
 #include "base/host_memory.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
+#include "pairs/embedding.hpp"
 
 namespace onefold::cpu {
 
@@ -75,8 +76,11 @@ void map_pages(const Packed& packed, int size, int threads) {
 
 PairEngine::PairEngine(const PairPlan& plan, int threads) : plan_(plan), threads_(thread_count(threads)) {
   if (plan.functor != nullptr) return;
-  a_ = pack(plan.a, memory_[0]);
-  b_ = plan.one_input ? a_ : pack(plan.b, memory_[1]);
+  Frames inputs[] = {{plan.a}, {plan.b}};
+  std::shared_ptr<void> embedded[2];
+  embed(plan_, inputs, threads_, embedded);
+  a_ = pack(plan_.a, memory_[0]);
+  b_ = plan.one_input ? a_ : pack(plan_.b, memory_[1]);
 }
 
 Packed PairEngine::pack(const Rows& rows, std::shared_ptr<void>& memory) const {

@@ -7,6 +7,11 @@
 namespace onefold::cpu {
 namespace {
 
+// The counts of set bits in 0 to 15, a byte each, which a shuffle looks up.
+[[maybe_unused]] constexpr int64_t kCountsFrom0 = 0x0302020102010100;
+[[maybe_unused]] constexpr int64_t kCountsFrom8 = 0x0403030203020201;
+[[maybe_unused]] constexpr uint64_t kLowNibbles = 0x0f0f0f0f0f0f0f0f;
+
 template <class R>
 struct SimdLanes {
   using Scalar = R;
@@ -33,11 +38,25 @@ struct SimdLanes {
   ONEFOLD_INLINE static Vector<double> rint(Vector<double> x) {
     return _mm512_maskz_roundscale_pd(0xff, x, 0);
   }
+
+  ONEFOLD_INLINE static Vector<uint64_t> popcount(Vector<uint64_t> words) {
+    const __m512i table = _mm512_set4_epi64(kCountsFrom8, kCountsFrom0, kCountsFrom8, kCountsFrom0);
+    const __m512i low = _mm512_shuffle_epi8(table, bit_cast<__m512i>(words & kLowNibbles));
+    const __m512i high = _mm512_shuffle_epi8(table, bit_cast<__m512i>((words >> 4) & kLowNibbles));
+    return bit_cast<Vector<uint64_t>>(_mm512_sad_epu8(low + high, __m512i{}));
+  }
 #elif defined(ONEFOLD_TARGET_AVX2)
   ONEFOLD_INLINE static Vector<float> sqrt(Vector<float> x) { return _mm256_sqrt_ps(x); }
   ONEFOLD_INLINE static Vector<double> sqrt(Vector<double> x) { return _mm256_sqrt_pd(x); }
   ONEFOLD_INLINE static Vector<float> rint(Vector<float> x) { return _mm256_round_ps(x, 0); }
   ONEFOLD_INLINE static Vector<double> rint(Vector<double> x) { return _mm256_round_pd(x, 0); }
+
+  ONEFOLD_INLINE static Vector<uint64_t> popcount(Vector<uint64_t> words) {
+    const __m256i table = {kCountsFrom0, kCountsFrom8, kCountsFrom0, kCountsFrom8};
+    const __m256i low = _mm256_shuffle_epi8(table, bit_cast<__m256i>(words & kLowNibbles));
+    const __m256i high = _mm256_shuffle_epi8(table, bit_cast<__m256i>((words >> 4) & kLowNibbles));
+    return bit_cast<Vector<uint64_t>>(_mm256_sad_epu8(low + high, __m256i{}));
+  }
 #else
   ONEFOLD_INLINE static Real sqrt(Real x) {
     for (int k = 0; k < kLanes<R>; ++k) x[k] = ScalarLanes<R>::sqrt(x[k]);
@@ -46,6 +65,10 @@ struct SimdLanes {
   ONEFOLD_INLINE static Real rint(Real x) {
     for (int k = 0; k < kLanes<R>; ++k) x[k] = ScalarLanes<R>::rint(x[k]);
     return x;
+  }
+  ONEFOLD_INLINE static Vector<uint64_t> popcount(Vector<uint64_t> words) {
+    for (int k = 0; k < kLanes<uint64_t>; ++k) words[k] = __builtin_popcountll(words[k]);
+    return words;
   }
 #endif
 };

@@ -10,6 +10,7 @@
 #include "dispatch/placed_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/error.hpp"
+#include "pairs/checks.hpp"
 #include "pairs/outputs/search.hpp"
 #include "pairs/outputs/shares.hpp"
 
@@ -115,6 +116,7 @@ void check_outputs(const Elements& distances, const Elements& indices, int64_t s
 int64_t nearest_size(const PlannedPairs& pairs, int64_t k, bool on_host) {
   check_search(pairs, "a search for the nearest");
   const PairPlan& plan = pairs.framed().plan;
+  refuse_dot_search(plan);
   const int64_t others = plan.b.count - (plan.one_input ? 1 : (plan.order.upper ? plan.row_end : 0));
   if (k < 1) throw ArgumentError(join("pairs: k is ", k, "; it must be at least 1"));
   if (k > others && plan.row_end > plan.row_first) {
@@ -145,6 +147,7 @@ Hit<double> closest_pair(const PlannedPairs& pairs, const Context& context) {
   const PairJob& job = pairs.job();
   FramePlan framed = pairs.framed();
   PairPlan& plan = framed.plan;
+  refuse_dot_search(plan);
   if (plan.size() == 0) throw ArgumentError("pairs: there is no pair, so none is the closest");
   const Pairing pairing = plan.one_input && job.rows ? Pairing::later_index : pairing_of(plan);
   if (pairing == Pairing::later_index) plan.row_end = lesser(plan.row_end, plan.b.count - 1);

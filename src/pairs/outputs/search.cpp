@@ -14,6 +14,7 @@
 #include "dispatch/placed_pairs.hpp"
 #include "onefold/error.hpp"
 #include "pairs/checks.hpp"
+#include "pairs/embedding.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -116,7 +117,9 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     plan_.a = inputs_[0].rows;
     plan_.b = inputs_[1].rows;
   }
-  survey(coordinate_limit(framed));
+  embed(plan_, inputs_, context.threads, copies_);
+  // Any bits are a point, though as a float64 they may read as NaN.
+  if (plan_.metric.formula != FormulaId::tanimoto) survey(coordinate_limit(framed));
 }
 
 void PairSearch::survey(double coordinate_limit) {

@@ -109,7 +109,10 @@ template <>
 void fill_distances<kThisIsa>(const MetricPlan& metric, const Packed& a, const Packed& b,
                               const PairBlock& block, bool narrow, void* out) {
   visit(metric.formula, [&]<template <class> class Formula>() {
-    if (metric.single) return DistanceTiles<Formula, float>(metric.in_float, a, b, block, false, out).fill();
+    if constexpr (Formula<SimdLanes<double>>::kHasFloat32) {
+      if (metric.single)
+        return DistanceTiles<Formula, float>(metric.in_float, a, b, block, false, out).fill();
+    }
     DistanceTiles<Formula, double>(metric.in_double, a, b, block, narrow, out).fill();
   });
 }

@@ -28,7 +28,7 @@ struct PointLanes {
 template <class F, class R>
 ONEFOLD_INLINE Vector<R> with_care(const MetricParameters<R>& parameters, Vector<R> values, const R* row,
                                    const R* columns, int dimensions) {
-  const auto left_over = ~(values >= 0);
+  const auto left_over = ~(SimdLanes<R>::abs(values) >= 0);
   if (!any_lane(left_over)) return values;
   const PointLanes<R> a{row, columns, {}, dimensions};
   const PointLanes<R> b{row, columns, left_over, dimensions};
@@ -73,12 +73,12 @@ struct RegisterTile {
     }
   }
 
-  // Distances are not negative, so only a NaN makes their sum one.
+  // Any NaN makes the sum one.
   ONEFOLD_INLINE bool needs_care() const {
     Real total = {};
 #pragma GCC unroll 16
     for (int n = 0; n < kRows * kVectors; ++n) total += values[n / kVectors][n % kVectors];
-    return any_lane(~(total >= 0));
+    return any_lane(~(SimdLanes<R>::abs(total) >= 0));
   }
 };
 
