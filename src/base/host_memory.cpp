@@ -36,12 +36,17 @@ std::shared_ptr<void> allocate_on_host(double bytes, std::string_view what) {
   constexpr std::size_t kHugePage = 2 << 20;
   require_host_memory(bytes, what);
   const auto size = static_cast<std::size_t>(bytes);
-  const bool is_large = size >= 2 * kHugePage;
-  const std::align_val_t alignment{is_large ? kHugePage : 64};
-  void* memory = ::operator new(size, alignment);
+  if (size < 2 * kHugePage) {
+    // glibc does not reuse a freed block for an aligned request of its size, so each call would get new
+    // pages.
+    const std::shared_ptr<void> block(::operator new(size + 63), [](void* used) { ::operator delete(used); });
+    return {block, static_cast<char*>(block.get()) + (-reinterpret_cast<std::uintptr_t>(block.get()) % 64)};
+  }
+  constexpr std::align_val_t kAlignment{kHugePage};
+  void* memory = ::operator new(size, kAlignment);
   // Faulting in small pages takes longer than computing most results. The advice may be declined.
-  if (is_large) madvise(memory, size, MADV_HUGEPAGE);
-  return {memory, [alignment](void* used) { ::operator delete(used, alignment); }};
+  madvise(memory, size, MADV_HUGEPAGE);
+  return {memory, [](void* used) { ::operator delete(used, kAlignment); }};
 }
 
 }  // namespace onefold::detail
