@@ -26,19 +26,26 @@ class Surveyor {
 
  private:
   // Adds `count` vectors, `apart` from each other. `weight(run, n)` gives the weights of the n-th.
-  template <class Weight>
-  ONEFOLD_INLINE void add(Survey<Real>& kept, const double* from, int apart, int count, Real centre,
+  template <class T, class Weight>
+  ONEFOLD_INLINE void add(Survey<Real>& kept, const T* from, int64_t apart, int count, Real centre,
                           Weight weight) const {
     Survey<Real> survey = kept;
     if constexpr (!kCentred) {
-      for (int n = 0; n < count; ++n) survey.add(load<Real>(from + (n * apart)));
+      // Two, since each addition waits for a comparison in the one before.
+      Survey<Real> other;
+      for (int n = 0; n + 1 < count; n += 2) {
+        survey.add(load_doubles(from + (n * apart)));
+        other.add(load_doubles(from + ((n + 1) * apart)));
+      }
+      if (count % 2 == 1) other.add(load_doubles(from + ((count - 1) * apart)));
+      survey.merge(other);
     } else if (panel_.is_weighted()) {
       for (int n = 0; n < count; ++n) {
-        survey.add_weighted(panel_, group_.of_columns, load<Real>(from + (n * apart)), centre,
+        survey.add_weighted(panel_, group_.of_columns, load_doubles(from + (n * apart)), centre,
                             weight(weights_.frequencies, n), weight(weights_.reliabilities, n));
       }
     } else {
-      for (int n = 0; n < count; ++n) survey.add(panel_, side_, load<Real>(from + (n * apart)), centre);
+      for (int n = 0; n < count; ++n) survey.add(panel_, side_, load_doubles(from + (n * apart)), centre);
     }
     kept = survey;
   }
@@ -51,12 +58,13 @@ class Surveyor {
       for (int64_t k = steps_.first; k < steps_.end; k += kStretch) {
         const auto count = static_cast<int>(lesser<int64_t>(steps_.end - k, kStretch));
         const int64_t at = offset_ + (line * side_.stride) + (k * side_.step);
-        alignas(64) double run[kStretch];
+        alignas(64) double run[1][kStretch];
         prefetch_run(side_, at + (4 * kStretch), side_.step, count);
-        read_run(side_, at, side_.step, count, run, centre);
         weights_.read(panel_, k, count);
-        add(survey, run, kWidth, divide_up(count, kWidth), all(centre),
-            [](const double* weights, int n) { return load<Real>(weights + (n * kWidth)); });
+        with_runs(side_, {at, side_.step, count}, run, centre, [&](const auto* from, int64_t /*apart*/) {
+          add(survey, from, kWidth, divide_up(count, kWidth), all(centre),
+              [](const double* weights, int n) { return load<Real>(weights + (n * kWidth)); });
+        });
       }
       surveys[line] = merged_lanes(survey);
     }
@@ -75,16 +83,18 @@ class Surveyor {
       for (int64_t k = steps_.first; k < steps_.end; k += kSteps) {
         const auto count = static_cast<int>(lesser<int64_t>(steps_.end - k, kSteps));
         alignas(64) double runs[kSteps][kLines];
-        for (int n = 0; n < count; ++n) {
-          const int64_t at = offset_ + (first * side_.stride) + ((k + n) * side_.step);
-          prefetch_run(side_, at + (kSteps * side_.step), side_.stride, lines);
-          read_run(side_, at, side_.stride, lines, runs[n]);
-        }
+        const int64_t at = offset_ + (first * side_.stride) + (k * side_.step);
         weights_.read(panel_, k, count);
-        for (int v = 0; v < vectors; ++v) {
-          add(states[v], runs[0] + (v * kWidth), kLines, count, load<Real>(centres + (v * kWidth)),
-              [](const double* weights, int n) { return all(weights[n]); });
-        }
+        const Runs some{at, side_.stride, lines, count, side_.step};
+        with_runs(side_, some, runs, 0, [&](const auto* from, int64_t apart) {
+          // The next runs are asked for bit by bit, so that the requests overlap the work.
+          for (int v = 0; v < vectors; ++v) {
+            for (int n = v % 2; n < kSteps; n += 2)
+              prefetch_run(side_, at + ((kSteps + n) * side_.step) + (v * kWidth), side_.stride, 1);
+            add(states[v], from + (v * kWidth), apart, count, load<Real>(centres + (v * kWidth)),
+                [](const double* weights, int n) { return all(weights[n]); });
+          }
+        });
       }
       for (int line = 0; line < lines; ++line)
         surveys[first + line] = lane_of(states[line / kWidth], line % kWidth);
@@ -168,7 +178,12 @@ void sum_entries<kThisIsa>(const Panel& panel, const Entry* entries, int count, 
   // Merging the lanes would take longer than so few steps.
   if (steps.size() <= 2 * kWidth) return add_entries(panel, entries, count, steps, sums);
   ProductSum<Real> lanes[kMostRechecked];
-  add_entries(panel, entries, count, steps, +lanes);
+  // A vector is quick to read again, and the hardware's prefetcher follows only a few of a matrix's lines.
+  const bool has_vector = panel.rows.count == 1 || panel.columns.count == 1;
+  const int together =
+      has_vector && panel.rows.lies_along_lines && panel.columns.lies_along_lines ? 8 : count;
+  for (int n = 0; n < count; n += together)
+    add_entries(panel, entries + n, lesser(count - n, together), steps, lanes + n);
   for (int n = 0; n < count; ++n) sums[n] = merged_lanes(lanes[n]);
 }
 

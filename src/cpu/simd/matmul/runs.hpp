@@ -34,6 +34,27 @@ __attribute__((noinline)) inline void read_run(const Side& side, int64_t offset,
   });
 }
 
+// Some runs of `count` elements each, as read_run() takes them.
+struct Runs {
+  int64_t offset;
+  int64_t step;
+  int count;
+  int runs = 1;
+  int64_t apart = 0;
+};
+
+// Calls `use(first, apart)` for elements that load_doubles() reads. Whole vectors of float32 are used where
+// they lie, and all else passes through `buffer`.
+template <int kRuns, int kLength, class Use>
+ONEFOLD_INLINE void with_runs(const Side& side, const Runs& some, double (&buffer)[kRuns][kLength],
+                              double filler, Use use) {
+  if (side.type == DType::float32 && some.step == 1 && some.count % kWidth == 0)
+    return use(static_cast<const float*>(side.data) + some.offset, some.apart);
+  for (int n = 0; n < some.runs; ++n)
+    read_run(side, some.offset + (n * some.apart), some.step, some.count, buffer[n], filler);
+  use(static_cast<const double*>(buffer[0]), int64_t{kLength});
+}
+
 // The weights of some steps, filled up with zeros.
 template <int kMost>
 struct WeightRuns {
@@ -50,11 +71,13 @@ struct WeightRuns {
 };
 
 // Asks for a run that will be read soon. Runs lie too far apart for the hardware to see that.
+template <int kLocality = 3>
 ONEFOLD_INLINE void prefetch_run(const Side& side, int64_t offset, int64_t step, int count) {
   const int size = size_of(side.type);
   const auto first = reinterpret_cast<std::uintptr_t>(side.data) + (offset * size);
   for (int byte = 0; step == 1 && byte < count * size; byte += 64)
-    __builtin_prefetch(reinterpret_cast<const void*>(first + byte));  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + byte), 0,
+                       kLocality);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // One lane of a state that is made of nothing but vectors.

@@ -100,6 +100,16 @@ class PackedLines {
     pack<false>(offset, steps);
   }
 
+  // Asks for one of so many parts of the chain that will be packed next.
+  ONEFOLD_INLINE void prefetch(int64_t first, int steps, int part, int parts) const {
+    const bool along = side_.lies_along_lines;
+    const int runs = along ? count_ : steps;
+    for (int run = runs * part / parts; run < runs * (part + 1) / parts; ++run) {
+      prefetch_run<2>(side_, offset_ + (first * side_.step) + (run * (along ? side_.stride : side_.step)),
+                      along ? side_.step : side_.stride, along ? steps : count_);
+    }
+  }
+
  private:
   static constexpr int kMostLines = 1024 + EntryBlock::kUnit;
 
@@ -107,30 +117,35 @@ class PackedLines {
   void pack(int64_t offset, int steps) {
     const int padded = tiles() * kLines;
     if (!side_.lies_along_lines) {
-      alignas(64) double run[kMostLines];
-      for (int line = count_; line < padded; ++line) run[line] = 0;
+      alignas(64) double run[1][kMostLines];
       for (int k = 0; k < steps; ++k) {
         prefetch_run(side_, offset + ((k + 4) * side_.step), side_.stride, count_);
-        read_run(side_, offset + (k * side_.step), side_.stride, count_, run);
-        for (int line = 0; line < padded; line += kWidth) put<kCentred>(line, k, load<Real>(run + line));
+        with_runs(side_, {offset + (k * side_.step), side_.stride, count_}, run, 0,
+                  [&](const auto* from, int64_t /*apart*/) {
+                    for (int line = 0; line < padded; line += kWidth)
+                      put<kCentred>(line, k, line < count_ ? load_doubles(from + line) : Real{});
+                  });
       }
       return;
     }
     alignas(64) double runs[kWidth][kChain];
     for (int line = 0; line < padded; line += kWidth) {
-      for (int n = 0; n < kWidth; ++n) {
-        const int64_t at = offset + (lesser(line + n, count_ - 1) * side_.stride);
-        prefetch_run(side_, at + (kWidth * side_.stride), side_.step, steps);
-        read_run(side_, at, side_.step, steps, runs[n]);
-      }
-      for (int k = 0; k < steps; k += kWidth) {
-        Real square[kWidth];
+      const int first = lesser(line, count_ - 1);
+      const Runs some{offset + (first * side_.stride), side_.step, steps, lesser(count_ - first, kWidth),
+                      side_.stride};
+      for (int n = 0; n < kWidth; ++n)
+        prefetch_run(side_, some.offset + ((kWidth + n) * side_.stride), side_.step, steps);
+      with_runs(side_, some, runs, 0, [&](const auto* from, int64_t apart) {
+        for (int k = 0; k < steps; k += kWidth) {
+          Real square[kWidth];
 #pragma GCC unroll 8
-        for (int n = 0; n < kWidth; ++n) square[n] = load<Real>(runs[n] + k);
-        transpose(square);
+          for (int n = 0; n < kWidth; ++n)
+            square[n] = load_doubles(from + (lesser(n, some.runs - 1) * apart) + k);
+          transpose(square);
 #pragma GCC unroll 8
-        for (int n = 0; n < kWidth; ++n) put<kCentred>(line, k + n, square[n]);
-      }
+          for (int n = 0; n < kWidth; ++n) put<kCentred>(line, k + n, square[n]);
+        }
+      });
     }
   }
 
@@ -216,12 +231,20 @@ class BlockTiles {
     for (int64_t first = steps.first; first < steps.end; first += kChain) {
       poll_stop();
       const auto count = static_cast<int>(lesser<int64_t>(steps.end - first, kChain));
+      const auto next = static_cast<int>(lesser<int64_t>(steps.end - first - kChain, kChain));
       rows_.pack(first, count);
       columns_.pack(first, count);
       for (int i = 0; i < rows_.tiles(); ++i) {
         const int64_t below = panel_.is_triangle ? block_.rows.first + (i * kRows) - block_.columns.first : 0;
         const auto first_tile = static_cast<int>(greater<int64_t>(below, 0) / kColumns);
-        for (int j = first_tile; j < columns_.tiles(); ++j) add_chain(i, j, count, first == steps.first);
+        for (int j = first_tile; j < columns_.tiles(); ++j) {
+          if (next > 0) {
+            const int part = (i * columns_.tiles()) + j;
+            rows_.prefetch(first + kChain, next, part, rows_.tiles() * columns_.tiles());
+            columns_.prefetch(first + kChain, next, part, rows_.tiles() * columns_.tiles());
+          }
+          add_chain(i, j, count, first == steps.first);
+        }
         if (first + count == steps.end) finish_band(i, first_tile, marks, partials);
       }
     }
