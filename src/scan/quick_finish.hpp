@@ -92,6 +92,30 @@ ONEFOLD_INLINE Proposal<V> propose_double(const Estimated<V>& value) {
   return {above, above == value.high + (value.low - margin) && is_in_range(value)};
 }
 
+// The second try at a float64 variance, for data far from 0. The products of n S2 - S1^2 are split exactly
+// and added from the greatest down, so the two doubles of the sum hold only what did not cancel.
+template <class V>
+ONEFOLD_INLINE Proposal<V> propose_offset_spread(const ScanJob& job, const HeldSums<V, 3>& held, V count) {
+  const auto& [sum, squares, errors] = held.of;
+  const auto times = [](V a, V b) ONEFOLD_ALWAYS { return Exactly<V>{a} * Exactly<V>{b}; };
+  const Estimated<V> first = times(count, squares.high);
+  const Estimated<V> second = times(-sum.high, sum.high);
+  Estimated<V> spread{first.high, V{}, first.lost + second.lost};
+  spread.add(second.high);
+  spread.add(first.low);
+  spread.add(second.low);
+  spread.merge(times(count, squares.low));
+  spread.merge(times(count, errors.high));
+  spread.merge(times(-2 * sum.high, sum.low));
+  spread.merge(times(count, errors.low));
+  spread.merge(times(-sum.low, sum.low));
+  spread.lost += scaled_loss(squares.lost + errors.lost, count) +
+                 scaled_loss(sum.lost, 2 * (absolute(sum.high) + absolute(sum.low) + sum.lost));
+  const auto given = given_estimates(count, job.ddof);
+  const Estimated<V> variance = ratio(spread, given.count * given.freedom).value;
+  return propose_double(job.statistic == kStd ? root(variance) : variance);
+}
+
 template <bool kSingle, bool kRolls, class V, int kParts>
 ONEFOLD_INLINE Proposal<V> propose(const ScanJob& job, const HeldSums<V, kParts>& held,
                                    const WindowCounts<V>& counts) {

@@ -290,6 +290,11 @@ class RunningSums<kIsSingle, kRolls, kSquares>::Scanner {
     Proposal<V> result = propose<kIsSingle, kRolls>(job_, held_, status_.counts);
     if (team_.any(!(result.is_certain || status_.is_forced))) {
       normalize();
+      // A GPU, with a lane to a thread, goes straight on to the Remainder.
+      if constexpr (kParts == 3 && Team::kLanes > 1) {
+        const Proposal<V> second = propose_offset_spread(job_, held_, status_.counts.count);
+        result = {result.is_certain ? result.value : second.value, result.is_certain || second.is_certain};
+      }
       if constexpr (kSquares) {
         repeats &= previous_ >= 0;
         result = {repeats ? previous_ : result.value, result.is_certain || repeats};

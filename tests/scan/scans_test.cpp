@@ -178,6 +178,22 @@ TEST_P(Scans, ConstantStretchesAndOffsets) {
   }
 }
 
+TEST_P(Scans, DoublesFarFromZero) {
+  Random random(10);
+  std::normal_distribution<double> normal;
+  for (const int offset : {24, 31, 40, 47, 52}) {
+    vector<double> values(600);
+    std::ranges::generate(values, [&] { return std::ldexp(0.7, offset) + normal(random); });
+    const Located data(Sample::of(values), on_gpu());
+    ASSERT_TRUE(scan_agrees(data, data.all(), {"var", {}, {}, {7}})) << offset;
+    ASSERT_TRUE(scan_agrees(data, data.all(), {"std", {}, {}, {130}})) << offset;
+    // Farther out, a few steps after the start of a run may spill.
+    if (!on_gpu() && offset <= 31) {
+      EXPECT_EQ(paths_of(false, [&] { rolling_std(view(values, {-1}), {130}); }), Paths{}) << offset;
+    }
+  }
+}
+
 TEST_P(Scans, AWindowMayBeFarLongerThanItsLine) {
   const Data<float> x(on_gpu(), {3, 1, 2});
   EXPECT_EQ(to_host(rolling_min(x(), {.length = INT64_MAX, .min_count = 1})), (vector<float>{3, 1, 1}));
