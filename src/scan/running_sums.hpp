@@ -31,6 +31,9 @@ class RunningSums<kIsSingle, kRolls, kSquares>::Scanner {
   static constexpr int kParts = Rest::kParts;
   static constexpr int kFirstWord = Presence<Team>::kWords;
 
+  // A GPU, with a lane to a thread, goes straight on to the Remainder.
+  static constexpr bool kRetriesOffsets = kParts == 3 && Team::kLanes > 1;
+
   // What changes only at a step with an element that is not finite.
   struct Status {
     WindowCounts<V> counts;
@@ -290,8 +293,7 @@ class RunningSums<kIsSingle, kRolls, kSquares>::Scanner {
     Proposal<V> result = propose<kIsSingle, kRolls>(job_, held_, status_.counts);
     if (team_.any(!(result.is_certain || status_.is_forced))) {
       normalize();
-      // A GPU, with a lane to a thread, goes straight on to the Remainder.
-      if constexpr (kParts == 3 && Team::kLanes > 1) {
+      if constexpr (kRetriesOffsets) {
         const Proposal<V> second = propose_offset_spread(job_, held_, status_.counts.count);
         result = {result.is_certain ? result.value : second.value, result.is_certain || second.is_certain};
       }
@@ -314,6 +316,11 @@ class RunningSums<kIsSingle, kRolls, kSquares>::Scanner {
       hold(lane, refined.held);
       set_lane(value, lane, refined.value);
     });
+    if constexpr (kRetriesOffsets) {
+      // What had spilt is now back in the doubles.
+      const Proposal<V> again = propose_offset_spread(job_, held_, status_.counts.count);
+      value = in_doubt && again.is_certain ? again.value : value;
+    }
     team_.in_turn(in_doubt && !is_number(value), [&](int lane) ONEFOLD_ALWAYS {
       const double count = lane_of(presence_.count, lane);
       set_lane(value, lane, team_.remainder(lane).finish_exactly(held(lane), job_, count, team_.room()));

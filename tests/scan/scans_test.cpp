@@ -187,8 +187,7 @@ TEST_P(Scans, DoublesFarFromZero) {
     const Located data(Sample::of(values), on_gpu());
     ASSERT_TRUE(scan_agrees(data, data.all(), {"var", {}, {}, {7}})) << offset;
     ASSERT_TRUE(scan_agrees(data, data.all(), {"std", {}, {}, {130}})) << offset;
-    // Farther out, a few steps after the start of a run may spill.
-    if (!on_gpu() && offset <= 31) {
+    if (!on_gpu() && offset <= 40) {
       EXPECT_EQ(paths_of(false, [&] { rolling_std(view(values, {-1}), {130}); }), Paths{}) << offset;
     }
   }
