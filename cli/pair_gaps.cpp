@@ -42,8 +42,9 @@ void save_nearest_by_row(const LoadedJob& loaded, int64_t k, const std::vector<H
 }
 
 void save_sums_by_row(const LoadedJob& loaded, const std::vector<uint64_t>& float64_bits,
-                      const OutputArguments& output) {
-  save_whole(io::npy_header(DType::float64, {std::ssize(float64_bits)}), 8,
+                      const OutputArguments& output, std::optional<int64_t> columns) {
+  const int64_t size = std::ssize(float64_bits);
+  save_whole(io::npy_header(DType::float64, columns ? Shape{size / *columns, *columns} : Shape{size}), 8,
              std::as_bytes(std::span(float64_bits)), output, *loaded.context.ranks);
 }
 

@@ -25,7 +25,7 @@ std::vector<T> spread_over_rows(const LoadedJob& loaded, std::vector<T> values, 
 void save_nearest_by_row(const LoadedJob& loaded, std::int64_t k, const std::vector<Hit<double>>& nearest,
                          const OutputArguments& output);
 void save_sums_by_row(const LoadedJob& loaded, const std::vector<std::uint64_t>& float64_bits,
-                      const OutputArguments& output);
+                      const OutputArguments& output, std::optional<std::int64_t> columns = std::nullopt);
 void save_within_by_row(const LoadedJob& loaded, Radius radius, const OutputArguments& output);
 
 }  // namespace onefold::cli

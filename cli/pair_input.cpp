@@ -182,4 +182,19 @@ void PairInput::leave_out_gaps(const io::PointRows& rows) {
   view_ = {kept.get(), view_.type, {std::ssize(rows.rows)}, {1}};
 }
 
+PerPointFiles::PerPointFiles(const CommonArguments& common, const Words& paths, std::string_view option,
+                             const std::vector<PairInput>& inputs) {
+  if (!paths.empty() && paths.size() != inputs.size())
+    throw UsageError(join(option, " is given once for each file of points"));
+  for (std::size_t k = 0; k < paths.size(); ++k) {
+    const ArrayView* values = inputs[k].column(paths[k]);
+    if (values == nullptr) {
+      files_.push_back(PairInput::for_each("point", common, paths[k]));
+      files_.back().leave_out_gaps(inputs[k].rows());
+      values = &files_.back().view();
+    }
+    (k == 0 ? views_.first : views_.second) = *values;
+  }
+}
+
 }  // namespace onefold::cli

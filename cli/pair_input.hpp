@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "inputs.hpp"
-#include "onefold/view.hpp"
+#include "onefold/pair_results.hpp"
 #include "tables/table_points.hpp"
 
 namespace onefold::cli {
@@ -57,6 +57,20 @@ class PairInput {
   std::optional<io::Coordinates> coordinates_;
   std::map<std::string, ArrayView> extras_;
   io::PointRows rows_;
+};
+
+// Files, or columns of the inputs, with a value for each point.
+class PerPointFiles {
+ public:
+  PerPointFiles() = default;
+  PerPointFiles(const CommonArguments& common, const Words& paths, std::string_view option,
+                const std::vector<PairInput>& inputs);
+
+  operator PerPoint() const { return views_; }
+
+ private:
+  std::vector<PairInput> files_;
+  PerPoint views_;
 };
 
 }  // namespace onefold::cli

@@ -38,9 +38,13 @@ void check_combination(const PairArguments& arguments) {
   }
 }
 
-// The points' dimensions tell four lengths from two vectors, and nine from three.
+// The points' dimensions tell four lengths from two vectors, nine from three, and six from lengths and
+// angles.
 Box box_of(const std::vector<double>& numbers, std::int64_t dimensions) {
   if (numbers.empty()) return {};
+  if (dimensions == 3 && numbers.size() == 6)
+    return Box::from_lengths_and_angles(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4],
+                                        numbers[5]);
   if (dimensions < 2 || std::ssize(numbers) != detail::int128{dimensions} * dimensions) return Box(numbers);
   std::vector<std::vector<double>> vectors;
   for (auto first = numbers.begin(); first != numbers.end(); first += dimensions) {
@@ -165,12 +169,19 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
        [=](const Words& words) { given->metric = parse_metric(words[0]); }},
       {"--p", "P", "The order of minkowski (default: 2)",
        [=](const Words& words) { given->p = parse_real(words[0]); }},
-      {"--box", "X,Y,Z", "A periodic box: a length for each dimension, or the lattice vectors in a row",
+      {"--box", "X,Y,Z",
+       "A periodic box: its lengths, of which inf is an open axis; three lengths and three angles; or the "
+       "lattice vectors in a row",
        [=](const Words& words) { given->box = parse_reals(words[0]); }},
       {"--boxes", "FILE", "A box for each frame: a row with the numbers of --box, or a cube's length",
        [=](const Words& words) { given->boxes = words[0]; }},
-      {"--images", "WHICH", "With --within past half the box: nearest, to count one image of each pair",
+      {"--images", "WHICH", "Past half the box: nearest, to count one image of each pair, or all",
        [=](const Words& words) { given->images = parse_images(words[0]); }},
+      {"--exclude", "FILE|COLUMN",
+       "Each point's molecule; the pairs within one are left out. Twice for two files",
+       [=](const Words& words) { given->exclude = words; }, true},
+      {"--per-frame", "", "A histogram or a count for each frame",
+       [=](const Words&) { given->per_frame = true; }},
       {"--op", "NAME", "Of values instead of points: add, subtract, multiply, absdiff, min or max",
        [=](const Words& words) { given->op = parse_op(words[0]); }},
       {"--upper", "", "Of two files, only the pairs with i < j", [=](const Words&) { given->upper = true; }},
@@ -185,10 +196,11 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
 }
 
 LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
-                   Places places, const std::vector<Words>& per_point) {
+                   Places places, std::vector<Words> per_point) {
   check_combination(arguments);
   if (arguments.boxes && !takes_frames) throw UsageError("--boxes needs a histogram, --rdf or --count");
   LoadedJob loaded;
+  per_point.push_back(arguments.exclude);
   loaded.inputs = open_points(common, arguments, per_point);
   if (loaded.has_gaps()) prepare_gaps(loaded.inputs, arguments, places);
 
@@ -203,6 +215,9 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
   job.result = arguments.dtype.value_or(detail::default_result(job.function, job.a.type));
   if (arguments.boxes) job.boxes = read_boxes(common, *arguments.boxes, dimensions_of(job.a));
   job.images = arguments.images;
+  loaded.molecules = PerPointFiles(common, arguments.exclude, "--exclude", loaded.inputs);
+  job.exclude = loaded.molecules;
+  job.per_frame = arguments.per_frame;
   job.upper = arguments.upper;
   if (arguments.rows) job.rows = points_in(*arguments.rows, loaded.inputs[0].rows());
   job.memory = common.memory.value_or(job.memory);

@@ -15,6 +15,8 @@ struct PairArguments {
   std::vector<double> box;
   std::optional<std::string> boxes;
   std::optional<Images> images;
+  Words exclude;
+  bool per_frame = false;
   bool upper = false;
   std::optional<DType> dtype;
   std::optional<Pair> rows;
@@ -27,6 +29,7 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given);
 // A checked job, with its device chosen and its progress meter set, and the inputs that it points to.
 struct LoadedJob {
   std::vector<PairInput> inputs;
+  PerPointFiles molecules;
   std::optional<detail::PlannedPairs> planned;
   detail::Context context;
   Pair rows;  // those of the first input that are wanted, with its gaps
@@ -46,6 +49,6 @@ enum class Places : std::uint8_t { none, rows, pairs };
 
 // Each of `per_point` has a word for each input: a file, or a column of that input.
 LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments, bool takes_frames,
-                   Places places, const std::vector<Words>& per_point);
+                   Places places, std::vector<Words> per_point);
 
 }  // namespace onefold::cli

@@ -29,11 +29,20 @@ struct PairForm {
 
   // Whether its result has a value for each row, which may be an integer.
   std::function<bool()> is_per_row = [] { return false; };
+
+  // Whether --device auto must keep to the CPU.
+  std::function<bool()> needs_cpu = [] { return false; };
 };
 
-PairForm histogram_form();
+// --weights serves a histogram or a kernel.
+struct WeightArguments {
+  Words weights;
+  std::optional<std::string> kernel;
+};
+
+PairForm histogram_form(const std::shared_ptr<WeightArguments>& weighing);
 PairForm search_form();
-PairForm sum_form();
+PairForm sum_form(const std::shared_ptr<WeightArguments>& weighing);
 
 // A float32 gets the fewest digits that read back as that float32.
 Value result_value(DType type, const void* element);

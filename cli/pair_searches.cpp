@@ -111,6 +111,13 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
     print_json_object({{"i", integer_value(hit.i).json},
                        {"j", integer_value(hit.j).json},
                        {"distance", distance_value(job, hit.distance).json}});
+  } else if (given.count && job.per_frame) {
+    const std::vector<std::int64_t> counts =
+        detail::counts_by_frame(*loaded.planned, radius_of(job, *given.within), loaded.context);
+    if (common.json) return print_json_object({{"counts", fmt::format("[{}]", fmt::join(counts, ", "))}});
+    print_header(common, "frame,count");
+    for (std::size_t frame = 0; frame < counts.size(); ++frame)
+      fmt::print("{}{}{}\n", frame, separator(common), counts[frame]);
   } else if (given.count) {
     const Value count =
         integer_value(detail::count_within(*loaded.planned, radius_of(job, *given.within), loaded.context));

@@ -1,4 +1,4 @@
-// onefold pairs --sum and --mean
+// onefold pairs --sum, --mean and --kernel
 #include <fmt/format.h>
 
 #include <bit>
@@ -7,7 +7,10 @@
 #include "files/save_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
+#include "onefold/pair_sums.hpp"
 #include "pair_gaps.hpp"
+#include "progress.hpp"
+#include "values.hpp"
 
 namespace onefold::cli {
 namespace {
@@ -16,18 +19,85 @@ struct SumArguments {
   bool sum = false;
   bool mean = false;
   bool per_row = false;
+  std::shared_ptr<WeightArguments> weighing;
+  std::optional<double> width;
+  std::optional<double> cutoff;
+  bool gradient = false;
+
+  bool has_rows() const { return per_row || gradient; }
 };
 
 Words chosen_by(const SumArguments& given) {
   Words names;
-  if (given.sum) names.emplace_back("--sum");
+  if (given.weighing->kernel) {
+    names.emplace_back("--kernel");
+  } else if (given.width || given.cutoff || given.gradient) {
+    throw UsageError("--width, --cutoff and --gradient need --kernel");
+  } else if (given.sum) {
+    names.emplace_back("--sum");
+  }
   if (given.mean) names.emplace_back("--mean");
-  if (given.per_row && names.empty()) throw UsageError("--per-row needs --sum or --mean");
+  if (given.per_row && names.empty()) throw UsageError("--per-row needs --sum or --mean, or --kernel");
   return names;
+}
+
+void print_total(const CommonArguments& common, double total) {
+  print_header(common, "sum");
+  if (common.json) return print_json_object({{"sum", real_value(total).json}});
+  fmt::print("{}\n", real_value(total).text);
+}
+
+// A row has its sum with --per-row, and then its gradient with --gradient.
+void run_kernel(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output,
+                const SumArguments& given) {
+  const PerPointFiles weights(common, given.weighing->weights, "--weights", loaded.inputs);
+  const KernelOptions options{given.width.value_or(1), weights, given.cutoff, given.gradient};
+  const std::int64_t rows = detail::pairs_row_count(*loaded.planned);
+  const std::int64_t dimensions = given.gradient ? loaded.plan().a.dimensions : 0;
+  std::vector<double> sums(given.per_row ? rows : 1);
+  std::vector<double> gradient(given.gradient ? detail::gradient_size(*loaded.planned) : 0);
+  detail::kernel_sums(*loaded.planned, *given.weighing->kernel, options,
+                      {DType::float64, given.per_row, sums.data(), gradient.data()}, loaded.context);
+  if (!given.has_rows()) return print_total(common, sums[0]);
+  if (common.json && !output.out) {
+    const auto array = [&](const std::vector<double>& values, Shape shape) {
+      const auto spread = spread_over_rows(loaded, values, shape.empty() ? 1 : shape[0], double{NAN});
+      shape.insert(shape.begin(), loaded.rows.j - loaded.rows.i);
+      return json_array(shape, [&](std::int64_t k) { return real_value(spread[k]); });
+    };
+    std::vector<std::pair<std::string_view, std::string>> fields = {
+        {given.per_row ? "sums" : "sum", given.per_row ? array(sums, {}) : real_value(sums[0]).json}};
+    if (given.gradient) fields.emplace_back("gradient", array(gradient, {dimensions}));
+    return print_json_object(fields);
+  }
+  if (!given.per_row) print_message(fmt::format("the sum is {}", real_value(sums[0]).text));
+  const std::int64_t columns = dimensions + (given.per_row ? 1 : 0);
+  std::vector<std::uint64_t> table;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    if (given.per_row) table.push_back(std::bit_cast<std::uint64_t>(sums[row]));
+    for (std::int64_t k = 0; k < dimensions; ++k)
+      table.push_back(std::bit_cast<std::uint64_t>(gradient[(row * dimensions) + k]));
+  }
+  if (output.out) {
+    return save_sums_by_row(
+        loaded,
+        spread_over_rows(loaded, std::move(table), columns, std::bit_cast<std::uint64_t>(double{NAN})),
+        output, given.gradient ? std::optional(columns) : std::nullopt);
+  }
+  std::string header = given.per_row ? "i,sum" : "i";
+  for (std::int64_t k = 0; k < dimensions; ++k) header += fmt::format(",gradient_{}", k);
+  print_header(common, header);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    fmt::print("{}", loaded.row_i(loaded.plan().row_first + row));
+    for (std::int64_t k = 0; k < columns; ++k)
+      fmt::print("{}{}", separator(common), element_value(DType::float64, &table[(row * columns) + k]).text);
+    fmt::print("\n");
+  }
 }
 
 void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output,
          const SumArguments& given) {
+  if (given.weighing->kernel) return run_kernel(common, loaded, output, given);
   const detail::PairJob& job = loaded.job();
   detail::Query query;
   query.want(given.sum ? detail::kSum : detail::kMean);
@@ -61,20 +131,33 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
 
 }  // namespace
 
-PairForm sum_form() {
+PairForm sum_form(const std::shared_ptr<WeightArguments>& weighing) {
   const auto given = std::make_shared<SumArguments>();
+  given->weighing = weighing;
+  const auto has_kernel = [=] { return weighing->kernel.has_value(); };
   return {{{"--sum", "", "The exact sum over the pairs", [=](const Words&) { given->sum = true; }},
            {"--mean", "", "Their exact mean", [=](const Words&) { given->mean = true; }},
-           {"--per-row", "", "With --sum or --mean, one for each row",
+           {"--kernel", "NAME",
+            "The exact sum of a function of the distance: gaussian, exponential, coulomb, lennard_jones, "
+            "sinc or distance",
+            [=](const Words& words) { weighing->kernel = words[0]; }},
+           {"--width", "W", "The kernel's unit of distance (default: 1)",
+            [=](const Words& words) { given->width = parse_real(words[0]); }},
+           {"--cutoff", "R", "With --kernel, only the pairs within R",
+            [=](const Words& words) { given->cutoff = parse_real(words[0]); }},
+           {"--gradient", "", "With --kernel, also the gradient for each row",
+            [=](const Words&) { given->gradient = true; }},
+           {"--per-row", "", "With --sum, --mean or --kernel, one for each row",
             [=](const Words&) { given->per_row = true; }}},
           [=] { return chosen_by(*given); },
-          [] { return false; },
-          [=] { return given->per_row; },
+          has_kernel,
+          [=] { return given->has_rows(); },
           [=](const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output) {
             run(common, loaded, output, *given);
           },
-          [] { return std::vector<Words>{}; },
-          [=] { return given->per_row; }};
+          [=] { return std::vector<Words>{weighing->weights}; },
+          [=] { return given->has_rows(); },
+          has_kernel};
 }
 
 }  // namespace onefold::cli

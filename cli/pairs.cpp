@@ -92,10 +92,12 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
   Places places = Places::none;
   if ((output.out || common.json) && (form == nullptr || form->is_per_row()))
     places = form == nullptr ? Places::pairs : Places::rows;
-  const LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(), places,
-                                    form != nullptr ? form->per_point() : std::vector<Words>{});
+  LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(), places,
+                              form != nullptr ? form->per_point() : std::vector<Words>{});
+  if (!common.device && (arguments.images == Images::all || (form != nullptr && form->needs_cpu())))
+    loaded.context.device = Device::cpu();
   // The library looks before it computes, and so must what saves in its place.
-  if (output.out && loaded.has_gaps() && !output.save.resume)
+  if (output.out && (loaded.has_gaps() || (form != nullptr && form->needs_cpu())) && !output.save.resume)
     io::refuse_existing(io::resolve_output(*output.out), output.save);
   // A file survives any end, so a signal needs no cleaning up.
   if (common.ranks->rank == 0)
@@ -126,7 +128,8 @@ Command pairs_command() {
                                   [=](const Words&) { output->save.resume = true; }},
                                  {"--force", "", "Replace an existing file",
                                   [=](const Words&) { output->save.force = true; }}});
-  const std::vector<PairForm> forms = {histogram_form(), search_form(), sum_form()};
+  const auto weighing = std::make_shared<WeightArguments>();
+  const std::vector<PairForm> forms = {histogram_form(weighing), search_form(), sum_form(weighing)};
   for (const PairForm& form : forms) options.insert(options.end(), form.options.begin(), form.options.end());
   return {
       "pairs", "All pairs: stored, counted in bins, searched or summed", options,

@@ -16,12 +16,16 @@ class Box {
   /// No periodicity.
   Box() = default;
 
-  /// One length for each coordinate.
+  /// One length for each coordinate. An infinite one leaves that axis open.
   Box(std::initializer_list<double> lengths) : Box(std::vector<double>(lengths)) {}
   explicit Box(const std::vector<double>& lengths);
 
   /// One lattice vector a row. A tilted box has 2 or 3 dimensions.
   static Box from_vectors(const std::vector<std::vector<double>>& rows);
+
+  /// The cell of crystallography, with angles in degrees: alpha lies between b and c. Vector a is along x,
+  /// and b in the plane of x and y.
+  static Box from_lengths_and_angles(double a, double b, double c, double alpha, double beta, double gamma);
 
   int dimensions() const { return static_cast<int>(vectors_.size()); }
   const std::vector<std::vector<double>>& vectors() const { return vectors_; }
@@ -36,7 +40,7 @@ class Box {
 };
 
 /// Which periodic images of a pair count, where a radius is past half the box and could reach several.
-enum class Images : std::uint8_t { nearest };
+enum class Images : std::uint8_t { nearest, all };
 
 /// The numbers are part of the stored formats.
 enum class MetricKind : std::uint8_t {

@@ -45,8 +45,14 @@ struct PairHistogramOptions {
   PerPoint labels = {};   ///< integers from 0 to 255: there is a histogram for each two of them
 };
 
+struct VariogramOptions {
+  std::vector<double> direction = {};  ///< only the pairs that lie along this vector, either way round
+  double tolerance = 22.5;             ///< the greatest angle between the two, in degrees
+  bool skip_nan = false;               ///< a point whose value is NaN is left out
+};
+
 /// The arrays are in C order, of shape {bins}, or with labels {labels, labels, bins}. Of one input, [s][t]
-/// and [t][s] both hold the pairs of an s and a t.
+/// and [t][s] both hold the pairs of an s and a t. With per_frame(), the frames are one more axis in front.
 struct PairHistogram {
   std::vector<std::int64_t> counts;
   std::vector<double> edges;

@@ -14,6 +14,7 @@
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/description.hpp"
 #include "onefold/detail/pair_functor.hpp"
+#include "onefold/pair_sums.hpp"
 #include "onefold/reduce.hpp"
 
 namespace onefold {
@@ -49,6 +50,14 @@ class Pairs {
 
   /// What a radius past half the box's least width means. Without this, such a radius is refused.
   [[nodiscard]] Pairs images(Images which) const { return with(&detail::PairJob::images, which); }
+
+  /// Leaves out the pairs within a molecule. Each point has its molecule's number, or -1 for none.
+  [[nodiscard]] Pairs exclude(const PerPoint& molecules) const {
+    return with(&detail::PairJob::exclude, molecules);
+  }
+
+  /// A histogram or g(r) for each frame of a stack, in place of one for all.
+  [[nodiscard]] Pairs per_frame() const { return with(&detail::PairJob::per_frame, true); }
 
   /// Where the work runs. By default on the GPU if an input or the output lives there, else on the CPU.
   [[nodiscard]] Pairs device(Device where) const { return with(&detail::Context::device, where); }
@@ -136,8 +145,14 @@ class Pairs {
     return detail::pair_rdf(planned_frames(), std::move(edges), labels, context_);
   }
 
-  Variogram variogram(const PerPoint& values, std::vector<double> edges) const {
-    return detail::pair_variogram(planned(), values, std::move(edges), context_);
+  Variogram variogram(const PerPoint& values, std::vector<double> edges,
+                      const VariogramOptions& options = {}) const {
+    return detail::pair_variogram(planned(), values, std::move(edges), context_, options);
+  }
+
+  /// What count_within() gives for each frame of a stack.
+  std::vector<std::int64_t> counts_by_frame(Radius radius) const {
+    return detail::counts_by_frame(per_frame().planned_frames(), radius, context_);
   }
 
   /// Ties go to the lower index. Of one input, a point is not its own neighbour.
@@ -214,7 +229,49 @@ class Pairs {
     return of_rows<detail::Mean, Rounded, RoundedOf<R, Rounded>>();
   }
 
+  /// The exact sum of a kernel, such as kernel::gaussian, over the pairs. See docs/pair-sums.md.
+  template <detail::OneOf<float, double> Rounded = R>
+  KernelSum<Rounded> kernel_sum(std::string_view kernel, const KernelOptions& options = {}) const {
+    const detail::PlannedPairs plan = planned_frames();
+    KernelSum<Rounded> found{0, std::vector<Rounded>(options.gradient ? detail::gradient_size(plan) : 0)};
+    detail::kernel_sums(plan, kernel, options, {dtype_of<Rounded>, false, &found.sum, found.gradient.data()},
+                        context_);
+    return found;
+  }
+
+  template <detail::OneOf<float, double> Rounded = R>
+  KernelRowSums<Rounded> kernel_row_sums(std::string_view kernel, const KernelOptions& options = {}) const {
+    const detail::PlannedPairs plan = planned_frames();
+    KernelRowSums<Rounded> found{std::vector<Rounded>(detail::pairs_row_count(plan)),
+                                 std::vector<Rounded>(options.gradient ? detail::gradient_size(plan) : 0)};
+    detail::kernel_sums(plan, kernel, options,
+                        {dtype_of<Rounded>, true, found.sums.data(), found.gradient.data()}, context_);
+    return found;
+  }
+
+  /// The exact sum of `functor(Separation)`, which is a float, a double or a std::array of them.
+  template <class Functor>
+  auto sum_of(const Functor& functor, std::optional<Radius> cutoff = std::nullopt) const {
+    return functor_sums(functor, cutoff, false).front();
+  }
+
+  template <class Functor>
+  auto row_sums_of(const Functor& functor, std::optional<Radius> cutoff = std::nullopt) const {
+    return functor_sums(functor, cutoff, true);
+  }
+
  private:
+  template <class Functor>
+  auto functor_sums(const Functor& functor, std::optional<Radius> cutoff, bool per_row) const {
+    using Value = detail::SeparationResult<Functor>;
+    const detail::PlannedPairs plan = planned_frames();
+    std::vector<Value> sums(per_row ? detail::pairs_row_count(plan) : 1);
+    detail::functor_sums(plan, detail::erase_separation_functor(functor), cutoff,
+                         {dtype_of<typename detail::Components<Value>::Scalar>, per_row, sums.data()},
+                         context_);
+    return sums;
+  }
+
   detail::PlannedPairs planned() const { return detail::PlannedPairs(job_); }
   detail::PlannedPairs planned_frames() const { return detail::PlannedPairs::of_frames(job_); }
 

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
+#include "onefold/pair_sums.hpp"
 #include "pairs/frame_plan.hpp"
 #include "pairs/outputs/chunks.hpp"
 #include "pairs/outputs/range.hpp"
@@ -61,14 +62,19 @@ void start_job(Job* job, Call& call, const Array& x, MaybeArray y, bool upper) {
   if (y) job->pairs.b = call.read(**y, "the second input");
 }
 
-Box box_from(const std::vector<std::vector<double>>& rows, bool are_lengths) {
-  return are_lengths ? Box(rows.at(0)) : Box::from_vectors(rows);
+// Six numbers for three dimensions are lengths and angles.
+Box box_from(const std::vector<std::vector<double>>& rows, bool are_lengths, int64_t dimensions) {
+  if (!are_lengths) return Box::from_vectors(rows);
+  const std::vector<double>& n = rows.at(0);
+  return dimensions == 3 && n.size() == 6 ? Box::from_lengths_and_angles(n[0], n[1], n[2], n[3], n[4], n[5])
+                                          : Box(n);
 }
 
 void set_boxes(Job& job, const std::vector<std::vector<std::vector<double>>>& frames, bool are_lengths) {
   std::vector<Box>& boxes = job.pairs.boxes.emplace();
+  const int64_t dimensions = job.pairs.a.shape.size() > 1 ? job.pairs.a.shape.back() : 1;
   try {
-    for (const auto& rows : frames) boxes.push_back(box_from(rows, are_lengths));
+    for (const auto& rows : frames) boxes.push_back(box_from(rows, are_lengths, dimensions));
   } catch (const ArgumentError& error) {
     throw ArgumentError(join(job.call.name(), ": frame ", boxes.size(), " of boxes: ", error.what()));
   }
@@ -174,10 +180,12 @@ nb::list rdf(Job& job, const Edges& edges, const TwoArrays& labels) {
   return job.call.finish();
 }
 
-nb::list variogram(Job& job, const Edges& edges, const TwoArrays& values) {
+nb::list variogram(Job& job, const Edges& edges, const TwoArrays& values,
+                   const std::vector<double>& direction, double tolerance, bool skip_nan) {
   Variogram found;
   job.run([&](const Context& context) {
-    found = pair_variogram(job.planned(), job.per_point(values, "the values"), edges, context);
+    found = pair_variogram(job.planned(), job.per_point(values, "the values"), edges, context,
+                           {direction, tolerance, skip_nan});
   });
   job.copy_result({std::ssize(found.counts)}, found.semivariance);
   job.copy_result({std::ssize(found.counts)}, found.counts);
@@ -264,6 +272,29 @@ nb::list total(Job& job, std::string_view statistic, MaybeText dtype, bool of_ro
   return job.call.finish();
 }
 
+nb::list frame_counts(Job& job, Radius radius) {
+  std::vector<int64_t> counts;
+  job.run([&](const Context& context) { counts = counts_by_frame(job.planned_frames(), radius, context); });
+  job.copy_result({std::ssize(counts)}, counts);
+  return job.call.finish();
+}
+
+nb::list kernel_total(Job& job, std::string_view kernel, double width, const TwoArrays& weights,
+                      std::optional<Radius> cutoff, bool gradient, MaybeText dtype, bool of_rows) {
+  const PlannedPairs& pairs = job.planned_frames();
+  const KernelOptions options{width, job.per_point(weights, "the weights"), cutoff, gradient};
+  const DType type = dtype ? parse_dtype(*dtype) : job.pairs.result;
+  const int64_t rows = pairs_row_count(pairs);
+  PairSumOutputs out{type, of_rows, job.call.host_result(of_rows ? Shape{rows} : Shape{}, type)};
+  if (gradient) {
+    gradient_size(pairs);  // or throws
+    out.gradient = job.call.host_result(
+        job.pairs.a.shape.size() == 1 ? Shape{rows} : Shape{rows, job.pairs.a.shape.back()}, type);
+  }
+  job.run([&](const Context& context) { kernel_sums(pairs, kernel, options, out, context); });
+  return job.call.finish();
+}
+
 }  // namespace
 
 void bind_pairs(nb::module_& module) {
@@ -275,6 +306,13 @@ void bind_pairs(nb::module_& module) {
       .def("set_boxes", set_boxes)
       .def("set_images", [](Job& job, std::string_view name) { job.pairs.images = parse_images(name); })
       .def("set_op", [](Job& job, std::string_view name) { job.pairs.function = parse_op(name); })
+      .def(
+          "set_exclude",
+          [](Job& job, const TwoArrays& molecules) {
+            job.pairs.exclude = job.per_point(molecules, "the molecules");
+          },
+          nb::keep_alive<1, 2>())
+      .def("set_per_frame", [](Job& job) { job.pairs.per_frame = true; })
       .def("set_type", set_type)
       .def("set_progress", set_progress, nb::keep_alive<1, 2>())
       .def("set_rows",
@@ -292,6 +330,8 @@ void bind_pairs(nb::module_& module) {
       .def("even_bins", even_bins)
       .def("histogram", histogram)
       .def("rdf", rdf)
+      .def("kernel_total", kernel_total)
+      .def("frame_counts", frame_counts)
       .def("variogram", variogram)
       .def("nearest", nearest)
       .def("closest", closest)

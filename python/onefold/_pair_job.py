@@ -21,6 +21,8 @@ class Settings(TypedDict, total=False):
     box: Any
     boxes: Any
     images: str | None
+    exclude: Any
+    per_frame: bool
     dtype: Any
     upper: bool
     rows: tuple[int, int] | None
@@ -56,8 +58,9 @@ def _box_of(box: Any, shape: tuple[int, ...]) -> _core.Box:
     if box is None:
         return _core.Box()
     numbers = floats_of(box, "box")
+    dimensions = shape[-1] if len(shape) > 1 else 1
     if numbers.ndim == 0:
-        numbers = np.full(shape[-1] if len(shape) > 1 else 1, numbers)
+        numbers = np.full(dimensions, numbers)
     row_for_each_frame = len(shape) > 2 and numbers.ndim > 1 and len(numbers) == shape[0]
     advice = "; boxes takes a box for each frame" if row_for_each_frame else ""
     if numbers.ndim > 2:
@@ -65,7 +68,7 @@ def _box_of(box: Any, shape: tuple[int, ...]) -> _core.Box:
             f"box has shape {numbers.shape}; it takes lengths, or a lattice vector in each row{advice}"
         )
     try:
-        return _core.Box.of(np.atleast_2d(numbers).tolist(), numbers.ndim == 1)
+        return _core.Box.of(np.atleast_2d(numbers).tolist(), numbers.ndim == 1, dimensions)
     except ValueError as error:
         raise ValueError(f"{error}{advice}") from None
 
@@ -114,6 +117,10 @@ class Job:
         self.core = _core.Job(call, self.x, self.y, bool(settings.get("upper")))
         self._set_function(settings, metric, op)
         self._set_limits(settings)
+        if (molecules := settings.get("exclude")) is not None:
+            self.core.set_exclude(self.per_point(molecules, "exclude"))
+        if settings.get("per_frame"):
+            self.core.set_per_frame()
 
     def _set_function(self, settings: Settings, metric: Any, op: Any) -> None:
         dtype = type_name(settings.get("dtype"))

@@ -67,10 +67,13 @@ def within(
 
 def count_within(
     x: Any, y: Any = None, *, radius: float, metric: str = "euclidean", **settings: Unpack[Settings]
-) -> int:
+) -> Any:
     """Return the number of pairs that `within` would list, or its sum over a stack of frames.
 
     >>> onefold.count_within([[0.0], [5.0], [7.0]], radius=5)
     2
     """
-    return Job("count_within", x, y, settings, metric).core.count_within(radius_of(radius))
+    job = Job("count_within", x, y, settings, metric)
+    if settings.get("per_frame"):
+        return job.core.frame_counts(radius_of(radius))[0]
+    return job.core.count_within(radius_of(radius))

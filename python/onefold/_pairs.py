@@ -32,8 +32,12 @@ def pdist(
 
     p: the order of "minkowski"; 2 by default.
     box: a periodic cell for "euclidean": a length, one for each coordinate, or a lattice vector in each row.
+        In 3-D, six numbers are lengths and angles in degrees. An infinite length is an open axis.
     boxes: for a stack of frames, such a box for each, in place of `box`.
     images: "nearest" lets a radius pass half the box's least width, and counts one image of each pair.
+        "all" counts every image.
+    exclude: each point's molecule, or -1. Histograms, counts and kernels leave out the pairs within one.
+    per_frame: a histogram, g(r) or count for each frame of a stack.
     dtype: of the results. Distances are float32 for floats of up to 32 bits, and otherwise float64.
     upper: of two inputs, only the pairs with i < j.
     rows: (first, end), for only the pairs whose i is in that range.

@@ -74,8 +74,8 @@ def test_a_radius_past_half_the_box():
             call(X, radius=5, box=[9, 8, 12])
     expected = int((onefold.pdist(X, box=8) <= 5).sum())
     assert onefold.count_within(X, radius=5, box=8, images="nearest") == expected
-    with pytest.raises(ValueError, match="'all' is not available"):
-        onefold.count_within(X, radius=5, box=8, images="all")
+    with pytest.raises(ValueError, match="images cannot be 'all'"):
+        onefold.pdist(X, box=8, images="all")
 
 
 LENGTHS = np.array([[8, 8, 8], [8.1, 8.2, 8.1], [7.9, 8, 8.3]])

@@ -12,6 +12,7 @@
 #include "onefold/error.hpp"
 #include "pairs/outputs/chunks.hpp"
 #include "pairs/outputs/shares.hpp"
+#include "pairs/radius.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -93,12 +94,14 @@ void check_pairs_fit_host(const PlannedPairs& pairs) {
 }
 
 void pairs_into(const PlannedPairs& pairs, const Elements& out, const Context& context) {
+  refuse_all_images(pairs.job(), "a stored distance");
   check_output(pairs.framed().plan, out);
   if (context.waits) return run_waiting(pairs, context, [&] { fill_and_wait(pairs, out, context); });
   run_in(context, [&] { queue_pairs(pairs.framed().plan, out, context); });
 }
 
 void pairs_in_chunks(const PlannedPairs& pairs, const ChunkSink& sink, const Context& context) {
+  refuse_all_images(pairs.job(), "a stored distance");
   run_waiting(pairs, context, [&] {
     const PairPlan& plan = pairs.framed().plan;
     const Device device = choose_device(plan, context);

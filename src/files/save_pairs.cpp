@@ -11,6 +11,7 @@
 #include "pairs/outputs/chunks.hpp"
 #include "pairs/outputs/hits.hpp"
 #include "pairs/outputs/shares.hpp"
+#include "pairs/radius.hpp"
 
 namespace onefold {
 
@@ -107,6 +108,7 @@ int64_t rows_in_full_shard(const PairPlan& plan) {
 
 void detail::save_pairs(const PlannedPairs& pairs, const std::string& given_path, SaveOptions options,
                         const Context& context) {
+  refuse_all_images(pairs.job(), "a stored distance");
   run_waiting(pairs, context, [&] {
     const PairPlan& plan = pairs.framed().plan;
     const Device device = choose_device(plan, context);

@@ -26,11 +26,14 @@ BinFinder bin_finder(std::span<const double> edges, const double* placed_edges) 
 }
 
 std::optional<BinFilter> bin_filter(const HistogramSink& exact, const MetricPlan& metric, int dimensions,
-                                    double magnitude, int most_cells) {
+                                    double magnitude, int most_cells, bool on_cpu) {
   const BinFinder& find = exact.find;
   const bool periodic = metric.formula == FormulaId::orthorhombic;
-  if (exact.term != Term::none || dimensions > kAxes ||
-      (!periodic && metric.formula != FormulaId::euclidean)) {
+  // Within half the shortest lattice vector, an image that is surely in range is the nearest.
+  const bool tilted = on_cpu && metric.formula == FormulaId::triclinic &&
+                      find.high * find.high <= metric.in_double.inner_square * (1 + 0x1p-40);
+  if ((exact.term != Term::none && !on_cpu) || dimensions > kAxes ||
+      (!periodic && !tilted && metric.formula != FormulaId::euclidean)) {
     return std::nullopt;
   }
   // Within these no float64 step of the filter overflows or underflows.
@@ -39,8 +42,10 @@ std::optional<BinFilter> bin_filter(const HistogramSink& exact, const MetricPlan
   const double start = find.low * find.inverse_step;
   const double cells = std::ceil(start) + find.bins + 2;
   if (cells > std::min(most_cells, TileFilter::kMostCells)) return std::nullopt;
-  // Float64 rounds a few times, by 2^-53 of the distance, or in a box of the unwrapped difference.
-  const double rounding = 0x1p-48 * (cells + (periodic ? magnitude * find.inverse_step : 0));
+  // Float64 rounds a few times, by 2^-53 of the distance, or in a box of the unwrapped difference. A tilted
+  // box has a few dozen roundings.
+  const double rounding =
+      (tilted ? 0x1p-43 : 0x1p-48) * (cells + (periodic || tilted ? magnitude * find.inverse_step : 0));
   const double error = 0x1p24 * (find.unevenness + rounding);
   if (!(error < TileFilter::kMostAdded / 2.0)) return std::nullopt;
   return BinFilter{exact, static_cast<int>(std::ceil(start)) + 1, std::ceil(start) - start - 0.5, error,

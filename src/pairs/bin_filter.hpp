@@ -133,7 +133,8 @@ class TileFilter {
 BinFinder bin_finder(std::span<const double> edges, const double* placed_edges);
 
 // None where the filter does not apply, or needs more than `most_cells`. `magnitude` bounds every coordinate.
+// Only the CPU's kernel takes sums, or a tilted box: there each image of a leaf is measured as in open space.
 std::optional<BinFilter> bin_filter(const HistogramSink& exact, const MetricPlan& metric, int dimensions,
-                                    double magnitude, int most_cells);
+                                    double magnitude, int most_cells, bool on_cpu);
 
 }  // namespace onefold::detail

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
+#include "onefold/formulas/angles.hpp"
 
 namespace onefold {
 namespace {
@@ -32,11 +34,18 @@ Vec reciprocal(const Basis& basis, int k) {
   return moved({}, 1 / determinant(basis), cross(basis[(k + 1) % 3], basis[(k + 2) % 3]));
 }
 
-// A flat box gets a third vector, upright and too long to matter.
+bool is_open(const Box& box, int axis) {
+  return axis < box.dimensions() && std::isinf(box.vectors()[axis][axis]);
+}
+
+// A flat box gets a third vector, upright and too long to matter. So does an open axis.
 Basis basis_of(const Box& box) {
   Basis basis{};
   for (int k = 0; k < box.dimensions(); ++k) std::ranges::copy(box.vectors()[k], basis[k].begin());
   if (box.dimensions() == 2) basis[2][2] = length(basis[0]) + length(basis[1]);
+  for (int k = 0; k < 3; ++k) {
+    if (is_open(box, k)) basis[k][k] = length(basis[(k + 1) % 3]) + length(basis[(k + 2) % 3]);
+  }
   return basis;
 }
 
@@ -72,8 +81,9 @@ void check_dimensions(std::size_t count, std::size_t most, std::string_view kind
 Box::Box(const std::vector<double>& lengths) {
   check_dimensions(lengths.size(), detail::kMostBoxDimensions, "a box");
   for (const double side : lengths) {
-    if (!(side > 0) || !std::isfinite(side)) {
-      throw ArgumentError(join("box: a length is ", number_text(side), "; each must be positive and finite"));
+    if (!(side > 0)) {
+      throw ArgumentError(join("box: a length is ", number_text(side),
+                               "; each must be positive, or infinite for an open axis"));
     }
     const std::size_t axis = vectors_.size();
     vectors_.emplace_back(lengths.size())[axis] = side;
@@ -93,6 +103,12 @@ Box Box::from_vectors(const std::vector<std::vector<double>>& rows) {
   }
   if (!box.is_tilted()) return Box(diagonal);
   check_dimensions(rows.size(), 3, "a tilted box");
+  for (int k = 0; k < box.dimensions(); ++k) {
+    for (int axis = 0; axis < box.dimensions(); ++axis) {
+      if (axis != k && rows[k][axis] != 0 && (is_open(box, k) || is_open(box, axis)))
+        throw ArgumentError("box: an open axis must be at right angles to the other lattice vectors");
+    }
+  }
   const Basis basis = basis_of(box);
   const double flatness =
       std::abs(determinant(basis)) / (length(basis[0]) * length(basis[1]) * length(basis[2]));
@@ -100,6 +116,29 @@ Box Box::from_vectors(const std::vector<std::vector<double>>& rows) {
     throw ArgumentError("box: it is degenerate; its lattice vectors must be finite and span a volume");
   }
   return box;
+}
+
+Box Box::from_lengths_and_angles(double a, double b, double c, double alpha, double beta, double gamma) {
+  const detail::DefaultFloatMode mode;
+  const Box upright{a, b, c};  // refuses bad lengths
+  for (const double angle : {alpha, beta, gamma}) {
+    if (!(angle > 0 && angle < 180))
+      throw ArgumentError(
+          join("box: an angle is ", number_text(angle), "; each must be between 0 and 180 degrees"));
+  }
+  const double x = detail::cosine_of_degrees(beta);
+  const double cos_gamma = detail::cosine_of_degrees(gamma);
+  const double sin_gamma = detail::cosine_of_degrees(90 - gamma);
+  const double y = (detail::cosine_of_degrees(alpha) - (x * cos_gamma)) / sin_gamma;
+  const double z_square = 1 - (x * x) - (y * y);
+  if (!(z_square > 1e-14)) {
+    throw ArgumentError(join("box: no cell has the angles ", number_text(alpha), ", ", number_text(beta),
+                             " and ", number_text(gamma)));
+  }
+  const auto along = [](double side, double share) { return share == 0 ? 0 : side * share; };
+  return from_vectors({{a, 0, 0},
+                       {along(b, cos_gamma), b * sin_gamma, 0},
+                       {along(c, x), along(c, y), c * std::sqrt(z_square)}});
 }
 
 bool Box::is_tilted() const {
@@ -112,6 +151,9 @@ bool Box::is_tilted() const {
 }
 
 double Box::volume() const {
+  for (int k = 0; k < dimensions(); ++k) {
+    if (is_open(*this, k)) return INFINITY;
+  }
   if (is_tilted()) {
     Basis basis = basis_of(*this);
     if (dimensions() == 2) basis[2][2] = 1;
@@ -125,6 +167,7 @@ double Box::volume() const {
 double Box::least_width() const {
   double least = INFINITY;
   for (int k = 0; k < dimensions(); ++k) {
+    if (is_open(*this, k)) continue;
     least = std::min(least, is_tilted() ? 1 / length(reciprocal(basis_of(*this), k)) : vectors_[k][k]);
   }
   return least;
@@ -143,18 +186,22 @@ void detail::set_box(const Box& box, MetricParameters<R>& parameters) {
   };
   if (!box.is_tilted()) {
     for (int k = 0; k < box.dimensions(); ++k) {
+      if (is_open(box, k)) continue;
       parameters.lengths[k] = checked(box.vectors()[k][k]);
       parameters.inverse_lengths[k] = 1 / parameters.lengths[k];
     }
     return;
   }
-  const Basis basis = reduced(basis_of(box));
+  Basis basis = reduced(basis_of(box));
   double shortest = INFINITY;
   for (int k = 0; k < 3; ++k) {
     checked(length(basis[k]));
     shortest = std::min(shortest, dot(basis[k], basis[k]));
+    if (!is_open(box, k)) std::ranges::copy(reciprocal(basis, k), parameters.reciprocal[k]);
+  }
+  for (int k = 0; k < 3; ++k) {
+    if (is_open(box, k)) basis[k] = {};
     std::ranges::copy(basis[k], parameters.basis[k]);
-    std::ranges::copy(reciprocal(basis, k), parameters.reciprocal[k]);
   }
   parameters.inner_square = static_cast<R>(shortest / 4);
   for (int image = 0; image < kImageCount; ++image) {
@@ -168,5 +215,53 @@ void detail::set_box(const Box& box, MetricParameters<R>& parameters) {
 
 template void detail::set_box(const Box&, MetricParameters<float>&);
 template void detail::set_box(const Box&, MetricParameters<double>&);
+
+std::vector<double> detail::lattice_vectors(const MetricPlan& metric, int dimensions, double radius) {
+  constexpr double kMostCells = 1 << 24;
+  const MetricParameters<double>& box = metric.in_double;
+  const bool tilted = metric.formula == FormulaId::triclinic;
+  const auto basis = [&](int k, int axis) {
+    return tilted ? box.basis[k][axis] : (k == axis ? box.lengths[k] : 0);
+  };
+  // No nearest image is farther, along the periodic axes, than half of this.
+  double diagonal = 0;
+  for (int k = 0; k < dimensions * dimensions; ++k)
+    diagonal = std::hypot(diagonal, basis(k / dimensions, k % dimensions));
+  const double longest = (radius + std::min(radius, diagonal / 2)) * (1 + 0x1p-20);
+  std::vector<double> most(dimensions);
+  double cells = 1;
+  for (int k = 0; k < dimensions; ++k) {
+    const double inverse_width =
+        tilted ? std::hypot(box.reciprocal[k][0], box.reciprocal[k][1], box.reciprocal[k][2])
+               : box.inverse_lengths[k];
+    most[k] = inverse_width > 0 ? std::floor(longest * inverse_width) : 0;
+    cells *= (2 * most[k]) + 1;
+  }
+  if (!(cells <= kMostCells)) {
+    throw ArgumentError(join("pairs: a distance of ", number_text(radius), " spans ", number_text(cells),
+                             " images of the box; the limit is 2^24"));
+  }
+  // Counts on from the middle cell, with a digit for each axis.
+  std::vector<double> vectors;
+  std::vector<double> counts(dimensions);
+  std::vector<double> vector(dimensions);
+  for (auto left = static_cast<int64_t>(cells) / 2; left > 0; --left) {
+    for (int k = dimensions - 1; ++counts[k] > most[k]; --k) counts[k] = -most[k];
+    double square = 0;
+    for (int axis = 0; axis < dimensions; ++axis) {
+      vector[axis] = 0;
+      for (int k = 0; k < dimensions; ++k) vector[axis] = std::fma(counts[k], basis(k, axis), vector[axis]);
+      square += (vector[axis] / longest) * (vector[axis] / longest);
+    }
+    if (square <= 1) vectors.insert(vectors.end(), vector.begin(), vector.end());
+  }
+  return vectors;
+}
+
+double detail::cosine_of_degrees(double angle) {
+  const double rest = 90 - std::abs(angle);
+  if (std::abs(rest) == 30) return rest / 60;
+  return Angles<ScalarLanes<double>>::turn(rest / 90 * kHalfPi).sin + 0.0;
+}
 
 }  // namespace onefold

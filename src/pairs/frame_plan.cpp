@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
+#include "pairs/point_tree.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -26,7 +27,7 @@ void refuse_lengths_as_vectors(const Box& box, int64_t frames) {
                            "boxes instead, with the lengths or the lattice vectors of each frame"));
 }
 
-std::vector<BoxRun> runs_of(const PairJob& job, const FramePlan& framed) {
+std::vector<BoxRun> checked_boxes(const PairJob& job, const FramePlan& framed) {
   const std::vector<Box>& boxes = *job.boxes;
   const auto* metric = std::get_if<Metric>(&job.function);
   if (metric == nullptr || metric->kind != MetricKind::euclidean)
@@ -52,7 +53,15 @@ std::vector<BoxRun> runs_of(const PairJob& job, const FramePlan& framed) {
   return runs;
 }
 
-FramePlan plan_one_frame(const PairJob& job) { return {.plan = plan_pairs(job), .boxes = one_box(job, 1)}; }
+FramePlan plan_one_frame(const PairJob& job) {
+  if (job.per_frame) {
+    throw ArgumentError(
+        join("pairs: a result for each frame is for a histogram, g(r) or count of a stack of frames, and the "
+             "input has shape ",
+             shape_text(job.a.shape)));
+  }
+  return {.plan = plan_pairs(job), .boxes = one_box(job, 1)};
+}
 
 FramePlan plan_frames(const PairJob& job) {
   const auto has_frames = [](const ArrayView& view) {
@@ -79,7 +88,7 @@ FramePlan plan_frames(const PairJob& job) {
   FramePlan framed{plan_pairs(one), b.shape[0], {job.a.strides[0], b.strides[0]}};
   if (int128{framed.frames} * framed.plan.size() > INT64_MAX)
     throw ArgumentError("pairs: there are more than 2^63 pairs");
-  framed.boxes = job.boxes ? runs_of(job, framed) : one_box(job, framed.frames);
+  framed.boxes = job.boxes ? checked_boxes(job, framed) : one_box(job, framed.frames);
   if (!job.boxes && !framed.boxes.empty()) refuse_lengths_as_vectors(*framed.boxes[0].box, framed.frames);
   return framed;
 }
@@ -88,10 +97,33 @@ FramePlan plan_frames(const PairJob& job) {
 
 PlannedPairs::PlannedPairs(PairJob job, bool takes_frames)
     : job_(std::make_shared<PairJob>(std::move(job))),
-      framed_(std::make_shared<FramePlan>(takes_frames ? plan_frames(*job_) : plan_one_frame(*job_))) {}
+      framed_(std::make_shared<FramePlan>(takes_frames ? plan_frames(*job_) : plan_one_frame(*job_))) {
+  if (!takes_frames && (job_->exclude.first || job_->exclude.second))
+    throw ArgumentError(
+        "pairs: exclude is for a histogram, g(r), a count of all the pairs or a kernel's sum");
+}
 
 Shape PlannedPairs::shape() const { return framed_->plan.shape(); }
 int64_t PlannedPairs::size() const { return framed_->size(); }
+
+FramePlan some_frames(const PairPlan& plan, const int64_t (&strides)[2], const BoxRun& run) {
+  FramePlan some{plan, run.frames, {strides[0], strides[1]}};
+  some.plan.a = Frames{plan.a, 0, strides[0]}[run.first];
+  some.plan.b = Frames{plan.b, 0, strides[1]}[run.first];
+  if (run.box != nullptr) some.boxes = {{run.box, 0, run.frames}};
+  return some;
+}
+
+std::vector<BoxRun> runs_of(const FramePlan& framed, bool singly) {
+  std::vector<BoxRun> runs = framed.boxes;
+  if (runs.empty()) runs.push_back({nullptr, 0, framed.frames});
+  if (!singly) return runs;
+  std::vector<BoxRun> frames;
+  for (const BoxRun& run : runs) {
+    for (int64_t frame = 0; frame < run.frames; ++frame) frames.push_back({run.box, run.first + frame, 1});
+  }
+  return frames;
+}
 
 double least_width(const FramePlan& framed) {
   double least = INFINITY;

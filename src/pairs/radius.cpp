@@ -11,9 +11,7 @@ namespace onefold {
 
 Images parse_images(std::string_view name) {
   constexpr std::string_view kNames[] = {"nearest", "all"};
-  if (detail::choose_by_name(name, kNames, "choice of images") != 0)
-    throw ArgumentError("images 'all' is not available; there is only 'nearest', one image of each pair");
-  return Images::nearest;
+  return static_cast<Images>(detail::choose_by_name(name, kNames, "choice of images"));
 }
 
 namespace detail {
@@ -36,10 +34,16 @@ void check_radius(const PairJob& job, const FramePlan& framed, Radius radius) {
   if (!(radius.value >= 0)) throw ArgumentError(stated() + "; it must be 0 or more");
   if (job.images) return;
   if (const auto past = past_half_box(framed, radius.value)) {
-    throw ArgumentError(join(stated(), ", ", *past,
-                             ", so it may reach several images of a point; to count only the nearest, set "
-                             "images to 'nearest'"));
+    throw ArgumentError(
+        join(stated(), ", ", *past,
+             ", so it may reach several images of a point; set images to 'nearest' or 'all'"));
   }
+}
+
+void refuse_all_images(const PairJob& job, std::string_view output) {
+  if (job.images == Images::all)
+    throw ArgumentError(
+        join("pairs: ", output, " has only each pair's nearest image, so images cannot be 'all'"));
 }
 
 std::optional<std::string> past_half_box(const FramePlan& framed, double distance) {

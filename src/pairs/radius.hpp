@@ -13,6 +13,9 @@ double farthest_within(Radius radius, DType result);
 // which count.
 void check_radius(const PairJob& job, const FramePlan& framed, Radius radius);
 
+// For an output that has no radius to end the images at.
+void refuse_all_images(const PairJob& job, std::string_view output);
+
 // Where `distance` is past half the least width of a frame's box, the words that say so.
 std::optional<std::string> past_half_box(const FramePlan& framed, double distance);
 

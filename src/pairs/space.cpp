@@ -14,6 +14,11 @@ double dot(const double (&a)[kAxes], const double (&b)[kAxes]) {
 // Gershgorin's discs bound.
 void set_tilted(const MetricParameters<double>& parameters, int dimensions, Space& space) {
   for (int k = 0; k < dimensions; ++k) {
+    if (dot(parameters.reciprocal[k], parameters.reciprocal[k]) == 0) {
+      space.normals[k][k] = 1;
+      space.periods[k] = 0;
+      continue;
+    }
     space.periods[k] = 1 / std::sqrt(dot(parameters.reciprocal[k], parameters.reciprocal[k]));
     for (int axis = 0; axis < kAxes; ++axis) {
       space.normals[k][axis] = parameters.reciprocal[k][axis] * space.periods[k];
@@ -51,6 +56,8 @@ Space space_of(const MetricPlan& metric, int dimensions, double magnitude) {
       space.normals[k][k] = 1;
       space.periods[k] = metric.in_double.lengths[k];
     }
+    // An open axis gets a period that no two points are half of apart.
+    if (space.periods[k] == 0) space.periods[k] = std::max(4 * magnitude, 1e-300);
     // Each of a few dozen roundings is below 2^-53 of a few times this size.
     space.slack = std::max(space.slack, 0x1p-43 * (magnitude + space.periods[k]));
   }

@@ -118,7 +118,7 @@ TEST_F(PairSummariesCommand, RefusesWhatDoesNotGoTogether) {
         {{"--nearest", "4"}, 1, "only 3 points"},
         {{"--within", "-1"}, 1, "the radius is -1"},
         {{"--within", "4", "--box", "5,5"}, 1, "set images to 'nearest'"},
-        {{"--within", "4", "--box", "5,5", "--images", "all"}, 2, "'all' is not available"},
+        {{"--sum", "--box", "5,5", "--images", "all"}, 1, "images cannot be 'all'"},
         {{"--within", "1", "--boxes", values}, 2, "--boxes needs a histogram"},
         {{"--edges", "0,1", "--boxes", dir.write("boxes.csv", "5,5\n")}, 1, "a stack of frames"},
         {{"--edges", "0,1", "--boxes", values, "--box", "5,5"}, 2, "do not go together"},

@@ -225,7 +225,7 @@ TEST(PairBoxArguments, EachRefusalNamesItsCause) {
       {[&] { in({{20, 0}, {1, 20}}).histogram({0, 1}); }, "has a NaN"},  // which cannot be lengths
       {[&] { in({{20, -1}, {1, 20}}).histogram({0, 1}); }, "has a NaN"},
       {[&] { in({{4, 0}, {3, 4}}).count_within(1.9); }, "past half the box's least width, 1.6"},
-      {[&] { parse_images("all"); }, "'all' is not available"},
+      {[&] { parse_images("some"); }, "nearest, all"},
   };
   for (const auto& [call, cause] : cases) EXPECT_TRUE(contains(message_of<ArgumentError>(call), cause));
 }

@@ -14,7 +14,10 @@ PairHistogram pair_histogram(const PlannedPairs& pairs, std::vector<double> edge
 Rdf pair_rdf(const PlannedPairs& pairs, std::vector<double> edges, const PerPoint& labels,
              const Context& context);
 Variogram pair_variogram(const PlannedPairs& pairs, const PerPoint& values, std::vector<double> edges,
-                         const Context& context);
+                         const Context& context, const VariogramOptions& options = {});
+
+// The pairs within the radius: one count, or with `per_frame` one for each frame.
+std::vector<int64_t> counts_by_frame(const PlannedPairs& pairs, Radius radius, const Context& context);
 
 // The number of results. With `on_host`, they must fit its memory.
 int64_t nearest_size(const PlannedPairs& pairs, int64_t k, bool on_host);

@@ -10,6 +10,7 @@
 #include "onefold/core/context.hpp"
 #include "onefold/detail/pair_block.hpp"
 #include "onefold/metric.hpp"
+#include "onefold/pair_results.hpp"
 #include "onefold/view.hpp"
 
 namespace onefold {
@@ -45,6 +46,8 @@ struct PairJob {
   std::optional<std::vector<Box>> boxes = std::nullopt;  // one for each frame, in place of the metric's
   std::optional<Images> images = std::nullopt;
   bool promotes = false;  // inputs of two types, which are otherwise refused
+  PerPoint exclude = {};  // each point's molecule
+  bool per_frame = false;
 };
 
 struct FramePlan;
@@ -54,7 +57,8 @@ class PlannedPairs {
  public:
   explicit PlannedPairs(PairJob job) : PlannedPairs(std::move(job), false) {}
 
-  // The inputs may be stacks of frames. Only for a histogram, g(r) or a count.
+  // The inputs may be stacks of frames. Only for a histogram, g(r), a count or a kernel's sum, which
+  // are also the outputs that take `exclude`.
   static PlannedPairs of_frames(PairJob job) { return {std::move(job), true}; }
 
   const PairJob& job() const { return *job_; }

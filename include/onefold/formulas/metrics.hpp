@@ -421,7 +421,6 @@ struct Triclinic : SquaresBase<L> {
     return SquaresBase<L>::rescaled(3, [&](int k) { return k == 0 ? d.x : (k == 1 ? d.y : d.z); }, true);
   }
 
- private:
   ONEFOLD_INLINE static Real square(const State& d) { return L::fma(d.z, d.z, L::fma(d.y, d.y, d.x * d.x)); }
 
   ONEFOLD_INLINE static Real dot(const State& d, const R (&v)[3]) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/host_memory.hpp"
+#include "cpu/pairs/bins.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 
@@ -12,9 +13,6 @@ namespace onefold::cpu {
 using namespace detail;
 
 namespace {
-
-// Larger tables are shared: threads seldom meet in them, and a copy for each would cost memory and merging.
-constexpr int64_t kMostPrivateWords = 1 << 20;
 
 // Gigabytes of new memory take seconds to write.
 template <class Write>
@@ -71,7 +69,8 @@ class CpuPairBackend final : public PairBackend {
   }
 
   void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) override {
-    if (const auto* filter = std::get_if<BinFilter>(&sink)) return run_filter(tasks, *filter, range);
+    if (const auto* filter = std::get_if<BinFilter>(&sink))
+      return run_filter(tasks, *filter, range, threads_);
     if (const auto* histogram = std::get_if<HistogramSink>(&sink))
       return run_histogram(tasks, *histogram, range);
     each_task(tasks, range, [&](int /*worker*/, const Task& task) {
@@ -107,50 +106,9 @@ class CpuPairBackend final : public PairBackend {
   }
 
   void run_histogram(const PairTasks& tasks, const HistogramSink& sink, TaskRange range) const {
-    std::vector<std::vector<uint32_t>> tables(threads_);
-    each_task(tasks, range, [&](int worker, const Task& task) {
-      HistogramSink own = sink;
-      own.tally.contended = threads_ > 1;
-      if (threads_ > 1 && sink.words() <= kMostPrivateWords) {
-        tables[worker].resize(sink.words());
-        own.tally = {tables[worker].data(), 1, false};
-      }
-      run_task(tasks, task, own);
-    });
-    const WordTable whole{sink.tally.words, 1, false};
-    for (const std::vector<uint32_t>& table : tables) {
-      for (int64_t word = 0; word < std::ssize(table); ++word) whole.add(word, table[word]);
-    }
-  }
-
-  void run_filter(const PairTasks& tasks, const BinFilter& filter, TaskRange range) const {
-    struct Table {
-      std::vector<uint32_t> counts;
-      int64_t pairs = 0;
-      StopPacer pacer;
-    };
-    const int log_copies = filter.cells() <= 1024 ? 3 : (filter.cells() <= 8192 ? 1 : 0);
-    const auto drain = [&](Table& table) {
-      for (int bin = 0; bin < filter.exact.find.bins && table.pairs > 0; ++bin) {
-        uint64_t count = 0;
-        for (int copy = 0; copy < 1 << log_copies; ++copy)
-          count += table.counts[((filter.first_cell + bin) << log_copies) + copy];
-        filter.exact.tally.add(int64_t{kCountWords} * bin, count);
-      }
-      table = {};
-    };
-    std::vector<Table> tables(threads_);
-    each_task(tasks, range, [&](int worker, const Task& task) {
-      Table& table = tables[worker];
-      table.counts.resize(filter.cells() << log_copies);
-      const int64_t before = table.pairs;
-      table.pairs += dispatch([&]<Isa kIsa>() {
-        return filter_task<kIsa>(tasks, task, filter, {table.counts.data(), log_copies});
-      });
-      table.pacer.after(table.pairs - before);
-      if (table.pairs >= INT32_MAX) drain(table);  // a task has at most 2^30 pairs
-    });
-    for (Table& table : tables) drain(table);
+    WorkerSinks sinks(sink, threads_);
+    each_task(tasks, range, [&](int worker, const Task& task) { run_task(tasks, task, sinks.of(worker)); });
+    sinks.merge();
   }
 
   int threads_;

@@ -2,14 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <numeric>
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "bins/edges.hpp"
+#include "cpu/pairs/bins.hpp"
 #include "cpu/stop_pacer.hpp"
+#include "cpu/threads.hpp"
+#include "dispatch/placed_pairs.hpp"
 #include "onefold/error.hpp"
-#include "pairs/outputs/search.hpp"
+#include "pairs/checks.hpp"
+#include "pairs/outputs/molecules.hpp"
+#include "pairs/outputs/near.hpp"
 #include "pairs/outputs/shares.hpp"
 
 namespace onefold::detail {
@@ -55,18 +61,17 @@ FixedPoint sum_for(const BinJob& bins) {
 }
 
 // The bins' sums. Their 32-bit words are held in 64 bits, so that those of several boxes and ranks
-// add up.
+// add up, and those of excluded pairs can be taken away.
 struct ExactSums {
   FixedPoint format;
   std::vector<int64_t> words = {};
 
   double rounded(size_t at, Term term, int64_t count) const {
-    std::vector<uint32_t> carried(format.words());
-    int64_t carry = 0;
-    for (size_t k = 0; k < carried.size(); ++k, carry >>= 32)
-      carried[k] = static_cast<uint32_t>(carry += words[(at * carried.size()) + k]);
     ValueSum sum{};
-    format.add_to(sum, carried.data());
+    for (int k = 0; k < format.words(); ++k) {
+      const int64_t word = words[(at * format.words()) + k];
+      if (word != 0) sum.add(k < format.length ? word : -word, format.lowest + (32 * (k % format.length)));
+    }
     int64_t room[2];
     DigitArena arena{room};
     const uint64_t divisor = term == Term::product ? 1 : 2 * static_cast<uint64_t>(count);
@@ -75,18 +80,38 @@ struct ExactSums {
   }
 };
 
+// The kernels know nothing of molecules or of images. So one pass counts each pair's nearest image, another
+// takes away those within a molecule, and a third adds the other images. The last two run on the CPU.
+enum class BinPass : uint8_t { nearest, excluded, images };
+
+// What all the passes and threads add to.
+struct BinTotals {
+  Binned binned;
+  ExactSums sums;
+  bool per_frame;
+  std::mutex mutex = {};
+};
+
+struct BinWork {
+  const BinJob& bins;
+  const Molecules& molecules;
+  BinPass pass;
+  BinTotals& totals;
+};
+
 // Labelled points are sorted into a tree for each label, so that kernels know nothing of labels.
 class PairBinning {
  public:
-  PairBinning(PairSearch& search, const BinJob& bins, const FixedPoint& sum)
-      : search_(search), bins_(bins), edges_(search.put(bins.edges)) {
+  PairBinning(PairSearch& search, const BinWork& work, int threads)
+      : search_(search), work_(work), bins_(work.bins), threads_(threads), edges_(search.put(bins_.edges)) {
+    const BinJob& bins = work.bins;
     sink_.find = bin_finder(bins.edges, edges_.get());
     sink_.term = bins.term;
-    sink_.sum = sum;
+    sink_.sum = work.totals.sums.format;
     if (bins.term != Term::none) {
-      for (int side = 0; side < 2; ++side) values_[side] = search.put(bins.values[side]);
-      sink_.row_values = values_[0].get();
-      sink_.column_values = values_[1].get();
+      for (int side = 0; side < 2 && search.on_gpu(); ++side) values_[side] = search.put(bins.values[side]);
+      sink_.row_values = search.on_gpu() ? values_[0].get() : bins.values[0].data();
+      sink_.column_values = search.on_gpu() ? values_[1].get() : bins.values[1].data();
     }
     table_ = search.filled<uint32_t>(static_cast<double>(sink_.words()), 0, "pairs: the histogram");
     sink_.tally.words = table_.get();
@@ -94,27 +119,33 @@ class PairBinning {
   }
 
   // Adds the frames that the search now has, which are the job's run number `run`, and `share` of all.
-  void add_frames(int64_t run, double share, Binned& binned, ExactSums& sums) {
+  void add_frames(int64_t run, double share) {
     choose_route();
-    columns_ = trees(search_.columns(), 1);
-    rows_ = search_.is_whole() ? columns_ : trees(search_.rows(), 0);
-    PairHistogram& result = binned.histogram;
+    arrange_points();
     const bool symmetric = search_.plan().one_input;
-    for (size_t s = 0; s < rows_.size(); ++s) {
-      for (size_t t = symmetric ? s : 0; t < columns_.size(); ++t) {
-        const size_t histogram = (s * columns_.size()) + t;
-        if (run + histogram > 0)
+    const size_t row_labels = bins_.labels ? (*bins_.labels)[0].size() : 1;
+    const size_t labels = bins_.labels ? (*bins_.labels)[1].size() : 1;
+    const size_t first = work_.totals.per_frame ? run * row_labels * labels : 0;
+    for (size_t s = 0; s < row_labels; ++s) {
+      for (size_t t = symmetric ? s : 0; t < labels; ++t) {
+        if (!std::exchange(is_clear_, false))
           search_.pair_backend().fill(table_.get(), 0, sink_.words() * sizeof(uint32_t));
-        add_pairs(s, t, share);
-        if (symmetric && s != t && !search_.is_whole()) add_pairs(t, s, share);
+        add_pairs(s, t, sink_, share);
+        if (symmetric && s != t && !search_.is_whole()) add_pairs(t, s, sink_, share);
         const std::vector<uint32_t> table = search_.get(table_.get(), sink_.words());
-        result.outside -= store(table, histogram, result, sums);
-        if (symmetric && s != t) store(table, (t * columns_.size()) + s, result, sums);
-        if (!bins_.drops_coincident) continue;
-        const int64_t dropped = count_coincident(s, t);
-        binned.coincident[(run * rows_.size() * columns_.size()) + histogram] = dropped;
+        const bool drops = bins_.drops_coincident && work_.pass != BinPass::images;
+        const int64_t dropped = drops ? sign() * count_coincident(s, t) : 0;
+
+        const std::lock_guard lock(work_.totals.mutex);
+        auto& [result, coincident] = work_.totals.binned;
+        const size_t histogram = (s * labels) + t;
+        const int64_t counted = store(table, first + histogram);
+        if (work_.pass != BinPass::images) result.outside -= counted;
+        if (symmetric && s != t) store(table, first + (t * labels) + s);
+        if (!drops) continue;
+        coincident[(run * row_labels * labels) + histogram] += dropped;
         const int bin = bin_of_zero();
-        (bin < 0 ? result.outside : result.counts[(histogram * sink_.find.bins) + bin]) -= dropped;
+        (bin < 0 ? result.outside : result.counts[((first + histogram) * sink_.find.bins) + bin]) -= dropped;
       }
     }
     rows_.clear();
@@ -122,11 +153,29 @@ class PairBinning {
   }
 
  private:
+  int64_t sign() const { return work_.pass == BinPass::excluded ? -1 : 1; }
+  bool walks() const { return work_.pass == BinPass::images || bins_.cone; }
+
+  void arrange_points() {
+    const PairPlan& plan = search_.plan();
+    if (work_.pass == BinPass::excluded) {
+      in_order_[1] = search_.tree(search_.columns(), false);
+      in_order_[0] = plan.one_input ? in_order_[1] : search_.tree(search_.rows(0, plan.a.count), false);
+      return;
+    }
+    if (work_.pass == BinPass::images) lattice_.emplace(plan, bins_.edges.back());
+    columns_ = trees(search_.columns(), 1);
+    rows_ = search_.is_whole() ? columns_ : trees(search_.rows(), 0);
+  }
+
   void choose_route() {
     const PairPlan& plan = search_.plan();
     const PairBackend::Traits traits = search_.pair_backend().traits();
-    filter_ = bin_filter(sink_, plan.metric, plan.a.dimensions, search_.magnitude(), traits.filter_cells);
-    route_.pairing = plan.order.upper && !search_.is_whole() ? Pairing::later_index : Pairing::all;
+    filter_ = bin_filter(sink_, plan.metric, plan.a.dimensions, search_.magnitude(), traits.filter_cells,
+                         !search_.on_gpu());
+    if (walks()) filter_.reset();
+    route_.pairing =
+        (plan.order.upper || plan.one_input) && !search_.is_whole() ? Pairing::later_index : Pairing::all;
     // Sorting frames of one leaf would only double their memory.
     const bool several_leaves = greater(plan.a.count, plan.b.count) > kLeaf;
     route_.prune = several_leaves && search_.may_skip(greater(bins_.edges.back(), 0.0));
@@ -140,38 +189,79 @@ class PairBinning {
     if (!bins_.labels) return {search_.tree(all, route_.sorted)};
     std::vector<HeldTree> built;
     for (const std::vector<uint32_t>& labelled : (*bins_.labels)[side]) {
-      const std::vector<uint32_t> chosen(std::ranges::lower_bound(labelled, all.first),
-                                         std::ranges::lower_bound(labelled, all.first + all.count));
-      built.push_back(
-          chosen.empty()
-              ? HeldTree{}
-              : search_.tree({all.frames, 0, std::ssize(chosen), search_.put(chosen).get()}, route_.sorted));
+      built.push_back(tree_of(all, labelled));
     }
     return built;
   }
 
-  void add_pairs(size_t s, size_t t, double share_of_frames) {
+  // Of the listed points that are among `all`.
+  HeldTree tree_of(const ChosenRows& all, std::span<const uint32_t> listed) const {
+    const std::vector<uint32_t> chosen(std::ranges::lower_bound(listed, all.first),
+                                       std::ranges::lower_bound(listed, all.first + all.count));
+    if (chosen.empty()) return {};
+    return search_.tree({all.frames, 0, std::ssize(chosen), search_.put(chosen).get()}, route_.sorted);
+  }
+
+  // `sink` is the histogram's, or that of coincident points.
+  void add_pairs(size_t s, size_t t, const HistogramSink& sink, double share_of_frames) {
+    const bool one_tree = search_.is_whole() && s == t;
+    if (work_.pass == BinPass::excluded) return add_molecules(s, t, sink, one_tree);
     const PointTree& rows = rows_[s].tree;
     const PointTree& columns = columns_[t].tree;
-    if (rows.count == 0 || columns.count == 0) return;
-    Route route = route_;
-    if (search_.is_whole() && s == t) route.pairing = Pairing::later_position;
     const double share =
         share_of_frames * static_cast<double>(rows.count) * static_cast<double>(columns.count) /
         (static_cast<double>(search_.rows().count) * static_cast<double>(search_.columns().count));
-    search_.run(search_.tasks(rows, columns, route), filter_ ? AnySink(*filter_) : AnySink(sink_),
-                search_.progress().next(search_.is_whole() && s != t ? 2 * share : share));
+    add_trees(rows, columns, one_tree, search_.plan().one_input && s == t, sink,
+              search_.is_whole() && s != t ? 2 * share : share);
+  }
+
+  void add_trees(const PointTree& rows, const PointTree& columns, bool one_tree, bool has_own_images,
+                 const HistogramSink& sink, double share) {
+    if (rows.count == 0 || columns.count == 0) return;
+    const bool of_bins = &sink == &sink_;
+    Route route =
+        of_bins ? route_ : Route{.pairing = route_.pairing, .prune = route_.sorted, .sorted = route_.sorted};
+    if (one_tree) route.pairing = Pairing::later_position;
+    const Share report = search_.progress().next(share);
+    if (!walks())
+      return search_.run(search_.tasks(rows, columns, route),
+                         filter_ && of_bins ? AnySink(*filter_) : AnySink(sink), report);
+    const double range = greater(sink.find.high, 1e-140);
+    cpu::NearPairs near =
+        near_pairs(search_, rows, columns, route, range, cpu::most_square_within(range, "the last edge"));
+    if (lattice_) lattice_->lend_to(near, has_own_images);
+    near.skips_nearest = work_.pass == BinPass::images;
+    if (bins_.cone) {
+      near.axis = bins_.cone->axis.data();
+      near.cone = bins_.cone->threshold;
+    }
+    cpu::bin_near_pairs(near, sink, threads_, report);
+  }
+
+  // A large molecule gets trees of its own.
+  void add_molecules(size_t s, size_t t, const HistogramSink& sink, bool one_tree) {
+    constexpr size_t kMostSingly = 1024;
+    const PairPlan& plan = search_.plan();
+    std::vector<cpu::IndexBlock> small;
+    for (auto [rows, columns] : work_.molecules.shared_by(s, t)) {
+      if (rows.size() * columns.size() <= kMostSingly) {
+        small.push_back(
+            {{std::ranges::lower_bound(rows, plan.row_first), std::ranges::lower_bound(rows, plan.row_end)},
+             columns});
+        continue;
+      }
+      const HeldTree of_columns = tree_of(search_.columns(), columns);
+      const HeldTree of_rows = one_tree ? of_columns : tree_of(search_.rows(), rows);
+      add_trees(of_rows.tree, of_columns.tree, one_tree, false, sink, 0);
+    }
+    const Route route{.pairing = one_tree ? Pairing::later_index : route_.pairing};
+    cpu::bin_blocks(search_.tasks(in_order_[0].tree, in_order_[1].tree, route), small, sink, threads_);
   }
 
   // A pass of its own, to a radius of 0, so that the histogram's kernels need not look for them.
-  int64_t count_coincident(size_t s, size_t t) const {
-    const PointTree& rows = rows_[s].tree;
-    const PointTree& columns = columns_[t].tree;
-    if (rows.count == 0 || columns.count == 0) return 0;
+  int64_t count_coincident(size_t s, size_t t) {
     const auto count = search_.filled<uint32_t>(kCountWords, 0, "pairs: a count");
-    const HistogramSink sink{bin_finder(std::array{0.0, 0.0}, zeros_.get()), {count.get()}};
-    const Route route{.pairing = route_.pairing, .prune = route_.sorted, .sorted = route_.sorted};
-    search_.run(search_.tasks(rows, columns, route), sink, search_.progress().next(0));
+    add_pairs(s, t, {bin_finder(std::array{0.0, 0.0}, zeros_.get()), {count.get()}}, 0);
     return count_in(search_.get(count.get(), kCountWords).data());
   }
 
@@ -184,24 +274,27 @@ class PairBinning {
   static int64_t count_in(const uint32_t* words) { return (int64_t{words[1]} << 32) + words[0]; }
 
   // Returns the pairs counted.
-  int64_t store(const std::vector<uint32_t>& table, size_t histogram, PairHistogram& result,
-                ExactSums& sums) const {
+  int64_t store(const std::vector<uint32_t>& table, size_t histogram) const {
+    ExactSums& sums = work_.totals.sums;
     int64_t total = 0;
     cpu::StopPacer pacer;
     for (int64_t bin = 0; bin < sink_.find.bins; ++bin) {
       const uint32_t* words = &table[bin * sink_.bin_words()];
       const size_t at = (histogram * sink_.find.bins) + bin;
-      total += count_in(words);
-      result.counts[at] += count_in(words);
+      total += sign() * count_in(words);
+      work_.totals.binned.histogram.counts[at] += sign() * count_in(words);
       for (int k = 0; k < sums.format.words(); ++k)
-        sums.words[(at * sums.format.words()) + k] += words[kCountWords + k];
+        sums.words[(at * sums.format.words()) + k] += sign() * words[kCountWords + k];
       pacer.after();
     }
     return total;
   }
 
   PairSearch& search_;
+  const BinWork& work_;
   const BinJob& bins_;
+  int threads_;
+  bool is_clear_ = true;  // the table
   std::shared_ptr<double> edges_;
   std::shared_ptr<double> zeros_;  // the edges of the bin of coincident points
   std::shared_ptr<double> values_[2];
@@ -211,43 +304,107 @@ class PairBinning {
   Route route_;
   std::vector<HeldTree> rows_;
   std::vector<HeldTree> columns_;
+  HeldTree in_order_[2];  // all the points, for small molecules
+  std::optional<ImageLattice> lattice_;
 };
+
+// Small frames with boxes of their own are shared out whole, since one is too little work to share.
+bool suits_one_thread_each(const FramePlan& framed, std::span<const BoxRun> runs, int threads) {
+  const int64_t frames = std::ranges::max(runs, {}, &BoxRun::frames).frames;
+  const int64_t points = frames * greater(framed.plan.a.count, framed.plan.b.count);
+  return threads > 1 && runs.size() > 1 &&
+         points <= (std::ssize(runs) >= 4 * int64_t{threads} ? 1 << 15 : 1 << 11);
+}
+
+void run_pass(const PlannedPairs& pairs, const FramePlan& own, const BinWork& work, bool reports,
+              const Context& context) {
+  const PairJob quiet{pairs.job().a, pairs.job().b, pairs.job().function, pairs.job().result};
+  PairSearch::run(reports ? pairs.job() : quiet, own, {}, context, [&](PairSearch& search) {
+    const std::vector<BoxRun> runs = runs_of(own, work.totals.per_frame);
+    const int threads = cpu::thread_count(context.threads);
+    const bool shares_frames = !search.on_gpu() && suits_one_thread_each(own, runs, threads);
+    if (!shares_frames && !work.totals.per_frame) {
+      PairBinning binning(search, work, threads);
+      return search.each_box(own, [&](int64_t run, double share) { binning.add_frames(run, share); });
+    }
+    Context inner = context;
+    inner.device = choose_device(own.plan, context);
+    inner.threads = shares_frames ? 1 : threads;
+    // The search has brought the points to where the work runs, but it may also have embedded them.
+    const PairPlan& plan =
+        std::get<Metric>(quiet.function).kind == MetricKind::euclidean ? search.plan() : own.plan;
+    const auto add_run = [&](int64_t run) {
+      const FramePlan some = some_frames(plan, own.strides, runs[run]);
+      PairSearch::run(quiet, some, {}, inner, [&](PairSearch& part) {
+        part.each_box(some,
+                      [&](int64_t, double) { PairBinning(part, work, inner.threads).add_frames(run, 1); });
+      });
+    };
+    const int64_t least = shares_frames ? threads : 1;
+    in_steps(std::ssize(runs), {least, least}, search.progress().next(1), [&](TaskRange range) {
+      cpu::parallel_for(range.end - range.first, shares_frames ? threads : 1,
+                        [&](int, int64_t k) { add_run(range.first + k); });
+    });
+  });
+}
 
 }  // namespace
 
-BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PairPlan& plan, Stream stream) {
+BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PlannedPairs& pairs, Stream stream) {
+  const PairPlan& plan = pairs.framed().plan;
   check_edges("pairs", edges);
   BinJob bins{std::move(edges)};
   if (labels.first || labels.second) bins.labels = indices_by_label(labels, plan, stream);
+  bins.molecules = molecules_of(pairs.job().exclude, plan, stream);
   return bins;
 }
 
 Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& context) {
   const FramePlan& framed = pairs.framed();
-  Binned binned;
+  const bool has_images = reaches_images(pairs, bins.edges.back());
+  if (has_images || bins.cone) {
+    require_cpu(choose_device(framed.frames > 0 ? framed.plan : PairPlan{}, context),
+                has_images ? "a count of all images" : "a variogram along a direction");
+  }
+  if (has_images && bins.edges.back() == INFINITY)
+    throw ArgumentError("pairs: all images within an infinite distance are too many");
+  const bool has_terms =
+      framed.size() > 0 || (has_images && framed.plan.a.count > 0 && framed.plan.one_input);
+  BinTotals totals{{}, {has_terms ? sum_for(bins) : FixedPoint{}}, pairs.job().per_frame};
+  Binned& binned = totals.binned;
+  ExactSums& sums = totals.sums;
   PairHistogram& result = binned.histogram;
   result.edges = bins.edges;
   if (bins.labels) result.shape = {std::ssize((*bins.labels)[0]), std::ssize((*bins.labels)[1])};
+  const int64_t histograms = bins.labels ? result.shape[0] * result.shape[1] : 1;
+  if (totals.per_frame) result.shape.insert(result.shape.begin(), framed.frames);
   result.shape.push_back(std::ssize(bins.edges) - 1);
-  const int64_t size = std::reduce(result.shape.begin(), result.shape.end(), int64_t{1}, std::multiplies{});
-  ExactSums sums{framed.size() > 0 ? sum_for(bins) : FixedPoint{}};
-  require_host_memory(static_cast<double>(size) * 8 * (bins.term == Term::none ? 1 : 2 + sums.format.words()),
+  const double cells =
+      std::accumulate(result.shape.begin(), result.shape.end(), 1.0, std::multiplies<double>{});
+  require_host_memory(cells * 8 * (bins.term == Term::none ? 1 : 2 + sums.format.words()),
                       "pairs: the histogram");
+  const auto size = static_cast<int64_t>(cells);
   sums.words.resize(size * sums.format.words());
   result.counts.resize(size);
   if (bins.term != Term::none) result.sums.resize(size, bins.term == Term::product ? 0 : quiet_nan<double>());
   if (bins.drops_coincident) {
-    const int64_t counts = size / result.shape.back() * greater<int64_t>(std::ssize(framed.boxes), 1);
+    const int64_t counts = histograms * std::ssize(runs_of(framed, totals.per_frame));
     require_host_memory(static_cast<double>(counts) * 8, "pairs: a count for each box and each two labels");
     binned.coincident.resize(counts);
   }
   const Ranks& ranks = ranks_of(context);
   const FramePlan own = own_rows(framed, ranks);
   result.outside = own.size();
-  PairSearch::run(pairs.job(), own, {}, context, [&](PairSearch& search) {
-    PairBinning binning(search, bins, sums.format);
-    search.each_box(own, [&](int64_t run, double share) { binning.add_frames(run, share, binned, sums); });
-  });
+  const Molecules molecules(bins);
+  Context on_cpu = context;
+  on_cpu.device = Device::cpu();
+  if (has_images) {
+    run_pass(pairs, own_rows(with_own_images(framed), ranks), {bins, molecules, BinPass::images, totals},
+             true, context);
+  }
+  run_pass(pairs, own, {bins, molecules, BinPass::nearest, totals}, !has_images, context);
+  if (!bins.molecules[0].empty())
+    run_pass(pairs, own, {bins, molecules, BinPass::excluded, totals}, false, on_cpu);
   for (const std::span<int64_t> words : {std::span(result.counts), std::span(sums.words),
                                          std::span(&result.outside, 1), std::span(binned.coincident)})
     ranks.combine(Ranks::Combine::add, words);
@@ -256,7 +413,7 @@ Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& c
     pacer.after(sums.format.words());
     if (result.counts[at] > 0) result.sums[at] = sums.rounded(at, bins.term, result.counts[at]);
   }
-  return binned;
+  return std::move(binned);
 }
 
 }  // namespace onefold::detail

@@ -8,7 +8,6 @@
 #include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 #include "dispatch/placed_pairs.hpp"
-#include "pairs/outputs/bins.hpp"
 #include "pairs/outputs/search.hpp"
 #include "pairs/outputs/shares.hpp"
 #include "pairs/radius.hpp"
@@ -128,12 +127,8 @@ void with_hits(const PlannedPairs& pairs, double farthest, const std::function<v
 }
 
 int64_t count_within(const PlannedPairs& pairs, Radius radius, const Context& context) {
-  check_search(pairs, "a count within a radius");
-  check_radius(pairs.job(), pairs.framed(), radius);
-  const BinJob bin{{0, farthest_within(radius, pairs.job().result)}};
-  int64_t count = 0;
-  run_waiting(pairs, context, [&] { count = bin_pairs(pairs, bin, context).histogram.counts[0]; });
-  return count;
+  const std::vector<int64_t> counts = counts_by_frame(pairs, radius, context);
+  return std::reduce(counts.begin(), counts.end());
 }
 
 void list_within(const PlannedPairs& pairs, Radius radius, bool held,

@@ -1,11 +1,13 @@
 #include "pairs/outputs/per_point.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "onefold/error.hpp"
+#include "pairs/point_tree.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -52,6 +54,33 @@ BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std
                                 Stream stream) {
   return values_of(given, plan, name, stream,
                    [](double value) { return is_finite(value) ? "" : "it must be finite"; });
+}
+
+BothSides<double> values_with_gaps(const PerPoint& given, const PairPlan& plan, Stream stream) {
+  return values_of(given, plan, "value", stream,
+                   [](double value) { return std::isinf(value) ? "it must be finite" : ""; });
+}
+
+BothSides<uint32_t> molecules_of(const PerPoint& given, const PairPlan& plan, Stream stream) {
+  const BothSides<double> numbers = values_of(given, plan, "molecule", stream, [](double value) {
+    return value >= -1 && value < 0x1p53 && std::trunc(value) == value
+               ? ""
+               : "it must be a whole number from 0 to 2^53 - 1, or -1 for none";
+  });
+  std::vector<double> known = numbers[0];
+  if (!plan.one_input) known.insert(known.end(), numbers[1].begin(), numbers[1].end());
+  // Numbers that are small enough serve as they are.
+  const bool renumbers = !known.empty() && std::ranges::max(known) >= kNoIndex;
+  if (renumbers) std::ranges::sort(known);
+  BothSides<uint32_t> molecules;
+  for (int side = 0; side < 2; ++side) {
+    for (const double number : numbers[side]) {
+      const int64_t place =
+          renumbers ? std::ranges::lower_bound(known, number) - known.begin() : static_cast<int64_t>(number);
+      molecules[side].push_back(number < 0 ? kNoIndex : static_cast<uint32_t>(place));
+    }
+  }
+  return molecules;
 }
 
 BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan,

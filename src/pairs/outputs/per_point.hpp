@@ -18,6 +18,12 @@ inline constexpr int kMostLabels = 256;
 BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name,
                                 Stream stream);
 
+// The same, but for NaNs.
+BothSides<double> values_with_gaps(const PerPoint& given, const PairPlan& plan, Stream stream);
+
+// The molecules, numbered from 0 for both inputs together. kNoIndex is none.
+BothSides<uint32_t> molecules_of(const PerPoint& given, const PairPlan& plan, Stream stream);
+
 // For each label up to the greatest of its input, the indices that have it.
 BothSides<std::vector<uint32_t>> indices_by_label(const PerPoint& given, const PairPlan& plan, Stream stream);
 

@@ -8,6 +8,7 @@ namespace onefold::detail {
 std::vector<double> edges_around_pairs(PairJob job, int64_t bins, const Context& context) {
   edges_for(bins);  // refuses a bad count before the long part
   job.result = DType::float64;
+  job.exclude = {};
   Summary<double> distances;
   distances.threads(context.threads);
   const auto add = [&](int64_t /*first*/, const void* values, int64_t count) {

@@ -14,6 +14,7 @@
 #include "onefold/error.hpp"
 #include "pairs/outputs/search.hpp"
 #include "pairs/outputs/shares.hpp"
+#include "pairs/radius.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -64,6 +65,7 @@ struct SumWork {
 void run_sums(const PlannedPairs& pairs, const PairPlan& plan, const SumWork& work, const Context& context) {
   if (std::holds_alternative<Metric>(pairs.job().function)) {
     check_search(pairs, "a sum of distances");
+    refuse_all_images(pairs.job(), "a sum with no cutoff");
     FramePlan framed = pairs.framed();
     framed.plan = plan;
     return PairSearch::run(pairs.job(), framed, {}, context, [&](PairSearch& search) {

@@ -1,0 +1,76 @@
+// A walk that hands over each row's pairs within a radius, with their displacements, a batch at a time.
+#pragma once
+
+#include <memory>
+
+#include "cpu/isa.hpp"
+#include "onefold/pair_sums.hpp"
+#include "pairs/tasks.hpp"
+
+namespace onefold::cpu {
+
+// For Euclidean distances, open or in a box. The arrays of two are for the rows and the columns, go by
+// position, and may be null.
+struct NearPairs {
+  detail::PairTasks tasks;  // with one part
+  double radius;            // tiles past it are skipped
+  double most_square;       // pairs past it are left out
+  const double* weights[2] = {};
+  const uint32_t* molecules[2] = {};  // in one of them, the nearest images are no pair
+
+  // Each pair also has the images that these lattice vectors, and their opposites, add to its nearest. They
+  // lie in leaves, as points do.
+  const double* lattice = nullptr;
+  int64_t lattice_count = 0;
+  bool own_images = false;  // the rows are among the columns
+  bool skips_nearest = false;
+
+  // Only displacements d with (d . axis)^2 >= cone * d^2.
+  const double* axis = nullptr;
+  double cone = 0;
+
+  bool lists_columns = false;
+  bool measures = false;  // fills in the squares and the distances
+};
+
+// The greatest square whose root is at most `radius`. Refuses a radius whose square is out of range; `name`
+// is for the message.
+double most_square_within(double radius, std::string_view name);
+
+// One thread's memory for the walk. Whole vectors may be read and written past a batch's count.
+struct BatchRoom {
+  static constexpr int kMostPairs = 10 * detail::kLeaf;
+
+  explicit BatchRoom(int dimensions);
+
+  detail::PairBatch batch;
+  int full;        // a batch is handed over once it has so many
+  double* staged;  // a leaf's displacements, twice
+  std::shared_ptr<void> memory;
+};
+
+struct BatchSink {
+  void (*take)(void* self, const detail::PairBatch& batch);
+  void* self;
+};
+
+// For the rows of the task's leaf that have a bit in `rows`.
+template <Isa kIsa>
+void each_batch(const NearPairs& near, const detail::Task& task, uint32_t rows, BatchRoom& room,
+                BatchSink sink);
+
+// Leaves of rows, cut into slices where they are too few for the threads.
+class RowSlices {
+ public:
+  RowSlices(const detail::PointTree& rows, int threads);
+
+  int64_t count() const { return (rows_.frames * rows_.leaves) << log_slices_; }
+  detail::Task task(int64_t number) const;
+  uint32_t rows(int64_t number) const;  // without the padding
+
+ private:
+  const detail::PointTree& rows_;
+  int log_slices_ = 0;
+};
+
+}  // namespace onefold::cpu

@@ -1,0 +1,199 @@
+// Each row is estimated, and summed again in digits where its rounding is in doubt. A total takes the rows'
+// estimates exactly, so it is in doubt only by what they lost; then every row is summed in digits.
+#include "cpu/pairs/term_sums.hpp"
+
+#include <atomic>
+
+#include "base/host_memory.hpp"
+#include "base/paths.hpp"
+#include "cpu/threads.hpp"
+#include "onefold/exact/exact.hpp"
+#include "onefold/exact/spilling_sum.hpp"
+
+namespace onefold::cpu {
+
+using namespace detail;
+
+namespace {
+
+constexpr int64_t kNoFault = -1;
+
+struct DigitSum {
+  ValueSum finite = {};
+  double non_finite = 0;  // the sum of those terms
+  double lost = 0;        // as an Estimate's
+
+  void add(double term) {
+    if (is_finite(term)) return deposit(finite, term, UnsharedAdd{});
+    non_finite += term;
+  }
+
+  void merge(const DigitSum& other) {
+    finite.merge(other.finite);
+    non_finite += other.non_finite;
+    lost += other.lost;
+  }
+
+  // The bits of the sum plus `offset`, over 2^halvings.
+  uint64_t rounded(DType type, double offset = 0, int halvings = 0) const {
+    const FloatFormat format = format_of(type);
+    if (is_nan(non_finite)) return format.nan();
+    if (non_finite != 0) return format.infinity() | (non_finite < 0 ? format.sign() : 0);
+    ValueSum sum = finite;
+    deposit(sum, offset, UnsharedAdd{});
+    Unrounded value = unrounded(Exact::of(sum, sum.used()));
+    value.exponent -= halvings;
+    return round_to(format, value);
+  }
+};
+
+bool is_total(const SumTarget& target) { return target.first != nullptr && target.stride == 0; }
+
+class TermWorker {
+ public:
+  TermWorker(const TermSums& job, std::atomic<int64_t>& fault)
+      : job_(job),
+        fault_(fault),
+        components_(job.terms.components),
+        room_{BatchRoom(job.near.tasks.rows.points.dimensions), nullptr, nullptr},
+        values_(int64_t{components_} * room_.batches.batch.stride),
+        lanes_(allocate_on_host(3.0 * 64 * kLeaf * components_, "pairs: the rows' sums")),
+        estimates_(int64_t{kLeaf} * components_),
+        row_(components_),
+        totals_(components_) {
+    room_.values = values_.data();
+    room_.lanes = lanes_.get();
+  }
+
+  const DigitSum& total(int component) const { return totals_[component]; }
+
+  void add_rows(const Task& task, uint32_t rows, bool estimates) {
+    if (estimates) {
+      dispatch([&]<Isa kIsa>() {
+        estimate_rows<kIsa>(job_.near, job_.terms, task, rows, room_, estimates_.data());
+      });
+    }
+    const uint32_t* indices = job_.near.tasks.rows.indices + (task.leaf << kLogLeaf);
+    for (; rows != 0 && fault_ == kNoFault; rows &= rows - 1) {
+      const int lane = __builtin_ctz(rows);
+      const int64_t row = indices[lane] - job_.first_row;
+      if (!estimates || !try_row(row, &estimates_[int64_t{lane} * components_])) redo_row(row, task, lane);
+    }
+    if (++tasks_ % (1 << 20) != 0) return;
+    for (DigitSum& total : totals_) total.finite.carry();
+  }
+
+ private:
+  bool try_row(int64_t row, const Estimate* estimates) {
+    for (int k = 0; k < components_; ++k) {
+      const SumTarget& target = job_.targets[k];
+      if (!is_in_range(estimates[k])) return false;
+      if (target.stride == 0) continue;
+      uint64_t bits = 0;
+      if (!round_if_certain(job_.type, estimates[k], bits)) return false;
+      store_bits(size_of(job_.type), target.first, row * target.stride, bits);
+    }
+    for (int k = 0; k < components_; ++k) {
+      if (!is_total(job_.targets[k])) continue;
+      totals_[k].add(estimates[k].high);
+      totals_[k].add(estimates[k].low);
+      totals_[k].lost += estimates[k].lost;
+    }
+    return true;
+  }
+
+  void redo_row(int64_t row, const Task& task, int lane) {
+    note(watched_paths(), Path::exact);
+    NearPairs near = job_.near;
+    near.lists_columns = true;
+    std::ranges::fill(row_, DigitSum{});
+    const auto take = [](void* self, const PairBatch& batch) { static_cast<TermWorker*>(self)->add(batch); };
+    dispatch([&]<Isa kIsa>() { each_batch<kIsa>(near, task, 1U << lane, room_.batches, {take, this}); });
+    for (int k = 0; k < components_; ++k) {
+      const SumTarget& target = job_.targets[k];
+      if (is_total(target)) totals_[k].merge(row_[k]);
+      if (target.stride != 0)
+        store_bits(size_of(job_.type), target.first, row * target.stride, row_[k].rounded(job_.type));
+    }
+  }
+
+  void add(const PairBatch& batch) {
+    dispatch([&]<Isa kIsa>() { fill_terms<kIsa>(job_.terms, batch, values_.data()); });
+    const bool carries = ++batches_ % (1 << 20) == 0;
+    for (int64_t k = 0; k < components_; ++k) {
+      const double* terms = &values_[k * batch.stride];
+      for (int n = 0; n < batch.count; ++n) {
+        row_[k].add(terms[n]);
+        if (!is_finite(terms[n]) && job_.terms.functor == nullptr)
+          fault_ = (int64_t{batch.row} << 32) | batch.columns[n];
+      }
+      if (carries) row_[k].finite.carry();
+    }
+  }
+
+  const TermSums& job_;
+  std::atomic<int64_t>& fault_;
+  int components_;
+  TermRoom room_;
+  std::vector<double> values_;
+  std::shared_ptr<void> lanes_;
+  std::vector<Estimate> estimates_;
+  std::vector<DigitSum> row_;
+  std::vector<DigitSum> totals_;
+  int64_t tasks_ = 0;
+  int64_t batches_ = 0;
+};
+
+using Workers = std::vector<std::unique_ptr<TermWorker>>;
+
+// False where one is in doubt.
+bool write_totals(const TermSums& job, const Workers& workers, const Ranks& ranks) {
+  bool certain = true;
+  for (int k = 0; k < job.terms.components; ++k) {
+    if (!is_total(job.targets[k])) continue;
+    DigitSum total;
+    for (const auto& worker : workers) {
+      if (worker) total.merge(worker->total(k));
+    }
+    ranks.combine(Ranks::Combine::add, total.finite.digits);
+    // Twice an Estimate's bound, for the roundings in adding those up.
+    const double margin = 4.0 * ranks.count * bit_cast<double>(ranks.highest(bit_cast<int64_t>(total.lost)));
+    if (!is_finite(margin)) return false;
+    const int halvings = job.halves_totals ? 1 : 0;
+    const uint64_t bits = total.rounded(job.type, margin, halvings);
+    certain &= bits == total.rounded(job.type, -margin, halvings);
+    store_bits(size_of(job.type), job.targets[k].first, 0, bits);
+  }
+  return certain;
+}
+
+}  // namespace
+
+void fill_functor_terms(const PairTerms& terms, const PairBatch& batch, double* values) {
+  terms.functor->fill(batch, values);
+}
+
+std::optional<Pair> sum_terms(const TermSums& job, int threads, const Ranks& ranks, const Share& report) {
+  threads = thread_count(threads);
+  if (job.near.tasks.prune) note(watched_paths(), Path::tree);
+  const RowSlices slices(job.near.tasks.rows, ranks.count > 1 ? 8 * ranks.count : threads);
+  const int64_t tasks = divide_up<int64_t>(slices.count() - ranks.rank, ranks.count);
+  for (bool estimates = true;; estimates = false) {
+    std::atomic<int64_t> fault = kNoFault;
+    Workers workers(threads);
+    in_steps(tasks, {2 * int64_t{threads}, 2 * int64_t{threads}}, report, [&](TaskRange range) {
+      parallel_for(range.end - range.first, threads, [&](int worker, int64_t k) {
+        const int64_t number = ((range.first + k) * ranks.count) + ranks.rank;
+        const uint32_t rows = slices.rows(number);
+        if (fault != kNoFault || rows == 0) return;
+        if (!workers[worker]) workers[worker] = std::make_unique<TermWorker>(job, fault);
+        workers[worker]->add_rows(slices.task(number), rows, estimates);
+      });
+    });
+    if (const int64_t found = ranks.highest(fault); found != kNoFault)
+      return Pair{found >> 32, found & UINT32_MAX};
+    if (write_totals(job, workers, ranks)) return std::nullopt;
+  }
+}
+
+}  // namespace onefold::cpu

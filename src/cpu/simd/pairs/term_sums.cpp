@@ -1,0 +1,174 @@
+// A batch's terms, and their sums as estimates: one in each lane, until a row is done.
+#include "cpu/pairs/term_sums.hpp"
+
+#include "cpu/simd/lanes.hpp"
+#include "pairs/kernels/kernels.hpp"
+
+namespace onefold::cpu {
+namespace {
+
+using Doubles = Vector<double>;
+using LaneSums = Estimated<Doubles>;
+
+template <class R>
+struct KernelLanes : SimdLanes<R> {
+#if defined(ONEFOLD_TARGET_AVX512)
+  ONEFOLD_INLINE static Vector<float> scale(Vector<float> x, Vector<float> whole) {
+    return _mm512_maskz_scalef_ps(0xffff, x, whole);
+  }
+  ONEFOLD_INLINE static Doubles scale(Doubles x, Doubles whole) {
+    return _mm512_maskz_scalef_pd(0xff, x, whole);
+  }
+#endif
+};
+
+template <class R>
+ONEFOLD_INLINE Vector<R> load_rounded(const double* from) {
+  Vector<double, kLanes<R>> wide;
+  __builtin_memcpy(&wide, from, sizeof wide);
+  return __builtin_convertvector(wide, Vector<R>);
+}
+
+// Zeros in the lanes from `count` on.
+template <class R>
+ONEFOLD_INLINE Vector<R> first_lanes(Vector<R> values, int count) {
+  if (count >= kLanes<R>) return values;
+  Vector<R> lanes;
+  for (int lane = 0; lane < kLanes<R>; ++lane) lanes[lane] = lane;
+  return lanes < static_cast<R>(count) ? values : Vector<R>{};
+}
+
+// Takes the terms into `sum`, and keeps them at `to` unless that is null.
+template <class R>
+ONEFOLD_INLINE void add_lanes(LaneSums& sum, Vector<R> terms, double* to, int at) {
+  for (int half = 0; half < kLanes<R> / kLanes<double>; ++half) {
+    Doubles wide;
+    if constexpr (sizeof(R) == 4) {
+      wide = to_doubles(half_of<float>(terms, half));
+    } else {
+      wide = terms;
+    }
+    sum.add(wide);
+    if (to != nullptr) store(to + at + (half * kLanes<double>), wide);
+  }
+}
+
+// Adds a batch's terms to `sums`; or keeps them, if there are `values`, and needs only one sum to spoil.
+using AddBatch = void (*)(const PairTerms& terms, const PairBatch& batch, LaneSums* sums, double* values);
+
+template <class R>
+void add_gradient(const PairBatch& batch, Vector<R> inverse_width, const R* factors, LaneSums* sums,
+                  double* values) {
+  for (int64_t k = 0; k < batch.dimensions; ++k) {
+    const double* const coordinates = batch.displacements + (k * batch.stride);
+    double* const to = values != nullptr ? values + ((k + 1) * batch.stride) : nullptr;
+    LaneSums sum = sums[values != nullptr ? 0 : k + 1];
+    for (int at = 0, count = batch.count; at < count; at += kLanes<R>) {
+      const auto terms = KernelTerms<KernelLanes<R>>::gradient(
+          load<Vector<R>>(factors + at), load_rounded<R>(coordinates + at), inverse_width);
+      add_lanes<R>(sum, first_lanes<R>(terms, count - at), to, at);
+    }
+    sums[values != nullptr ? 0 : k + 1] = sum;
+  }
+}
+
+// In passes of their own, the loops are short enough for the processor to overlap many turns.
+template <class R>
+void find_squares(const PairBatch& batch, Vector<R> inverse_width, R* squares) {
+  using L = KernelLanes<R>;
+  for (int64_t k = 0; k < batch.dimensions; ++k) {
+    const double* const coordinates = batch.displacements + (k * batch.stride);
+    for (int at = 0, count = batch.count; at < count; at += kLanes<R>) {
+      const auto scaled = KernelTerms<L>::in_widths(load_rounded<R>(coordinates + at), inverse_width);
+      store(squares + at, L::fma(scaled, scaled, k == 0 ? Vector<R>{} : load<Vector<R>>(squares + at)));
+    }
+  }
+}
+
+template <template <class> class Kernel, class R, bool kGradient>
+void add_kernel(const PairTerms& terms, const PairBatch& batch, LaneSums* sums, double* values) {
+  using L = KernelLanes<R>;
+  const auto inverse_width = L::all(static_cast<R>(terms.inverse_width));
+  alignas(64) R squares[BatchRoom::kMostPairs];  // then the gradient's factors
+  find_squares<R>(batch, inverse_width, squares);
+  const double* const weights = batch.weights;
+  LaneSums sum = sums[0];
+  for (int at = 0, count = batch.count; at < count; at += kLanes<R>) {
+    const auto found = KernelTerms<L>::of(Kernel<L>::at(load<Vector<R>>(squares + at)),
+                                          load_rounded<R>(weights + at), inverse_width);
+    add_lanes<R>(sum, first_lanes<R>(found.value, count - at), values, at);
+    if constexpr (kGradient) store(squares + at, found.factor);
+  }
+  sums[0] = sum;
+  if constexpr (kGradient) add_gradient<R>(batch, inverse_width, squares, sums, values);
+}
+
+AddBatch kernel_of(const PairTerms& terms) {
+  AddBatch add = nullptr;
+  Kernels::visit(terms.kernel, [&]<template <class> class Kernel>() {
+    if (terms.components > 1) {
+      add = terms.single ? add_kernel<Kernel, float, true> : add_kernel<Kernel, double, true>;
+    } else {
+      add = terms.single ? add_kernel<Kernel, float, false> : add_kernel<Kernel, double, false>;
+    }
+  });
+  return add;
+}
+
+template <int kApart = kLanes<double> / 2>
+ONEFOLD_INLINE Estimate merged_lanes(LaneSums sums) {
+  if constexpr (kApart == 0) {
+    return {sums.high[0], sums.low[0], sums.lost[0]};
+  } else {
+    const auto swapped = [](Doubles lanes) {
+      return shuffled<kLanes<double>>(lanes, lanes, [](int lane) { return lane ^ kApart; });
+    };
+    sums.merge({swapped(sums.high), swapped(sums.low), swapped(sums.lost)});
+    return merged_lanes<kApart / 2>(sums);
+  }
+}
+
+struct RowEstimates {
+  const PairTerms& terms;
+  AddBatch add;
+  LaneSums* sums;
+  double* values;
+
+  static void take(void* self, const PairBatch& batch) {
+    const auto& [terms, add, all, values] = *static_cast<const RowEstimates*>(self);
+    LaneSums* const sums = all + (int64_t{batch.lane} * terms.components);
+    if (terms.functor == nullptr) return add(terms, batch, sums, nullptr);
+    fill_functor_terms(terms, batch, values);
+    for (int64_t k = 0; k < terms.components; ++k) {
+      LaneSums sum = sums[k];
+      for (int at = 0; at < batch.count; at += kLanes<double>)
+        sum.add(first_lanes<double>(load<Doubles>(values + (k * batch.stride) + at), batch.count - at));
+      sums[k] = sum;
+    }
+  }
+};
+
+}  // namespace
+
+template <>
+void fill_terms<kThisIsa>(const PairTerms& terms, const PairBatch& batch, double* values) {
+  if (terms.functor != nullptr) return fill_functor_terms(terms, batch, values);
+  LaneSums unused;
+  kernel_of(terms)(terms, batch, &unused, values);
+}
+
+template <>
+void estimate_rows<kThisIsa>(const NearPairs& near, const PairTerms& terms, const Task& task, uint32_t rows,
+                             TermRoom& room, Estimate* estimates) {
+  RowEstimates sink{terms, kernel_of(terms), static_cast<LaneSums*>(room.lanes), room.values};
+  const auto each_sum = [&](auto use) {
+    each_bit(rows, [&](int64_t row) {
+      for (int64_t at = row * terms.components; at < (row + 1) * terms.components; ++at) use(at);
+    });
+  };
+  each_sum([&](int64_t at) { sink.sums[at] = {}; });
+  each_batch<kThisIsa>(near, task, rows, room.batches, {RowEstimates::take, &sink});
+  each_sum([&](int64_t at) { estimates[at] = merged_lanes(sink.sums[at]); });
+}
+
+}  // namespace onefold::cpu

@@ -1,0 +1,65 @@
+// What a kernel of pair sums is. It is written once, for scalars and vectors on host and device:
+//
+//   kName        for callers
+//   kReach       in widths; past it the value and the slope are exactly 0, so no pair is looked for there
+//   at(square)   its KernelValue at u^2, where u is a distance in widths. Not finite where it has none
+#pragma once
+
+#include "onefold/formulas/powers.hpp"
+
+namespace onefold::detail {
+
+template <class L>
+struct KernelValue {
+  typename L::Real value;  // K(u)
+  typename L::Real slope;  // K'(u) / u
+};
+
+inline constexpr double kEndlessReach = __builtin_inf();
+
+// The bits of math::exp(-x), for x >= 0.
+template <class L>
+ONEFOLD_INLINE typename L::Real decay(typename L::Real x) {
+  using R = typename L::Scalar;
+  const auto high = static_cast<R>(kLog2E);
+  const auto low = static_cast<R>((kLog2E - high) + 2.0355273740931033e-17);
+  x = x < 1000 ? x : L::all(1000);
+  const auto whole = L::rint(x * -high);
+  const auto near_one = Powers<L>::exp2_near_zero(L::fma(x, L::all(-low), L::fma(x, L::all(-high), -whole)));
+  if constexpr (requires { L::scale(x, x); }) {
+    return L::scale(near_one, whole);
+  } else {
+    return Powers<L>::scale(near_one, whole);
+  }
+}
+
+// A kernel with a corner at 0 has no slope there, or where the square has lost bits to underflow.
+template <class L>
+ONEFOLD_INLINE typename L::Real away_from_corner(typename L::Real square, typename L::Real slope) {
+  using R = typename L::Scalar;
+  return square >= power_of_two<R>(1 - FloatLayout<R>::kBias) ? slope : L::all(0);
+}
+
+// What a pair adds to the sums. Swapping its points changes only the signs of the gradient's terms.
+template <class L>
+struct KernelTerms {
+  using Real = typename L::Real;
+
+  Real value;
+  Real factor;
+
+  // A coordinate of the displacement, in widths. The kernel's argument is the sum of their squares.
+  ONEFOLD_INLINE static Real in_widths(Real displacement, Real inverse_width) {
+    return displacement * inverse_width;
+  }
+
+  ONEFOLD_INLINE static KernelTerms of(const KernelValue<L>& kernel, Real weight, Real inverse_width) {
+    return {weight * kernel.value, weight * kernel.slope * inverse_width};
+  }
+
+  ONEFOLD_INLINE static Real gradient(Real factor, Real displacement, Real inverse_width) {
+    return factor * in_widths(displacement, inverse_width);
+  }
+};
+
+}  // namespace onefold::detail

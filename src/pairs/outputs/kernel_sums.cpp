@@ -1,0 +1,242 @@
+// Sums of a kernel or of a caller's functor over the pairs within a cutoff.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/float_mode.hpp"
+#include "base/host_memory.hpp"
+#include "base/text.hpp"
+#include "cpu/pairs/term_sums.hpp"
+#include "dispatch/placed_pairs.hpp"
+#include "onefold/error.hpp"
+#include "pairs/checks.hpp"
+#include "pairs/kernels/kernels.hpp"
+#include "pairs/outputs/near.hpp"
+#include "pairs/outputs/per_point.hpp"
+#include "pairs/outputs/shares.hpp"
+#include "pairs/radius.hpp"
+
+namespace onefold::detail {
+namespace {
+
+struct SumRequest {
+  cpu::PairTerms terms;
+  std::optional<Radius> cutoff;
+  double reach = INFINITY;  // every term past it is 0
+  BothSides<double> weights = {};
+  std::vector<cpu::SumTarget> targets = {};  // of each component
+};
+
+void check_sum(const PlannedPairs& pairs, std::string_view name, DType type, const Context& context) {
+  require_euclidean(pairs, name);
+  const PairJob& job = pairs.job();
+  if (job.a.shape.size() > 2 || job.per_frame)
+    throw ArgumentError(
+        join("pairs: ", name, " takes one frame, and the input has shape ", shape_text(job.a.shape)));
+  if (type != DType::float32 && type != DType::float64)
+    throw ArgumentError(join("pairs: ", name, " is float32 or float64, not ", name_of(type)));
+  require_cpu(choose_device(pairs.framed().plan, context), name);
+}
+
+// The greatest distance that counts.
+double checked_cutoff(const PlannedPairs& pairs, const SumRequest& request) {
+  const double stated = request.cutoff ? request.cutoff->value : INFINITY;
+  cpu::most_square_within(stated, "the cutoff");
+  const double radius = lesser(stated, request.reach);
+  const auto past = past_half_box(pairs.framed(), radius);
+  if (past && !pairs.job().images) {
+    throw ArgumentError(join(
+        "pairs: ", request.cutoff ? "the cutoff is " + number_text(stated) : "with no cutoff the sum goes",
+        request.cutoff ? ", " : " ", *past,
+        ", so it may reach several images of a point; set images to 'nearest' or 'all'"));
+  }
+  if (past && pairs.job().images == Images::all && radius == INFINITY)
+    throw ArgumentError("pairs: a sum over all images needs a cutoff");
+  return request.cutoff ? farthest_within(*request.cutoff, pairs.job().result) : INFINITY;
+}
+
+[[noreturn]] void refuse_pair(const PairSearch& search, const SumRequest& request, Pair pair) {
+  const PairPlan& plan = search.plan();
+  if (plan.one_input && pair.j < pair.i) std::swap(pair.i, pair.j);
+  std::vector<double> points[2];
+  for (int k = 0; k < plan.a.dimensions; ++k) {
+    points[0].push_back(element_as<double>(plan.a, pair.i, k));
+    points[1].push_back(element_as<double>(plan.b, pair.j, k));
+  }
+  const Point<double> a(points[0].data(), 1, plan.a.dimensions);
+  const Point<double> b(points[1].data(), 1, plan.a.dimensions);
+  const MetricParameters<double>& parameters = plan.metric.in_double;
+  const double apart = plan.metric.formula == FormulaId::triclinic ? distance<Triclinic>(parameters, a, b)
+                       : plan.metric.formula == FormulaId::orthorhombic
+                           ? distance<Orthorhombic>(parameters, a, b)
+                           : distance<Euclidean>(parameters, a, b);
+  const std::string rows =
+      plan.one_input ? join("pairs: rows ", pair.i, " and ", pair.j)
+                     : join("pairs: row ", pair.i, " of the first input and row ", pair.j, " of the second");
+  const char* kernel = Kernels::kNames[request.terms.kernel];
+  if (apart == 0) throw ArgumentError(join(rows, " are at the same place, where ", kernel, " is infinite"));
+  throw OverflowError(join(rows, " are ", number_text(apart), " apart, where their term of ", kernel,
+                           " is out of the range of ", request.terms.single ? "float32" : "float64",
+                           "; rescale the width or the weights"));
+}
+
+class SumPasses {
+ public:
+  SumPasses(PairSearch& search, const PlannedPairs& pairs, const SumRequest& request, DType type,
+            double cutoff, const Context& context)
+      : search_(search),
+        request_(request),
+        type_(type),
+        context_(context),
+        radius_(lesser(cutoff, request.reach)) {
+    const bool has_images = reaches_images(pairs, radius_);
+    if (has_images) lattice_.emplace(search.plan(), radius_);
+    // Terms that are 0 need not be left out one by one, unless they are most of all.
+    const bool trims = radius_ > 1e-140 && radius_ < 1e150 && (has_images || search.may_skip(8 * radius_));
+    most_square_ = cpu::most_square_within(trims ? radius_ : cutoff, "the cutoff");
+    prunes_ = search.may_skip(radius_);
+    std::tie(rows_, columns_) = search.trees(prunes_);
+    const BothSides<uint32_t> molecules = molecules_of(pairs.job().exclude, search.plan(), context.stream);
+    for (int side = 0; side < 2; ++side) {
+      const PointTree& tree = side == 0 ? rows_.tree : columns_.tree;
+      weights_[side] = by_position(tree, request.weights[side]);
+      molecules_[side] = by_position(tree, molecules[side]);
+    }
+  }
+
+  // Of one input, a row has all the others, while a total has the pairs i < j.
+  void run() {
+    const PairPlan& plan = search_.plan();
+    std::vector<cpu::SumTarget> totals = request_.targets;
+    std::vector<cpu::SumTarget> of_rows = request_.targets;
+    bool wants[2] = {};
+    for (size_t k = 0; k < totals.size(); ++k) {
+      wants[totals[k].stride == 0 ? 0 : 1] = true;
+      (totals[k].stride == 0 ? of_rows : totals)[k] = {};
+    }
+    const bool symmetric = search_.is_whole() && request_.terms.functor == nullptr;
+    if (!plan.one_input)
+      return pass(plan.order.upper ? Pairing::later_index : Pairing::all, request_.targets, 1);
+    if (!wants[1]) return pass(symmetric ? Pairing::later_position : Pairing::later_index, totals, 1);
+    if (!wants[0] || symmetric) return pass(Pairing::others, request_.targets, 1);
+    pass(Pairing::others, of_rows, 0.5);
+    pass(Pairing::later_index, totals, 0.5);
+  }
+
+ private:
+  void pass(Pairing pairing, const std::vector<cpu::SumTarget>& targets, double share) {
+    const Route route{.pairing = pairing, .prune = prunes_, .sorted = prunes_};
+    cpu::NearPairs near = near_pairs(search_, rows_.tree, columns_.tree, route, radius_, most_square_);
+    for (int side = 0; side < 2; ++side) {
+      if (!weights_[side].empty()) near.weights[side] = weights_[side].data();
+      if (!molecules_[side].empty()) near.molecules[side] = molecules_[side].data();
+    }
+    if (lattice_) lattice_->lend_to(near, search_.plan().one_input);
+    near.lists_columns = near.measures = request_.terms.functor != nullptr;
+    const cpu::TermSums job{near,    request_.terms,           type_,
+                            targets, search_.plan().row_first, pairing == Pairing::others};
+    if (const auto fault =
+            cpu::sum_terms(job, context_.threads, ranks_of(context_), search_.progress().next(share)))
+      refuse_pair(search_, request_, *fault);
+  }
+
+  PairSearch& search_;
+  const SumRequest& request_;
+  DType type_;
+  const Context& context_;
+  double radius_;
+  double most_square_;
+  bool prunes_;
+  std::optional<ImageLattice> lattice_;
+  HeldTree rows_;
+  HeldTree columns_;
+  BothSides<double> weights_;
+  BothSides<uint32_t> molecules_;
+};
+
+// `components` is of the sums alone, without a gradient.
+void run_sums(const PlannedPairs& pairs, SumRequest request, int components, const PairSumOutputs& out,
+              const Context& context) {
+  const double cutoff = checked_cutoff(pairs, request);
+  const PairPlan& plan = pairs.framed().plan;
+  const int64_t rows = plan.row_end - plan.row_first;
+  const int64_t size = size_of(out.type);
+  const int gradients = request.terms.components - components;
+  const std::span sums(static_cast<std::byte*>(out.sums), (out.per_row ? rows : 1) * components * size);
+  const std::span gradient(static_cast<std::byte*>(out.gradient), rows * gradients * size);
+  std::ranges::fill(sums, std::byte{});
+  std::ranges::fill(gradient, std::byte{});
+  const bool fills_square =
+      out.per_row || gradients > 0 || reaches_images(pairs, lesser(cutoff, request.reach));
+  PairSearch::run(pairs.job(), fills_square ? with_own_images(pairs.framed()) : pairs.framed(), {}, context,
+                  [&](PairSearch& search) {
+                    for (int k = 0; k < components; ++k)
+                      request.targets.push_back({&sums[k * size], out.per_row ? components : 0});
+                    for (int k = 0; k < gradients; ++k)
+                      request.targets.push_back({&gradient[k * size], gradients});
+                    SumPasses(search, pairs, request, out.type, cutoff, context).run();
+                  });
+  if (out.per_row) ranks_of(context).overlay(sums);
+  ranks_of(context).overlay(gradient);
+}
+
+template <class R>
+bool is_normal_as(double value) {
+  return std::isnormal(static_cast<R>(value));
+}
+
+void check_scales(const KernelOptions& options, const BothSides<double>& weights, bool single) {
+  const auto is_normal = single ? is_normal_as<float> : is_normal_as<double>;
+  const char* type = single ? "float32" : "float64";
+  const std::string width = join("pairs: the width is ", number_text(options.width));
+  if (!(options.width > 0) || !is_finite(options.width))
+    throw ArgumentError(width + "; it must be positive and finite");
+  if (!is_normal(1 / options.width))
+    throw ArgumentError(join(width, ", whose inverse is out of the range of ", type));
+  double largest[2] = {};
+  for (int side = 0; side < 2; ++side) {
+    for (const double weight : weights[side]) largest[side] = greater(largest[side], std::abs(weight));
+  }
+  if (largest[0] > 0 && largest[1] > 0 && !is_normal(largest[0] * largest[1]))
+    throw OverflowError(join("pairs: the product of the largest weights is out of the range of ", type));
+}
+
+}  // namespace
+
+int64_t gradient_size(const PlannedPairs& pairs) {
+  const PairPlan& plan = pairs.framed().plan;
+  const int64_t size = (plan.row_end - plan.row_first) * plan.a.dimensions;
+  require_host_memory(static_cast<double>(size) * 8, "pairs: the gradient");
+  return size;
+}
+
+void kernel_sums(const PlannedPairs& pairs, std::string_view kernel, const KernelOptions& options,
+                 const PairSumOutputs& out, const Context& context) {
+  const DefaultFloatMode mode;
+  const std::vector<std::string_view> names(std::begin(Kernels::kNames), std::end(Kernels::kNames));
+  const auto number = static_cast<int>(choose_by_name(kernel, names, "kernel"));
+  check_sum(pairs, "a kernel's sum", out.type, context);
+  const PairPlan& plan = pairs.framed().plan;
+  const bool single = plan.metric.single;
+  run_waiting(pairs, context, [&] {
+    SumRequest request{
+        .terms = {options.gradient ? 1 + plan.a.dimensions : 1, nullptr, number, single, 1 / options.width},
+        .cutoff = options.cutoff,
+        .reach = options.width * (single ? Kernels::kReaches<float> : Kernels::kReaches<double>)[number],
+        .weights = finite_values(options.weights, plan, "weight", context.stream)};
+    check_scales(options, request.weights, single);
+    run_sums(pairs, std::move(request), 1, out, context);
+  });
+}
+
+void functor_sums(const PlannedPairs& pairs, const SeparationFunctor& functor, std::optional<Radius> cutoff,
+                  const PairSumOutputs& out, const Context& context) {
+  const DefaultFloatMode mode;
+  check_sum(pairs, "a sum over displacements", out.type, context);
+  run_waiting(pairs, context, [&] {
+    run_sums(pairs, {.terms = {functor.components, &functor}, .cutoff = cutoff}, functor.components, out,
+             context);
+  });
+}
+
+}  // namespace onefold::detail
