@@ -75,9 +75,10 @@ template <int kLocality = 3>
 ONEFOLD_INLINE void prefetch_run(const Side& side, int64_t offset, int64_t step, int count) {
   const int size = size_of(side.type);
   const auto first = reinterpret_cast<std::uintptr_t>(side.data) + (offset * size);
-  for (int byte = 0; step == 1 && byte < count * size; byte += 64)
-    __builtin_prefetch(reinterpret_cast<const void*>(first + byte), 0,
-                       kLocality);  // NOLINT(performance-no-int-to-ptr)
+  for (int byte = 0; step == 1 && byte < count * size; byte += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + byte), 0, kLocality);
+  }
 }
 
 // One lane of a state that is made of nothing but vectors.
