@@ -40,6 +40,27 @@ is_present() {
   esac
 }
 
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local said
+  said=$("$@" 2>&1) || { echo "$said" && return 1; }
+}
+
+# Turns Ninja's line for each step into one for each tenth, and lets all else through.
+show_progress() {
+  local line tenths shown=-1
+  while IFS= read -r line; do
+    if [[ $line =~ ^\[([0-9]+)/([0-9]+)\] ]]; then
+      [[ $line != *Building* ]] && continue
+      tenths=$((10 * BASH_REMATCH[1] / BASH_REMATCH[2]))
+      ((tenths > shown)) && shown=$tenths && echo "onefold: building, $((10 * tenths))%"
+    elif [[ $line != "ninja: no work to do"* && $line != "-- "* ]]; then
+      echo "$line"
+    fi
+  done
+  return 0
+}
+
 require_packages() {
   local entry missing=() as_root=()
   for entry in "$@"; do is_present "${entry#*:}" || missing+=("${entry%%:*}"); done
@@ -50,8 +71,8 @@ require_packages() {
     return 1
   fi
   echo "onefold: installing with apt-get: ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq &&
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  quietly "${as_root[@]}" apt-get update -qq &&
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 } >&2 </dev/null
 
 # Usage: require_environment REQUIREMENTS_FILE...
@@ -84,8 +105,8 @@ build_project() (
   local setting="${*:3} $(nvcc --version 2>/dev/null | tail -1)" # a new toolkit needs a new configure step
   if [ "$(cat "$folder/.options" 2>/dev/null)" != "$setting" ]; then
     # A folder that plain CMake set up keeps its generator.
-    CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" "${@:3}" && echo "$setting" >"$folder/.options" || return
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" "${@:3}" >/dev/null && echo "$setting" >"$folder/.options" || return
   fi
   set -o pipefail
-  cmake --build "$folder" --target "$target" --parallel "$(nproc)" | sed -u '/^ninja: no work to do/d'
+  cmake --build "$folder" --target "$target" --parallel "$(nproc)" | show_progress
 ) >&2 </dev/null

@@ -37,3 +37,6 @@ expect "<103;120>" 13.0 "$new" "10.3 12.1" $native
 expect "<75-real;80-real;90>" 12.0 "$old" ""
 expect "<75-real;80-real;90-real;100;120-real>" 13.0 "$new" ""
 expect "<89-real>" 13.0 "$new" 9.0 -DCMAKE_CUDA_ARCHITECTURES=89-real
+expect "<86>" 12.0 "$old" 8.6 -DSKBUILD=2
+expect "<75-real;80-real;90>" 12.0 "$old" "" -DSKBUILD=2
+expect "<75-real;80-real;90>" 12.0 "$old" 8.6 -DSKBUILD=2 -DCMAKE_CUDA_ARCHITECTURES=all-major
