@@ -19,14 +19,20 @@ struct SearchArguments {
   std::optional<double> within;
   bool closest = false;
   bool count = false;
+  bool counts = false;
+  bool both_ways = false;
+  bool vectors = false;
 };
 
 Words chosen_by(const SearchArguments& given) {
-  if (given.count && !given.within) throw UsageError("--count needs --within");
   Words names;
+  if (given.count) names.emplace_back("--count");
+  if (given.counts) names.emplace_back("--counts");
+  if (given.both_ways || given.vectors) names.emplace_back(given.vectors ? "--vectors" : "--both-ways");
+  if (!names.empty() && !given.within) throw UsageError(names[0] + " needs --within");
+  if (names.empty() && given.within) names.emplace_back("--within");
   if (given.nearest) names.emplace_back("--nearest");
   if (given.closest) names.emplace_back("--closest");
-  if (given.within) names.emplace_back(given.count ? "--count" : "--within");
   return names;
 }
 
@@ -101,6 +107,76 @@ void print_within(const CommonArguments& common, const LoadedJob& loaded, Radius
                       })}});
 }
 
+void print_counts(const CommonArguments& common, const LoadedJob& loaded, Radius radius) {
+  std::vector<std::int64_t> counts = detail::row_counts_within(*loaded.planned, radius, loaded.context);
+  if (common.json) {
+    counts = spread_over_rows<std::int64_t>(loaded, std::move(counts), 1, -1);
+    const auto count = [&](std::int64_t row) { return integer_value(counts[row]); };
+    return print_json_object({{"counts", json_array(Shape{std::ssize(counts)}, count)}});
+  }
+  print_header(common, "i,count");
+  for (std::int64_t k = 0; k < std::ssize(counts); ++k)
+    fmt::print("{}{}{}\n", loaded.row_i(loaded.plan().row_first + k), separator(common), counts[k]);
+}
+
+// A whole list in memory, in the formats that no file has.
+class HeldList {
+ public:
+  HeldList(const LoadedJob& loaded, Radius radius, detail::ListFormat format) : loaded_(loaded) {
+    const auto allocate = [&](const detail::ListSizes& sizes) {
+      vector_size_ = sizes.vector_size;
+      rows_.resize(sizes.rows);
+      columns_.resize(sizes.hits);
+      distances_.resize(sizes.hits * size_of(loaded.job().result));
+      vectors_.resize(distances_.size() * vector_size_);
+      return detail::ListArrays{rows_.data(), columns_.data(), distances_.data(), vectors_.data()};
+    };
+    detail::list_within_into(*loaded.planned, radius, format, allocate, loaded.context);
+    if (!format.csr) return;
+    const std::vector<std::int64_t> offsets = std::exchange(rows_, {});
+    for (std::int64_t row = 1; row < std::ssize(offsets); ++row)
+      rows_.resize(offsets[row], loaded.plan().row_first + row - 1);
+  }
+
+  void print(const CommonArguments& common) const {
+    const std::int64_t count = std::ssize(columns_);
+    const auto i = [&](std::int64_t at) { return integer_value(loaded_.row_i(rows_[at])); };
+    const auto j = [&](std::int64_t at) { return integer_value(loaded_.row_j(columns_[at])); };
+    const auto distance = [&](std::int64_t at) { return value_in(distances_, at); };
+    const auto coordinate = [&](std::int64_t at) { return value_in(vectors_, at); };
+    if (common.json) {
+      std::vector<std::pair<std::string_view, std::string>> fields = {
+          {"i", json_array(Shape{count}, i)},
+          {"j", json_array(Shape{count}, j)},
+          {"distances", json_array(Shape{count}, distance)}};
+      if (vector_size_ > 0)
+        fields.emplace_back("vectors", json_array(Shape{count, vector_size_}, coordinate));
+      return print_json_object(fields);
+    }
+    std::string header(kHeader);
+    for (std::int64_t k = 0; k < vector_size_; ++k) header += fmt::format(",d{}", k);
+    print_header(common, header);
+    for (std::int64_t at = 0; at < count; ++at) {
+      fmt::print("{1}{0}{2}{0}{3}", separator(common), i(at).text, j(at).text, distance(at).text);
+      for (std::int64_t k = 0; k < vector_size_; ++k)
+        fmt::print("{}{}", separator(common), coordinate((at * vector_size_) + k).text);
+      fmt::print("\n");
+    }
+  }
+
+ private:
+  Value value_in(const std::vector<char>& values, std::int64_t at) const {
+    return result_value(loaded_.job().result, &values[at * size_of(loaded_.job().result)]);
+  }
+
+  const LoadedJob& loaded_;
+  std::int64_t vector_size_ = 0;
+  std::vector<std::int64_t> rows_;
+  std::vector<std::int64_t> columns_;
+  std::vector<char> distances_;
+  std::vector<char> vectors_;
+};
+
 void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output,
          const SearchArguments& given) {
   const detail::PairJob& job = loaded.job();
@@ -124,6 +200,10 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
     if (common.json) return print_json_object({{"count", count.json}});
     print_header(common, "count");
     fmt::print("{}\n", count.text);
+  } else if (given.counts) {
+    print_counts(common, loaded, radius_of(job, *given.within));
+  } else if (given.both_ways || given.vectors) {
+    HeldList(loaded, radius_of(job, *given.within), {given.both_ways, given.vectors}).print(common);
   } else if (given.nearest) {
     if (output.out && loaded.has_gaps())
       return save_nearest_by_row(loaded, *given.nearest, find_nearest(loaded, *given.nearest), output);
@@ -148,10 +228,18 @@ PairForm search_form() {
            {"--closest", "", "The closest pair", [=](const Words&) { given->closest = true; }},
            {"--within", "R", "The pairs at a distance of at most R",
             [=](const Words& words) { given->within = parse_real(words[0]); }},
-           {"--count", "", "With --within, only their number", [=](const Words&) { given->count = true; }}},
+           {"--count", "", "With --within, only their number", [=](const Words&) { given->count = true; }},
+           {"--counts", "", "With --within, their number for each point",
+            [=](const Words&) { given->counts = true; }},
+           {"--both-ways", "", "With --within, each pair from both its points",
+            [=](const Words&) { given->both_ways = true; }},
+           {"--vectors", "", "With --within, also the vector from i to j",
+            [=](const Words&) { given->vectors = true; }}},
           [=] { return chosen_by(*given); },
           [=] { return given->count; },
-          [=] { return !given->count && !given->closest; },
+          [=] {
+            return !(given->count || given->counts || given->both_ways || given->vectors || given->closest);
+          },
           [=](const CommonArguments& common, const LoadedJob& loaded, const OutputArguments& output) {
             run(common, loaded, output, *given);
           }};

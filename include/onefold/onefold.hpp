@@ -11,6 +11,7 @@
 #include "onefold/functors.hpp"
 #include "onefold/groups.hpp"
 #include "onefold/histogram.hpp"
+#include "onefold/index.hpp"
 #include "onefold/int128.hpp"
 #include "onefold/iterators.hpp"
 #include "onefold/math.hpp"

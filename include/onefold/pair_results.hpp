@@ -1,4 +1,5 @@
-// The arguments and the results of the outputs that store no pairs. See docs/pair-summaries.md.
+// The arguments and the results of the outputs that store no pairs. See docs/pair-summaries.md and
+// docs/neighbours.md.
 #pragma once
 
 #include <concepts>
@@ -97,6 +98,29 @@ struct Hits {
   std::vector<std::int64_t> i;
   std::vector<std::int64_t> j;
   std::vector<R> distances;
+};
+
+/// The same, with the vector from point i to point j of each, one after another.
+template <class R>
+struct HitsAndVectors {
+  std::vector<std::int64_t> i;
+  std::vector<std::int64_t> j;
+  std::vector<R> distances;
+  std::vector<R> vectors;
+};
+
+struct CsrOptions {
+  bool vectors = false;
+  bool nearest_first = false;  ///< in each row, in place of the order of the indices
+};
+
+/// Compressed sparse rows: the hits of row r are [offsets[r], offsets[r + 1]).
+template <class R>
+struct CsrHits {
+  std::vector<std::int64_t> offsets;
+  std::vector<std::int64_t> indices;
+  std::vector<R> distances;
+  std::vector<R> vectors;  ///< empty unless they were asked for
 };
 
 }  // namespace onefold

@@ -175,24 +175,32 @@ class Pairs {
 
   /// The pairs at a distance of at most `radius`.
   Hits<R> within(Radius radius) const {
-    Hits<R> found;
-    const auto expect = [&](std::int64_t count) {
-      found.i.reserve(count);
-      found.j.reserve(count);
-      found.distances.reserve(count);
-    };
-    each_within(radius, true, expect, [&](const Hit<R>& hit) {
-      found.i.push_back(hit.i);
-      found.j.push_back(hit.j);
-      found.distances.push_back(hit.distance);
-    });
-    return found;
+    auto [i, j, distances, vectors] = listed(radius, {});
+    return {std::move(i), std::move(j), std::move(distances)};
   }
 
-  /// Calls `callback(Hit<R>)` for each of them, in order, in bounded memory.
+  /// In a box, a vector leads to the image that was found.
+  HitsAndVectors<R> within_vectors(Radius radius) const { return listed(radius, {.vectors = true}); }
+
+  /// Each row's hits. Of one input, a pair is in the rows of both its points.
+  CsrHits<R> within_csr(Radius radius, CsrOptions options = {}) const {
+    auto [offsets, indices, distances, vectors] =
+        listed(radius, {true, options.vectors, options.nearest_first});
+    return {std::move(offsets), std::move(indices), std::move(distances), std::move(vectors)};
+  }
+
+  /// The length of each of those rows.
+  std::vector<std::int64_t> row_counts_within(Radius radius) const {
+    return detail::row_counts_within(planned(), radius, context_);
+  }
+
+  /// Calls `callback(Hit<R>)` for each pair of within(), in order, in bounded memory.
   template <class Callback>
   void for_each_within(Radius radius, Callback&& callback) const {
-    each_within(radius, false, [](std::int64_t) {}, callback);
+    const auto sink = [&](std::int64_t, std::span<const Hit<double>> hits) {
+      for (const Hit<double>& hit : hits) callback(rounded(hit));
+    };
+    detail::list_within(planned(), radius, false, [](std::int64_t) {}, sink, context_);
   }
 
   /// Writes them as a .npy file of records (i, j, distance), in the way of save().
@@ -278,18 +286,24 @@ class Pairs {
   // R holds the distance. A subnormal is built from its bits, since the caller may be flushing them to zero.
   static Hit<R> rounded(const Hit<double>& hit) {
     if constexpr (std::is_same_v<R, float>) {
-      if (hit.distance < 0x1p-126)
-        return {hit.i, hit.j, detail::bit_cast<float>(static_cast<std::uint32_t>(hit.distance * 0x1p149))};
+      const std::uint32_t sign = hit.distance < 0 ? 1U << 31 : 0;
+      if (const double size = sign != 0 ? -hit.distance : hit.distance; size > 0 && size < 0x1p-126)
+        return {hit.i, hit.j, detail::bit_cast<float>(sign | static_cast<std::uint32_t>(size * 0x1p149))};
     }
     return {hit.i, hit.j, static_cast<R>(hit.distance)};
   }
 
-  template <class Expect, class Callback>
-  void each_within(Radius radius, bool held, const Expect& expect, Callback&& callback) const {
-    const auto sink = [&](std::int64_t, std::span<const Hit<double>> hits) {
-      for (const Hit<double>& hit : hits) callback(rounded(hit));
+  HitsAndVectors<R> listed(Radius radius, detail::ListFormat format) const {
+    HitsAndVectors<R> found;
+    const auto allocate = [&](const detail::ListSizes& sizes) {
+      found.i.resize(sizes.rows);
+      found.j.resize(sizes.hits);
+      found.distances.resize(sizes.hits);
+      found.vectors.resize(sizes.hits * sizes.vector_size);
+      return detail::ListArrays{found.i.data(), found.j.data(), found.distances.data(), found.vectors.data()};
     };
-    detail::list_within(planned(), radius, held, expect, sink, context_);
+    detail::list_within_into(planned(), radius, format, allocate, context_);
+    return found;
   }
 
   template <class Op, class Rounded>

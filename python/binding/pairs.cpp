@@ -6,6 +6,7 @@
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
 #include "onefold/pair_sums.hpp"
+#include "pair_job.hpp"
 #include "pairs/frame_plan.hpp"
 #include "pairs/outputs/chunks.hpp"
 #include "pairs/outputs/range.hpp"
@@ -16,41 +17,6 @@ namespace onefold::python {
 using namespace detail;
 
 namespace {
-
-using Edges = std::vector<double>;
-using TwoArrays = std::pair<MaybeArray, MaybeArray>;
-
-// Its Python object keeps the call, the arrays and the callback alive.
-struct Job {
-  Call& call;
-  PairJob pairs;
-  std::optional<PlannedPairs> plan = std::nullopt;
-
-  // The settings are all made before either is first called, and a job has one output.
-  const PlannedPairs& planned() { return plan ? *plan : plan.emplace(pairs); }
-  const PlannedPairs& planned_frames() { return plan ? *plan : plan.emplace(PlannedPairs::of_frames(pairs)); }
-
-  void run(const std::function<void(const Context&)>& work) const { call.without_gil(work); }
-
-  Elements result(const Shape& shape, DType type) const {
-    void* memory = call.result(shape, type);
-    int64_t count = 1;
-    for (const int64_t length : shape) count *= length;
-    return {memory, count, type, call.results_on_gpu()};
-  }
-
-  template <class T>
-  void copy_result(const Shape& shape, const std::vector<T>& values) const {
-    call.copy_result(shape, dtype_of<T>, values.data());
-  }
-
-  PerPoint per_point(const TwoArrays& arrays, const char* role) const {
-    PerPoint values;
-    if (arrays.first) values.first = call.read(**arrays.first, role);
-    if (arrays.second) values.second = call.read(**arrays.second, role);
-    return values;
-  }
-};
 
 void start_job(Job* job, Call& call, const Array& x, MaybeArray y, bool upper) {
   new (job) Job{call,
@@ -193,68 +159,6 @@ nb::list variogram(Job& job, const Edges& edges, const TwoArrays& values,
   return job.call.finish();
 }
 
-nb::list nearest(Job& job, nb::handle how_many) {
-  const int64_t k = integer_from(how_many, "k");
-  const Shape shape{nearest_size(job.planned(), k, !job.call.results_on_gpu()) / k, k};
-  const Elements distances = job.result(shape, job.pairs.result);
-  const Elements indices = job.result(shape, DType::int64);
-  job.run([&](const Context& context) { nearest_into(job.planned(), k, distances, indices, context); });
-  return job.call.finish();
-}
-
-// Three results, for hits whose distances are already rounded to the job's type.
-class HitArrays {
- public:
-  HitArrays(const Job& job, const Shape& shape)
-      : i_(static_cast<int64_t*>(job.call.host_result(shape, DType::int64))),
-        j_(static_cast<int64_t*>(job.call.host_result(shape, DType::int64))),
-        distances_(job.call.host_result(shape, job.pairs.result)),
-        single_(job.pairs.result == DType::float32) {}
-
-  void put(int64_t at, const Hit<double>& hit) const {
-    i_[at] = hit.i;
-    j_[at] = hit.j;
-    if (single_) {
-      static_cast<float*>(distances_)[at] = static_cast<float>(hit.distance);
-    } else {
-      static_cast<double*>(distances_)[at] = hit.distance;
-    }
-  }
-
- private:
-  int64_t* i_;
-  int64_t* j_;
-  void* distances_;
-  bool single_;
-};
-
-nb::list closest(Job& job) {
-  job.run([&](const Context& context) {
-    const Hit<double> hit = closest_pair(job.planned(), context);
-    HitArrays(job, {}).put(0, hit);
-  });
-  return job.call.finish();
-}
-
-nb::list within(Job& job, Radius radius) {
-  std::optional<HitArrays> arrays;
-  job.run([&](const Context& context) {
-    list_within(
-        job.planned(), radius, true, [&](int64_t count) { arrays.emplace(job, Shape{count}); },
-        [&](int64_t at, std::span<const Hit<double>> hits) {
-          for (const Hit<double>& hit : hits) arrays->put(at++, hit);
-        },
-        context);
-  });
-  return job.call.finish();
-}
-
-int64_t count_hits(Job& job, Radius radius) {
-  int64_t count = 0;
-  job.run([&](const Context& context) { count = count_within(job.planned_frames(), radius, context); });
-  return count;
-}
-
 nb::list total(Job& job, std::string_view statistic, MaybeText dtype, bool of_rows) {
   Query query = query_from(job.call.name(), statistic, job.pairs.result, std::nullopt, dtype);
   const DType type = query.type_of(query.wants(kSum) ? kSum : kMean, job.pairs.result);
@@ -300,8 +204,9 @@ nb::list kernel_total(Job& job, std::string_view kernel, double width, const Two
 void bind_pairs(nb::module_& module) {
   nb::class_<Box>(module, "Box").def(nb::init<>()).def_static("of", box_from);
   nb::class_<Radius>(module, "Radius").def(nb::init<double, bool>());
-  nb::class_<Job>(module, "Job")
-      .def("__init__", start_job, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
+  nb::class_<Job> jobs(module, "Job");
+  bind_pair_searches(module, jobs);
+  jobs.def("__init__", start_job, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
       .def("set_metric", set_metric)
       .def("set_boxes", set_boxes)
       .def("set_images", [](Job& job, std::string_view name) { job.pairs.images = parse_images(name); })
@@ -333,10 +238,6 @@ void bind_pairs(nb::module_& module) {
       .def("kernel_total", kernel_total)
       .def("frame_counts", frame_counts)
       .def("variogram", variogram)
-      .def("nearest", nearest)
-      .def("closest", closest)
-      .def("within", within)
-      .def("count_within", count_hits)
       .def("total", total);
   nb::class_<Chunks>(module, "Chunks")
       .def(nb::init<Job&>(), nb::keep_alive<1, 2>())

@@ -19,6 +19,7 @@ from onefold._devices import CpuInfo, GpuInfo, check_faults, cpu_info, gpus, has
 from onefold._extremes import argmax, argmin, max, min, ptp
 from onefold._grouped import bincount, group_by, group_reduce, index_add, segment_reduce
 from onefold._histograms import histogram
+from onefold._index import Index
 from onefold._matmul import corrcoef, cov, matmul
 from onefold._moments import average, describe, kurtosis, mean, skew, std, sum, var
 from onefold._pair_searches import closest_pair, count_within, nearest, within
@@ -37,6 +38,7 @@ __all__ = [
     "Description",
     "DeviceError",
     "GpuInfo",
+    "Index",
     "Summary",
     "Table",
     "__version__",
@@ -110,5 +112,5 @@ __all__ = [
 ]
 
 # Pickles name a class by its module, and the private ones may move.
-for _class in (CpuInfo, Description, GpuInfo, Summary, Table):
+for _class in (CpuInfo, Description, GpuInfo, Index, Summary, Table):
     _class.__module__ = __name__

@@ -34,7 +34,7 @@ def pdist(
     box: a periodic cell for "euclidean": a length, one for each coordinate, or a lattice vector in each row.
         In 3-D, six numbers are lengths and angles in degrees. An infinite length is an open axis.
     boxes: for a stack of frames, such a box for each, in place of `box`.
-    images: "nearest" lets a radius pass half the box's least width, and counts one image of each pair.
+    images: lets a radius pass half the box's least width: "nearest" counts one image of each pair, or "all".
         "all" counts every image.
     exclude: each point's molecule, or -1. Histograms, counts and kernels leave out the pairs within one.
     per_frame: a histogram, g(r) or count for each frame of a stack.

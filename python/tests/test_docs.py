@@ -23,7 +23,7 @@ def assert_examples_run(text, name):
     assert attempted > 0 and failed == 0
 
 
-@pytest.mark.parametrize("name", [*PUBLIC, "Summary"])
+@pytest.mark.parametrize("name", [*PUBLIC, "Index", "Summary"])
 def test_a_docstring_has_examples_that_run(name):
     assert_examples_run(getattr(onefold, name).__doc__, name)
 
@@ -68,6 +68,11 @@ def test_the_stub_names_what_the_extension_has():
     for name, node in stub.items():
         if isinstance(node, ast.ClassDef):
             assert public(declared(node.body)) == public(vars(getattr(onefold._core, name)))
+
+
+def test_the_examples_of_neighbours_run():
+    pytest.importorskip("sklearn")
+    assert_examples_run((ROOT / "docs/neighbours.md").read_text().replace("```", ""), "neighbours.md")
 
 
 def test_the_examples_of_streams_run(tmp_path, monkeypatch):

@@ -86,7 +86,7 @@ CASES = [
     (ValueError, "not a saved state", lambda: onefold.Summary.from_bytes(b"nonsense")),
     (ValueError, "2-dimensional", lambda: pdist(X[0])),
     (ValueError, "1-dimensional", lambda: pairwise(X)),
-    (ValueError, "manhattan.*cityblock", lambda: pdist(X, "manhattan")),
+    (ValueError, "taxicab.*cityblock", lambda: pdist(X, "taxicab")),
     (TypeError, "must be a name", lambda: pdist(X, lambda a, b: 0)),
     (TypeError, "op is None", lambda: pairwise(X[0], op=None)),
     (TypeError, "p is for minkowski", lambda: pdist(X, p=3)),

@@ -25,10 +25,10 @@ enum class Path : uint8_t {
   large_groups,  // each along an axis
 
   // Of pairs.
-  tree,              // tiles are skipped by the bounds of a k-d tree
-  filtered_bins,     // a histogram from float32 distances, with those in doubt measured again
-  filtered_nearest,  // on a GPU: candidates from a float32 product, to the last row
-  distance_sums,     // on a GPU: sums of distances that are never stored
+  tree,            // tiles are skipped by the bounds of a k-d tree
+  filtered_bins,   // a histogram from float32 distances, with those in doubt measured again
+  product_filter,  // a search's candidates come from a float32 product, to the last row
+  distance_sums,   // on a GPU: sums of distances that are never stored
 
   // Of matrix products.
   plain_look,

@@ -59,6 +59,7 @@ Fingerprint fingerprint_of(const PairJob& job, const PairPlan& plan, std::initia
   } else {
     options.add(plan.op ? 256 + static_cast<uint64_t>(*plan.op) : 512);
   }
+  if (job.images == Images::all) options.add(1024);
   for (const uint64_t word : output) options.add(word);
   return {inputs.state, options.state};
 }

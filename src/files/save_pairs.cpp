@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cpu/pairs/wide_tree.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "files/npy_header.hpp"
 #include "files/resumable_file.hpp"
@@ -168,7 +169,9 @@ void io::save_nearest(const PlannedPairs& pairs, int64_t k, const std::string& g
   const PairPlan& plan = pairs.framed().plan;
   // A neighbour takes 32 bytes. Each shard sorts the columns again, so it finds at least 16 for each of them.
   int64_t rows = (greater(job.memory / 32, 16 * plan.b.count) / k) + 1;
-  if (plan.a.dimensions > 3) rows = lesser(rows, rows_in_full_shard(plan));
+  const bool has_tree = plan.a.dimensions <= kAxes || (cpu::has_wide_tree(plan.metric, plan.a.dimensions) &&
+                                                       !choose_device(plan, context).is_gpu());
+  if (!has_tree) rows = lesser(rows, rows_in_full_shard(plan));
   const int size = size_of(job.result);
   std::vector<char> distances;
   std::vector<int64_t> indices;

@@ -106,11 +106,6 @@ void require_cpu(Device device, std::string_view what) {
     throw ArgumentError(join("pairs: ", what, " does not run on a GPU; choose the CPU as the device"));
 }
 
-void refuse_dot_search(const PairPlan& plan) {
-  if (plan.metric.formula == FormulaId::dot)
-    throw ArgumentError("pairs: a search does not take the metric dot");
-}
-
 bool may_overflow(const PairPlan& plan) {
   return plan.op && !is_float(plan.result) &&
          !corners_fit(plan, range_of(plan.a.type), range_of(plan.b.type));

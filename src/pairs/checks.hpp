@@ -10,9 +10,6 @@ namespace onefold::detail {
 // Refuses a GPU for `what`, which has no kernel there.
 void require_cpu(Device device, std::string_view what);
 
-// A search takes the least distances, and a dot product is no distance.
-void refuse_dot_search(const PairPlan& plan);
-
 // False where the types alone show that all is well.
 bool needs_data_checks(const PairPlan& plan);
 bool may_overflow(const PairPlan& plan);

@@ -5,7 +5,6 @@
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "pairs/checks.hpp"
 
 namespace onefold {
 
@@ -24,13 +23,17 @@ double farthest_within(Radius radius, DType result) {
   if (!is_float32 || std::isinf(single)) return radius.value;
   const double next = lesser<double>(std::nextafter(single, INFINITY), 0x1p128);
   const double tie = (single + next) / 2;
-  return static_cast<float>(tie) == single ? tie : std::nextafter(tie, 0.0);
+  return static_cast<float>(tie) == single ? tie : std::nextafter(tie, -INFINITY);
 }
 
 void check_radius(const PairJob& job, const FramePlan& framed, Radius radius) {
   const DefaultFloatMode mode;
-  refuse_dot_search(framed.plan);
   const auto stated = [&] { return join("pairs: the radius is ", number_text(radius.value)); };
+  if (framed.plan.metric.formula == FormulaId::dot) {
+    if (std::isnan(radius.value))
+      throw ArgumentError(stated() + "; it must be the least product to be taken");
+    return;
+  }
   if (!(radius.value >= 0)) throw ArgumentError(stated() + "; it must be 0 or more");
   if (job.images) return;
   if (const auto past = past_half_box(framed, radius.value)) {

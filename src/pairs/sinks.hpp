@@ -100,6 +100,21 @@ struct alignas(16) Candidate {
   }
 };
 
+// The same for a distance that may be negative.
+struct SignedCandidate : Candidate {
+  ONEFOLD_INLINE static SignedCandidate of(uint32_t index, double distance) {
+    const auto bits = bit_cast<uint64_t>(distance);
+    return {{bits >= kSign ? ~bits : bits | kSign, index}};
+  }
+  ONEFOLD_INLINE double distance() const {
+    return bit_cast<double>(bits < kSign ? ~bits
+                                         : lesser(bits ^ kSign, bit_cast<uint64_t>(infinity<double>())));
+  }
+
+ private:
+  static constexpr uint64_t kSign = uint64_t{1} << 63;
+};
+
 // Counts each row's pairs within a radius. With `hits`, it also lists them from the row's start, in any
 // order.
 struct HitSink {
@@ -144,7 +159,8 @@ struct NearestOutput {
 
 // Each row has a heap of its k nearest so far, the farthest on top. A row whose columns are shared out among
 // threads has a heap for each of `copies` rounds in a row.
-struct NearestSink {
+template <class Entry>
+struct NearestHeaps {
   static constexpr bool kNearFirst = true;
 
   static constexpr int kStepsOfHeap = 32;
@@ -153,21 +169,20 @@ struct NearestSink {
     ONEFOLD_INLINE void after(int64_t) const {}
   };
 
-  Candidate* heaps;
+  Entry* heaps;
   int k;
   int log_width;  // so many rows' heaps are interleaved
   int64_t positions;
   int64_t copies;
 
   struct Row {
-    Candidate* heap;
-    Candidate farthest;
+    Entry* heap;
+    Entry farthest;
   };
 
   ONEFOLD_INLINE Row open(const Task& task, int64_t position, uint32_t = 0) const {
     position += task.round % copies * positions;
-    Candidate* heap =
-        heaps + (((position >> log_width) * k) << log_width) + (position & ((1 << log_width) - 1));
+    Entry* heap = heaps + (((position >> log_width) * k) << log_width) + (position & ((1 << log_width) - 1));
     return {heap, *heap};
   }
 
@@ -179,7 +194,7 @@ struct NearestSink {
   }
 
   ONEFOLD_INLINE void take(Row& row, uint32_t index, double distance) const {
-    if (const Candidate offered = Candidate::of(index, distance); offered.before(row.farthest)) {
+    if (const Entry offered = Entry::of(index, distance); offered.before(row.farthest)) {
       replace_top(row, offered, k);
     }
   }
@@ -209,14 +224,14 @@ struct NearestSink {
   }
 
  private:
-  ONEFOLD_INLINE Candidate& at(const Row& row, int64_t slot) const { return row.heap[slot << log_width]; }
+  ONEFOLD_INLINE Entry& at(const Row& row, int64_t slot) const { return row.heap[slot << log_width]; }
 
-  ONEFOLD_INLINE void replace_top(Row& row, Candidate sinking, int size) const {
+  ONEFOLD_INLINE void replace_top(Row& row, Entry sinking, int size) const {
     row.farthest = sinking;
     int64_t slot = 0;
     for (int64_t child = 1; child < size; child = (2 * slot) + 1) {
-      Candidate rising = at(row, child);
-      if (const Candidate second = at(row, lesser<int64_t>(child + 1, size - 1)); rising.before(second)) {
+      Entry rising = at(row, child);
+      if (const Entry second = at(row, lesser<int64_t>(child + 1, size - 1)); rising.before(second)) {
         rising = second;
         ++child;
       }
@@ -228,5 +243,7 @@ struct NearestSink {
     at(row, slot) = sinking;
   }
 };
+
+struct NearestSink : NearestHeaps<Candidate> {};
 
 }  // namespace onefold::detail

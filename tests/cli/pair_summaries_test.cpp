@@ -84,6 +84,10 @@ TEST_F(PairSummariesCommand, SearchesAndSums) {
   EXPECT_EQ(run({"--within", "3"}).out, "0 2 1.0\n0 3 3.0\n");
   EXPECT_EQ(run({"--within", "0", "--json"}).out, "{\"i\": [], \"j\": [], \"distances\": []}\n");
   EXPECT_EQ(run({"--within", "4", "--count"}).out, "4\n");
+  EXPECT_EQ(run({"--within", "3", "--counts"}).out, "0 2\n1 0\n2 1\n3 1\n");
+  EXPECT_EQ(run({"--within", "3", "--both-ways"}).out, "0 2 1.0\n0 3 3.0\n2 0 1.0\n3 0 3.0\n");
+  EXPECT_EQ(run({"--within", "1", "--vectors", "--both-ways", "--csv"}).out,
+            "i,j,distance,d0,d1\n0,2,1.0,0.0,1.0\n2,0,1.0,0.0,-1.0\n");
   EXPECT_EQ(run({"--within", "4", "--count", "--box", "5,5", "--images", "nearest"}).out, "6\n");
   EXPECT_EQ(run({"--sum", "--metric", "cityblock"}).out, "25.0\n");
   EXPECT_EQ(run({"--sum", "--per-row", "--metric", "cityblock"}).out, "0 11.0\n1 17.0\n2 11.0\n3 11.0\n");
@@ -114,6 +118,8 @@ TEST_F(PairSummariesCommand, RefusesWhatDoesNotGoTogether) {
         {{"--rdf"}, 2, "need --bins"},
         {{"--nearest", "1", "--sum"}, 2, "do not go together"},
         {{"--count"}, 2, "needs --within"},
+        {{"--within", "1", "--counts", "--vectors"}, 2, "do not go together"},
+        {{"--within", "1", "--both-ways", "--out", out}, 2, "takes no --out"},
         {{"--sum", "--out", out}, 2, "takes no --out"},
         {{"--nearest", "4"}, 1, "only 3 points"},
         {{"--within", "-1"}, 1, "the radius is -1"},

@@ -45,9 +45,20 @@ TEST_P(PairPaths, ShortSearchesUseTheTree) {
   EXPECT_FALSE(cube.takes(Path::tree, [&] { cube.job().count_within(10); }));
 }
 
-TEST_P(PairPaths, AGpuFiltersNeighboursInManyDimensions) {
+TEST_P(PairPaths, NeighboursInManyDimensionsAreFiltered) {
   const Cube cube(4096, 16, on_gpu());
-  EXPECT_EQ(cube.takes(Path::filtered_nearest, [&] { cube.job().rows(0, 200).nearest(3); }), on_gpu());
+  const auto job = cube.job().rows(0, 200);
+  EXPECT_TRUE(cube.takes(Path::product_filter, [&] { job.nearest(3); }));
+  const std::function<void()> on_the_cpu[] = {[&] { job.nearest(100); }, [&] { job.within(1); },
+                                              [&] { job.count_within(1); },
+                                              [&] { job.row_counts_within(1); }};
+  for (const auto& call : on_the_cpu) EXPECT_EQ(cube.takes(Path::product_filter, call), !on_gpu());
+}
+
+TEST_P(PairPaths, TheCpuHasTreesInUpToEightDimensions) {
+  const Cube cube(500, 8, on_gpu());
+  EXPECT_EQ(cube.takes(Path::tree, [&] { cube.job().nearest(); }), !on_gpu());
+  EXPECT_EQ(cube.takes(Path::tree, [&] { cube.job(metric::cityblock).count_within(0.1); }), !on_gpu());
 }
 
 TEST_P(PairPaths, AGpuSumsFloat32DistancesWithoutStoringThem) {

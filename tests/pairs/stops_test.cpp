@@ -34,8 +34,8 @@ TEST(PairStops, FewRowsAndManyColumns) {
   const vector<float> x = uniform_values<float>(std::size_t{3} * 32'768, random);
   const auto few = view(std::span(x).first(48), {-1, 3});
   const auto job = pairs(few, view(x, {-1, 3}), metric::minkowski_of(0.1)).threads(1);
-  const int64_t preparing = polls_in([&] { pairs(few, view(x, {-1, 3})).threads(1).nearest(); });
-  EXPECT_GE(polls_in([&] { job.nearest(); }) - preparing, 8);
+  const Index index(view(x, {-1, 3}), metric::minkowski_of(0.1));
+  EXPECT_GE(polls_in([&] { index.pairs(few).threads(1).nearest(2); }), 64);
   EXPECT_GE(polls_in([&] { job.row_sums(); }), 32);
 }
 

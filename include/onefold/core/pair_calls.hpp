@@ -33,6 +33,41 @@ using HitsSink = std::function<void(int64_t first, std::span<const Hit<double>> 
 void list_within(const PlannedPairs& pairs, Radius radius, bool held,
                  const std::function<void(int64_t)>& expect, const HitsSink& sink, const Context& context);
 
+// Of one input, over all the other points.
+std::vector<int64_t> row_counts_within(const PlannedPairs& pairs, Radius radius, const Context& context);
+
+struct ListFormat {
+  bool csr = false;  // offsets in place of each hit's row, and of one input both directions of each pair
+  bool vectors = false;
+  bool nearest_first = false;
+};
+
+struct ListSizes {
+  int64_t rows;  // the length of that array
+  int64_t hits;
+  int64_t vector_size;
+};
+
+// On the host. Distances and vectors have the job's result type.
+struct ListArrays {
+  int64_t* rows;
+  int64_t* columns;
+  void* distances;
+  void* vectors;
+};
+
+// Calls `allocate` once, when the hits are counted and known to fit.
+using ListAllocator = std::function<ListArrays(const ListSizes&)>;
+void list_within_into(const PlannedPairs& pairs, Radius radius, ListFormat format,
+                      const ListAllocator& allocate, const Context& context);
+
+std::shared_ptr<const PointIndex> make_index(const ArrayView& points, const Metric& metric,
+                                             const Context& context);
+const ArrayView& points_of(const PointIndex& index);
+
+// Makes the index's points the job's second input, and its metric the job's.
+void set_index(PairJob& job, std::shared_ptr<const PointIndex> index);
+
 // `query` wants a sum or a mean.
 void pairs_statistic(const PlannedPairs& pairs, const Query& query, void* result, const Context& context);
 int64_t pairs_row_count(const PlannedPairs& pairs);

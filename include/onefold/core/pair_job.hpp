@@ -33,6 +33,8 @@ struct PairFunctor {
   bool takes_points = false;
 };
 
+struct PointIndex;
+
 // Which pairs, and what of each. A Context says where they are worked on.
 struct PairJob {
   ArrayView a;
@@ -48,6 +50,7 @@ struct PairJob {
   bool promotes = false;  // inputs of two types, which are otherwise refused
   PerPoint exclude = {};  // each point's molecule
   bool per_frame = false;
+  std::shared_ptr<const PointIndex> index = nullptr;  // of `b`; see set_index()
 };
 
 struct FramePlan;

@@ -10,6 +10,7 @@
 #include "onefold/error.hpp"
 #include "pairs/box.hpp"
 #include "pairs/outputs/bins.hpp"
+#include "pairs/outputs/hits.hpp"
 #include "pairs/outputs/near.hpp"
 #include "pairs/radius.hpp"
 
@@ -65,12 +66,13 @@ Cone cone_of(const PlannedPairs& pairs, const VariogramOptions& options) {
 
 std::vector<int64_t> counts_by_frame(const PlannedPairs& pairs, Radius radius, const Context& context) {
   const DefaultFloatMode mode;
-  check_search(pairs, "a count within a radius");
-  check_radius(pairs.job(), pairs.framed(), radius);
+  const double farthest = checked_farthest(pairs, radius);
   std::vector<int64_t> counts;
   run_waiting(pairs, context, [&] {
-    const BinJob bin = bin_job({0, farthest_within(radius, pairs.job().result)}, {}, pairs, context.stream);
-    counts = bin_pairs(pairs, bin, context).histogram.counts;
+    counts =
+        is_counted_by_finder(pairs, context)
+            ? count_by_finder(pairs, farthest, context)
+            : bin_pairs(pairs, bin_job({0, farthest}, {}, pairs, context.stream), context).histogram.counts;
   });
   return counts;
 }

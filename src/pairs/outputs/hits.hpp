@@ -1,4 +1,4 @@
-// The pairs within a radius: one pass counts each row's, and a second lists them, a few rows at a time.
+// The pairs within a radius, for outputs that take them a few at a time.
 #pragma once
 
 #include <functional>
@@ -14,8 +14,12 @@ struct HitList {
   std::function<void(int64_t first, int64_t end, const HitsSink& sink)> list;
 };
 
-// The greatest distance that the job lists for `radius`. Checks both.
+// The greatest distance that the job lists for `radius`; for `dot`, minus the least product. Checks both.
 double checked_farthest(const PlannedPairs& pairs, Radius radius);
+
+// Whether counts_by_frame() is left to the next, which needs no histogram. Both run inside run_waiting().
+bool is_counted_by_finder(const PlannedPairs& pairs, const Context& context);
+std::vector<int64_t> count_by_finder(const PlannedPairs& pairs, double farthest, const Context& context);
 
 // `farthest` is checked. The list serves while `use` runs. It runs inside run_waiting().
 void with_hits(const PlannedPairs& pairs, double farthest, const std::function<void(const HitList&)>& use,

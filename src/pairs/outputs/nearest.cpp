@@ -3,48 +3,22 @@
 
 #include "base/float_mode.hpp"
 #include "base/host_memory.hpp"
-#include "base/paths.hpp"
 #include "base/text.hpp"
 #include "cuda/pairs.hpp"
 #include "dispatch/arguments.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/error.hpp"
-#include "pairs/checks.hpp"
-#include "pairs/outputs/search.hpp"
+#include "pairs/outputs/finder.hpp"
 #include "pairs/outputs/shares.hpp"
+#include "pairs/radius.hpp"
 
 namespace onefold::detail {
 namespace {
 
-// The candidates that one thread merges for a row; about 10 ms on a GPU.
-constexpr int64_t kMostMerged = 1 << 14;
-
 Pairing pairing_of(const PairPlan& plan) {
   if (plan.one_input) return Pairing::others;
   return plan.order.upper ? Pairing::later_index : Pairing::all;
-}
-
-void find_nearest(PairSearch& search, Pairing pairing, int k, const NearestOutput& out) {
-  const bool sorted = search.searchable();
-  const auto [rows, columns] = search.trees(sorted);
-  PairTasks tasks = search.tasks(rows.tree, columns.tree, {pairing, sorted, sorted});
-  if (sorted) tasks.part_level = columns.tree.height;  // near leaves must come before far ones
-  const PairBackend::Traits traits = search.pair_backend().traits();
-  const int64_t copies = std::min({tasks.parts(), divide_up(traits.least_tasks, tasks.tasks_in_round()),
-                                   divide_up<int64_t>(lesser(kMostMerged, columns.tree.count / 8) + 1, k)});
-  const int64_t positions = rows.tree.positions();
-  const auto heaps = search.filled<Candidate>(static_cast<double>(positions) * copies * k, 0xff,
-                                              "pairs: the search for the nearest");
-  NearestSink sink{heaps.get(), k, traits.log_heap_width, positions, 1};
-  const Share report = search.progress().next(1);
-  if (!sorted && search.pair_backend().filter_nearest(tasks, sink, search.magnitude(), report)) {
-    note(watched_paths(), Path::filtered_nearest);
-  } else {
-    sink.copies = copies;
-    search.run(tasks, sink, report, copies * tasks.tasks_in_round());
-  }
-  search.pair_backend().finish_nearest(rows.tree, sink, out);
 }
 
 // Where the work cannot write to the caller's arrays, it writes to its own.
@@ -59,9 +33,9 @@ void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& di
       own[n] = search.pair_backend().allocate(bytes, "pairs: the nearest");
     targets[n] = own[n] ? own[n].get() : const_cast<void*>(outputs[n].data);
   }
-  find_nearest(search, pairing, k,
-               {search.plan().row_first, targets[0], distances.type == DType::float32,
-                static_cast<int64_t*>(targets[1])});
+  const NearestOutput out{search.plan().row_first, targets[0], distances.type == DType::float32,
+                          static_cast<int64_t*>(targets[1])};
+  Finder::of(search, std::nullopt)->nearest(pairing, k, out, search.progress().next(1));
   for (int n = 0; n < 2; ++n) {
     if (!own[n]) continue;
     const auto copy = outputs[n].on_device ? copy_to_device : copy_to_host;
@@ -115,8 +89,8 @@ void check_outputs(const Elements& distances, const Elements& indices, int64_t s
 
 int64_t nearest_size(const PlannedPairs& pairs, int64_t k, bool on_host) {
   check_search(pairs, "a search for the nearest");
+  refuse_all_images(pairs.job(), "a search for the nearest");
   const PairPlan& plan = pairs.framed().plan;
-  refuse_dot_search(plan);
   const int64_t others = plan.b.count - (plan.one_input ? 1 : (plan.order.upper ? plan.row_end : 0));
   if (k < 1) throw ArgumentError(join("pairs: k is ", k, "; it must be at least 1"));
   if (k > others && plan.row_end > plan.row_first) {
@@ -144,10 +118,10 @@ void nearest_into(const PlannedPairs& pairs, int64_t k, const Elements& distance
 // The first row that has the least distance has it with a later row, or that one would be the first.
 Hit<double> closest_pair(const PlannedPairs& pairs, const Context& context) {
   check_search(pairs, "a search for the closest pair");
+  refuse_all_images(pairs.job(), "a search for the closest pair");
   const PairJob& job = pairs.job();
   FramePlan framed = pairs.framed();
   PairPlan& plan = framed.plan;
-  refuse_dot_search(plan);
   if (plan.size() == 0) throw ArgumentError("pairs: there is no pair, so none is the closest");
   const Pairing pairing = plan.one_input && job.rows ? Pairing::later_index : pairing_of(plan);
   if (pairing == Pairing::later_index) plan.row_end = lesser(plan.row_end, plan.b.count - 1);
@@ -158,7 +132,9 @@ Hit<double> closest_pair(const PlannedPairs& pairs, const Context& context) {
     share_nearest(job, framed, pairing, 1, elements_of(distances), elements_of(indices), context);
   });
   const DefaultFloatMode mode;
-  const int64_t row = std::ranges::min_element(distances) - distances.begin();
+  const auto best = plan.metric.formula == FormulaId::dot ? std::ranges::max_element(distances)
+                                                          : std::ranges::min_element(distances);
+  const int64_t row = best - distances.begin();
   return {plan.row_first + row, indices[row], rounded_to(job.result, distances[row])};
 }
 

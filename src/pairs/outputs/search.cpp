@@ -9,12 +9,14 @@
 #include "base/text.hpp"
 #include "cpu/pairs/backend.hpp"
 #include "cpu/stop.hpp"
+#include "cpu/threads.hpp"
 #include "cuda/pair_backend.hpp"
 #include "cuda/pairs.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "onefold/error.hpp"
 #include "pairs/checks.hpp"
 #include "pairs/embedding.hpp"
+#include "pairs/outputs/index.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -95,6 +97,8 @@ void PairSearch::run(const PairJob& job, const FramePlan& framed, const Elements
 PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device device, const Context& context)
     : plan_(framed.plan),
       stream_(context.stream),
+      threads_(cpu::thread_count(context.threads)),
+      index_(job.index && !device.is_gpu() && plan_.b.count > 0 ? job.index.get() : nullptr),
       inputs_{{plan_.a, framed.frames, framed.strides[0]}, {plan_.b, framed.frames, framed.strides[1]}},
       backend_(device.is_gpu() ? cuda::pair_backend(stream_) : cpu::pair_backend(context.threads)),
       progress_(progress_of(job, context), framed.size()) {
@@ -102,6 +106,7 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     for (const Frames& input : inputs_)
       cuda::device_of_extent(extent_of(span_of(input)), stream_, "the input");
   }
+  if (index_ != nullptr) inputs_[1].rows.count = 0;  // its points have been through all that follows
   for (int64_t frame = 0; frame < framed.frames && needs_data_checks(plan_); ++frame) {
     PairPlan one = plan_;
     one.a = inputs_[0][frame];
@@ -120,6 +125,21 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
   embed(plan_, inputs_, context.threads, copies_);
   // Any bits are a point, though as a float64 they may read as NaN.
   if (plan_.metric.formula != FormulaId::tanimoto) survey(coordinate_limit(framed));
+  if (index_ == nullptr) return;
+  inputs_[1] = index_->measured;
+  plan_.b = inputs_[1].rows;
+  survey_.merge(index_->survey);
+  // The places stay those of the index's tree, and the queries may lie farther out.
+  const double slack = space_.slack;
+  space_ = index_->space;
+  space_.slack = greater(space_.slack, slack);
+}
+
+void PairSearch::record_columns(PointIndex& index) const {
+  index.measured = inputs_[1];
+  index.measured_memory = copies_[0];
+  index.survey = survey_;
+  index.space = space_;
 }
 
 void PairSearch::survey(double coordinate_limit) {
@@ -131,6 +151,7 @@ void PairSearch::survey(double coordinate_limit) {
     if (found.fault == PointFault::none) continue;
     const std::string frame = input.count > 1 ? join("frame ", found.row / input.rows.count, " of ") : "";
     const char* name = plan_.one_input ? "the input" : (side == 0 ? "the first input" : "the second input");
+    if (index_ != nullptr) name = "the queries";
     throw ArgumentError(join("pairs: row ", found.row % input.rows.count, " of ", frame, name, " ",
                              text_of(found.fault, plan_.metric.preparation)));
   }

@@ -57,8 +57,16 @@ class PairSearch {
   PairBackend& pair_backend() const { return *backend_; }
   ProgressMeter& progress() { return progress_; }
   double magnitude() const { return survey_.magnitude; }
+  int threads() const { return threads_; }
+  const Space& space() const { return space_; }
   bool searchable() const { return space_.searchable; }
   bool may_skip(double radius) const { return detail::may_skip(space_, survey_.extent, radius); }
+
+  // The job's, unless the work runs on a GPU.
+  const PointIndex* index() const { return index_; }
+
+  // Saves what the checks found of one input, so that a search of the index need not repeat them.
+  void record_columns(PointIndex& index) const;
 
   // Whether the rows are the columns, all of them.
   bool is_whole() const { return plan_.one_input && plan_.row_end - plan_.row_first == plan_.a.count; }
@@ -110,6 +118,8 @@ class PairSearch {
 
   PairPlan plan_;
   Stream stream_;
+  int threads_;
+  const PointIndex* index_;
   Frames inputs_[2];
   std::shared_ptr<void> copies_[2];
   std::unique_ptr<PairBackend> backend_;

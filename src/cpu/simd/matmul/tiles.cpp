@@ -1,6 +1,7 @@
 // The plain and the split look at a block. A chain of its lines is packed as doubles, and multiplied by
 // register tiles: a few rows, which stay in the L1 cache, against all columns in turn.
 #include "cpu/simd/matmul/runs.hpp"
+#include "cpu/simd/multiply_add.hpp"
 #include "cpu/stop.hpp"
 
 namespace onefold::cpu {
@@ -12,15 +13,6 @@ constexpr int kColumns = kVectors * kWidth;
 constexpr int kChain = EntryBlock::kChain;
 static_assert(kChain <= kSplitChain && EntryBlock::kUnit % kColumns == 0 &&
               EntryBlock::kUnit % Panel::kStrip == 0);
-
-// Without the instruction, fusing is a call into libm. The bounds hold either way.
-ONEFOLD_INLINE Real multiply_add(Real a, Real b, Real sum) {
-#if defined(__FMA__) || defined(__aarch64__)
-  return lane_fma(a, b, sum);
-#else
-  return (a * b) + sum;
-#endif
-}
 
 struct ChainTile {
   Real of[kRows * kVectors];

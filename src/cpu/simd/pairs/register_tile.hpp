@@ -15,11 +15,12 @@ struct PointLanes {
   const R* columns;
   decltype(Vector<R>{} < 0) chosen;
   int dimensions;
+  int log_row_width;
 
   ONEFOLD_INLINE int size() const { return dimensions; }
   ONEFOLD_INLINE Vector<R> operator[](int k) const {
-    const int64_t at = int64_t{k} << kLogPackWidth;
-    return chosen ? load<Vector<R>>(columns + at) : SimdLanes<R>::all(row[at]);
+    return chosen ? load<Vector<R>>(columns + (int64_t{k} << kLogPackWidth))
+                  : SimdLanes<R>::all(row[int64_t{k} << log_row_width]);
   }
 };
 
@@ -27,17 +28,18 @@ struct PointLanes {
 // lanes measure from the row to itself, which is the cheapest.
 template <class F, class R>
 ONEFOLD_INLINE Vector<R> with_care(const MetricParameters<R>& parameters, Vector<R> values, const R* row,
-                                   const R* columns, int dimensions) {
+                                   const R* columns, int dimensions, int log_row_width = kLogPackWidth) {
   const auto left_over = ~(SimdLanes<R>::abs(values) >= 0);
   if (!any_lane(left_over)) return values;
-  const PointLanes<R> a{row, columns, {}, dimensions};
-  const PointLanes<R> b{row, columns, left_over, dimensions};
+  const PointLanes<R> a{row, columns, {}, dimensions, log_row_width};
+  const PointLanes<R> b{row, columns, left_over, dimensions, log_row_width};
   return left_over ? F::careful(parameters, a, b) : values;
 }
 
 // Eight sums hide the latency of an fma, and fit AVX2's sixteen registers beside the operands; AVX-512 has
-// room for twice as many. Every second one is finished by `Other`, which gives the same bits as F.
-template <class F, int kRows, int kVectors, class Other = F>
+// room for twice as many. Every second one is finished by `Other`, which gives the same bits as F. A row's
+// coordinates lie 2^kLogRowWidth apart.
+template <class F, int kRows, int kVectors, class Other = F, int kLogRowWidth = kLogPackWidth>
 struct RegisterTile {
   using R = typename F::R;
   using Real = Vector<R>;
@@ -60,7 +62,7 @@ struct RegisterTile {
         for (int n = 0; n < kRows * kVectors; ++n) {
           const int r = n / kVectors;
           const int v = n % kVectors;
-          F::step(parameters, states[r][v], pass, k, SimdLanes<R>::all(rows[r][at]),
+          F::step(parameters, states[r][v], pass, k, SimdLanes<R>::all(rows[r][int64_t{k} << kLogRowWidth]),
                   load<Real>(columns + at + (v * kLanes<R>)));
         }
       } while (++k < dimensions);

@@ -12,6 +12,28 @@ ONEFOLD_INLINE uint32_t real_lanes(const PointTree& tree, int64_t leaf) {
   return UINT32_MAX >> greater<int64_t>(((leaf + 1) << kLogLeaf) - tree.count, 0);
 }
 
+ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
+  uint32_t columns = 0;
+  for (int lane = 0; lane < kLeaf; lane += kLanes<double>) {
+    columns |= lane_bits(load<Vector<double>>(distances + lane) <= radius) << lane;
+  }
+  return columns;
+}
+
+// Gives a row's distances to some columns of a leaf to the sink.
+template <class Sink>
+ONEFOLD_INLINE void take_all(const Sink& sink, typename Sink::Row& row, uint32_t columns,
+                             const uint32_t* indices, const double* distances) {
+  if constexpr (std::is_same_v<Sink, HitSink>) {
+    const int count = __builtin_popcount(columns);
+    if (sink.hits == nullptr) return void(row.count += count);
+    Candidate* to = sink.hits + sink.starts[row.number] + fetch_add(sink.counts + row.number, count);
+    each_bit(columns, [&](int column) { *to++ = Candidate::of(indices[column], distances[column]); });
+  } else {
+    each_bit(columns, [&](int column) { sink.take(row, indices[column], distances[column]); });
+  }
+}
+
 struct RowLeaf {
   const PairTasks& tasks;
   int64_t first;

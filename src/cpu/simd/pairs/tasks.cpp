@@ -1,4 +1,5 @@
 // A task of any metric into any sink: float64 distances leaf by leaf, for the rows that are near enough.
+#include "cpu/pairs/leaf_pair.hpp"
 #include "cpu/simd/pairs/register_tile.hpp"
 #include "cpu/simd/pairs/row_leaf.hpp"
 #include "cpu/stop_pacer.hpp"
@@ -8,13 +9,17 @@ namespace {
 
 static_assert(kLogLeaf == kLogPackWidth);
 
-using LeafDistances = double[kLeaf][kLeaf];
+// In a tilted box, without the look at the neighbouring cells. A pair that is nearer than half of every width
+// has fractional coordinates below a half, so wrapping alone finds its image.
+template <class L>
+struct WrappedTriclinic : Triclinic<L> {
+  using F = Triclinic<L>;
+  static constexpr bool kHeavy = false;
 
-struct LeafPair {
-  const PairTasks& tasks;
-  int64_t first_row;
-  int64_t first_column;
-  LeafDistances& out;
+  ONEFOLD_INLINE static typename L::Real finish(const MetricParameters<double>& parameters,
+                                                const typename F::State& difference) {
+    return F::root_if_in_range(F::square(F::wrap(parameters, difference)));
+  }
 };
 
 template <template <class> class Formula>
@@ -66,26 +71,27 @@ void measure_rows(const LeafPair& pair, uint32_t rows) {
   while (rows != 0) measure_some<Formula, 1, F::kHeavy ? 1 : 4>(pair, rows);
 }
 
-ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
-  uint32_t columns = 0;
-  for (int lane = 0; lane < kLeaf; lane += kLanes<double>) {
-    columns |= lane_bits(load<Vector<double>>(distances + lane) <= radius) << lane;
-  }
-  return columns;
-}
-
 }  // namespace
+
+template <>
+LeafMeasures leaf_measures<kThisIsa>(const PairTasks& tasks) {
+  const MeasureRows exact =
+      visit(tasks.metric.formula, []<template <class> class Formula>() { return &measure_rows<Formula>; });
+  if (tasks.metric.formula != FormulaId::triclinic) return {exact, exact, infinity<double>()};
+  const Space& space = tasks.space;
+  const double width = lesser(space.periods[0], lesser(space.periods[1], space.periods[2]));
+  return {exact, &measure_rows<WrappedTriclinic>, (width * (0.5 - 0x1p-20)) - space.slack};
+}
 
 template <Isa kIsa, class Sink>
 void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
-  const auto measure =
-      visit(tasks.metric.formula, []<template <class> class Formula>() { return &measure_rows<Formula>; });
+  const LeafMeasures measures = leaf_measures<kIsa>(tasks);
   RowLeaf leaf(tasks, task, 0);
   typename Sink::Row states[kLeaf];
-  uint32_t limited = 0;  // the rows that only some indices matter to
+  uint32_t far = 0;  // those whose radius is past the near measure's
   const auto follow = [&](int row) {
+    far = (far & ~(1U << row)) | (sink.radius(states[row]) > measures.near_radius ? 1U << row : 0);
     leaf.reaches[row] = tasks.space.reach(sink.radius(states[row]));
-    if constexpr (Sink::kNearFirst) limited |= sink.index_limit(states[row]) != kNoIndex ? 1U << row : 0;
   };
   each_bit(leaf.real, [&](int row) {
     states[row] = sink.open(task, leaf.first + row, tasks.rows.indices[leaf.first + row]);
@@ -94,40 +100,22 @@ void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
 
   uint32_t rows = leaf.real;
   alignas(64) LeafDistances distances;
-  const auto near = [&](const Bounds& bounds) {
-    rows = leaf.near(bounds);
-    if constexpr (Sink::kNearFirst) {
-      each_bit(rows & limited,
-               [&](int row) { rows ^= bounds.least_index >= sink.index_limit(states[row]) ? 1U << row : 0; });
-      if (!tasks.splits_copies(bounds)) return rows != 0;
-      each_bit(rows, [&](int row) {
-        rows ^= tasks.sibling_suffices(bounds, tasks.rows.indices[leaf.first + row], sink.k) ? 1U << row : 0;
-      });
-    }
-    return rows != 0;
-  };
-  // A search for the nearest takes all the columns in one task, however few of them it can skip.
+  const auto near = [&](const Bounds& bounds) { return (rows = leaf.near(bounds)) != 0; };
   StopPacer pacer;
-  tasks.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t number) {
+  tasks.each_leaf<false>(task, near, [&](int64_t number) {
     pacer.after(int64_t{kLeaf} * kLeaf * tasks.columns.points.dimensions);
     const int64_t first = tasks.columns.first_position(task.frame, number);
     const uint32_t* indices = tasks.columns.indices + first;
     const uint32_t real = real_lanes(tasks.columns, number);
     const bool all = tasks.allows_all(task, number);
-    measure({tasks, leaf.first, first, distances}, rows);
+    ((rows & far) == 0 ? measures.near : measures.exact)({tasks, leaf.first, first, distances}, rows);
     const Sink own = sink;  // its stores cannot alias a local copy
     each_bit(rows, [&](int row) {
       uint32_t columns = at_most(distances[row], own.radius(states[row])) & real;
       if (columns == 0) return;
       if (!all) columns &= leaf.allowed(row, first);
-      if constexpr (std::is_same_v<Sink, HitSink>) {
-        if (own.hits == nullptr) {
-          states[row].count += __builtin_popcount(columns);
-          return;
-        }
-      }
-      each_bit(columns, [&](int column) { own.take(states[row], indices[column], distances[row][column]); });
-      follow(row);
+      take_all(own, states[row], columns, indices, distances[row]);
+      if constexpr (Sink::kNearFirst) follow(row);
     });
   });
   each_bit(leaf.real, [&](int row) { sink.close(states[row]); });

@@ -1,0 +1,200 @@
+#include "pairs/outputs/finder.hpp"
+
+#include <algorithm>
+
+#include "base/paths.hpp"
+#include "pairs/outputs/index.hpp"
+#include "pairs/product_filter.hpp"
+
+namespace onefold::detail {
+namespace {
+
+// The candidates that one thread merges for a row; about 10 ms on a GPU.
+constexpr int64_t kMostMerged = 1 << 14;
+
+// Sorting a point into a tree takes as long as measuring it from about this many rows.
+constexpr int64_t kRowsWorthSorting = 64;
+
+// `dot` has no other way, since only this one orders negative distances.
+bool takes_product(const PairPlan& plan) {
+  const FormulaId formula = plan.metric.formula;
+  const int dimensions = plan.a.dimensions;
+  return formula == FormulaId::dot ||
+         ((formula == FormulaId::euclidean || formula == FormulaId::squared) &&
+          dimensions > cpu::WideTree::kMostAxes && dimensions <= ProductFilter::kMostDimensions);
+}
+
+bool takes_wide_tree(const PairPlan& plan) { return cpu::has_wide_tree(plan.metric, plan.a.dimensions); }
+
+HeldTree sorted_tree(const PairSearch& search, const ChosenRows& selection) {
+  if (search.searchable()) return search.tree(selection, true);
+  const std::vector<uint32_t> order =
+      cpu::tree_order(selection, search.plan().metric.preparation, search.threads());
+  return search.tree({selection.frames, 0, selection.count, order.data()}, false);
+}
+
+ArrangedColumns with_wide_tree(const PairSearch& search) {
+  const HeldTree tree = sorted_tree(search, search.columns());
+  return {tree, cpu::widen(tree.tree, search.threads()), {}};
+}
+
+ArrangedColumns with_projection(const PairSearch& search) {
+  return {{}, {}, cpu::project(search.columns(), search.plan().metric, search.threads())};
+}
+
+// Tiles of rows meet leaves of columns, on either back end.
+class TileFinder final : public Finder {
+ public:
+  TileFinder(const PairSearch& search, HeldTree columns)
+      : search_(search),
+        sorted_(columns.tree.sorted()),
+        columns_(std::move(columns)),
+        rows_(search.is_whole() ? columns_ : search.tree(search.rows(), sorted_)) {}
+
+  void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) override {
+    PairTasks tasks = search_.tasks(rows_.tree, columns_.tree, {pairing, sorted_, sorted_});
+    if (sorted_) tasks.part_level = columns_.tree.height;  // near leaves must come before far ones
+    PairBackend& backend = search_.pair_backend();
+    const PairBackend::Traits traits = backend.traits();
+    const int64_t copies =
+        std::min({tasks.parts(), divide_up(traits.least_tasks, tasks.tasks_in_round()),
+                  divide_up<int64_t>(lesser(kMostMerged, columns_.tree.count / 8) + 1, k)});
+    const int64_t positions = rows_.tree.positions();
+    const auto heaps = search_.filled<Candidate>(static_cast<double>(positions) * copies * k, 0xff,
+                                                 "pairs: the search for the nearest");
+    NearestSink sink{{heaps.get(), k, traits.log_heap_width, positions, 1}};
+    if (!sorted_ && backend.filter_nearest(tasks, sink, search_.magnitude(), report)) {
+      note(watched_paths(), Path::product_filter);
+    } else {
+      sink.copies = copies;
+      search_.run(tasks, sink, report, copies * tasks.tasks_in_round());
+    }
+    backend.finish_nearest(rows_.tree, sink, out);
+  }
+
+  void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) override {
+    const ChosenRows chosen = search_.rows(sink.first_index, end);
+    const HeldTree rows = chosen.count == rows_.tree.count ? rows_ : search_.tree(chosen, sorted_);
+    search_.run(search_.tasks(rows.tree, columns_.tree, {pairing, sorted_, sorted_}), sink, report);
+  }
+
+ private:
+  const PairSearch& search_;
+  bool sorted_;
+  HeldTree columns_;
+  HeldTree rows_;
+};
+
+// Each row walks a WideTree.
+class WalkFinder final : public Finder {
+ public:
+  WalkFinder(const PairSearch& search, ArrangedColumns columns)
+      : search_(search), columns_(std::move(columns)) {}
+
+  void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) override {
+    const HeldTree rows = tree_of(search_.rows());
+    const int64_t positions = rows.tree.positions();
+    const auto heaps = search_.filled<Candidate>(static_cast<double>(positions) * k, 0xff,
+                                                 "pairs: the search for the nearest");
+    const NearestSink sink{{heaps.get(), k, 0, positions, 1}};
+    cpu::walk_rows(walks(rows.tree, pairing), sink, search_.threads(), report);
+    search_.pair_backend().finish_nearest(rows.tree, sink, out);
+  }
+
+  void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) override {
+    const HeldTree rows = tree_of(search_.rows(sink.first_index, end));
+    cpu::walk_rows(walks(rows.tree, pairing), sink, search_.threads(), report);
+  }
+
+ private:
+  HeldTree tree_of(const ChosenRows& rows) const {
+    const bool are_columns = search_.plan().one_input && rows.count == columns_.tree.tree.count;
+    return are_columns ? columns_.tree : sorted_tree(search_, rows);
+  }
+
+  cpu::Walks walks(const PointTree& rows, Pairing pairing) const {
+    const MetricPlan& metric = search_.plan().metric;
+    return {{rows, columns_.tree.tree, metric, search_.space(), pairing},
+            columns_.wide.tree,
+            {metric, search_.space()}};
+  }
+
+  const PairSearch& search_;
+  ArrangedColumns columns_;
+};
+
+class ProductFinder final : public Finder {
+ public:
+  ProductFinder(const PairSearch& search, cpu::HeldProjection columns)
+      : search_(search), columns_(std::move(columns)), metric_(search.plan().metric) {
+    if (metric_.formula == FormulaId::dot) metric_.in_double.factor = -1;
+  }
+
+  void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) override {
+    const cpu::HeldProjection rows = search_.is_whole() ? columns_ : projected(search_.rows());
+    cpu::nearest_by_product({rows.points, columns_.points, metric_, pairing}, k, out, search_.threads(),
+                            report);
+  }
+
+  void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) override {
+    // Near duplicates are rare, so a list needs few of the rows that were counted.
+    ChosenRows chosen = search_.rows(sink.first_index, end);
+    const bool whole = search_.plan().one_input && chosen.count == columns_.points.count;
+    std::vector<uint32_t> with_hits;
+    if (sink.hits != nullptr) {
+      for (int64_t row = 0; row < chosen.count; ++row) {
+        if (sink.starts[row + 1] > sink.starts[row]) with_hits.push_back(chosen.index(row));
+      }
+      chosen = {chosen.frames, 0, std::ssize(with_hits), with_hits.data()};
+    }
+    if (chosen.count == 0) return;
+    const bool mirrored = whole && chosen.count > columns_.points.count / 2;
+    const cpu::HeldProjection rows = mirrored ? columns_ : projected(chosen);
+    cpu::hits_by_product({rows.points, columns_.points, metric_, pairing, mirrored}, sink, search_.threads(),
+                         report);
+  }
+
+ private:
+  cpu::HeldProjection projected(const ChosenRows& rows) const {
+    return cpu::project(rows, metric_, search_.threads());
+  }
+
+  const PairSearch& search_;
+  cpu::HeldProjection columns_;
+  MetricPlan metric_;
+};
+
+ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> radius) {
+  const PairPlan& plan = search.plan();
+  bool sorted = radius ? search.may_skip(*radius) : search.searchable();
+  if (!search.on_gpu()) {
+    if (takes_product(plan)) return with_projection(search);
+    const bool few_rows =
+        search.rows().count * plan.metric.cost < lesser(kRowsWorthSorting, plan.b.count / kRowsWorthSorting);
+    sorted &= !few_rows;
+    if (takes_wide_tree(plan) && !few_rows && (sorted || !search.searchable())) return with_wide_tree(search);
+  }
+  return {search.tree(search.columns(), sorted), {}, {}};
+}
+
+}  // namespace
+
+ArrangedColumns arrange_for_index(const PairSearch& search) {
+  if (takes_product(search.plan())) return with_projection(search);
+  if (takes_wide_tree(search.plan())) return with_wide_tree(search);
+  return {search.tree(search.columns(), false), {}, {}};
+}
+
+std::unique_ptr<Finder> Finder::of(const PairSearch& search, std::optional<double> radius) {
+  ArrangedColumns columns =
+      search.index() != nullptr ? search.index()->arranged : arrange_for_job(search, radius);
+  if (columns.projected.memory) return std::make_unique<ProductFinder>(search, std::move(columns.projected));
+  if (columns.wide.memory) return std::make_unique<WalkFinder>(search, std::move(columns));
+  return std::make_unique<TileFinder>(search, std::move(columns.tree));
+}
+
+bool Finder::counts_sooner(const PairJob& job, const PairPlan& plan) {
+  return job.index || takes_product(plan) || (plan.a.dimensions > kAxes && takes_wide_tree(plan));
+}
+
+}  // namespace onefold::detail

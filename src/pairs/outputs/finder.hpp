@@ -1,0 +1,43 @@
+// The ways to find a row's neighbours, and which of them a job takes.
+#pragma once
+
+#include <optional>
+
+#include "cpu/pairs/product_search.hpp"
+#include "cpu/pairs/wide_tree.hpp"
+#include "pairs/outputs/search.hpp"
+
+namespace onefold::detail {
+
+// A search's columns, laid out for one of the ways: `projected`, or `tree` with or without `wide`.
+struct ArrangedColumns {
+  HeldTree tree;
+  cpu::HeldWideTree wide;
+  cpu::HeldProjection projected;
+};
+
+// For any number of queries of any kind, on the CPU.
+ArrangedColumns arrange_for_index(const PairSearch& search);
+
+// For `dot`, a distance here is minus the product.
+class Finder {
+ public:
+  // Without a radius it is for the nearest. The search has one frame.
+  static std::unique_ptr<Finder> of(const PairSearch& search, std::optional<double> radius);
+
+  // Whether a job's hits are counted sooner by a Finder on the CPU than as a histogram's one bin.
+  static bool counts_sooner(const PairJob& job, const PairPlan& plan);
+
+  Finder() = default;
+  Finder(const Finder&) = delete;
+  Finder& operator=(const Finder&) = delete;
+  virtual ~Finder() = default;
+
+  // Of all the search's rows.
+  virtual void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) = 0;
+
+  // Of the rows from the sink's first index to `end`. Only all the rows of one input may pair by position.
+  virtual void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) = 0;
+};
+
+}  // namespace onefold::detail

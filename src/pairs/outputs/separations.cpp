@@ -1,0 +1,20 @@
+#include "pairs/outputs/separations.hpp"
+
+#include "pairs/box.hpp"
+
+namespace onefold::detail {
+
+Separations::Separations(const PlannedPairs& pairs, double farthest, Stream stream)
+    : inputs_(pairs.framed().plan, false, stream), farthest_(farthest) {
+  if (pairs.job().images == Images::all && !pairs.framed().boxes.empty())
+    lattice_ = lattice_vectors(inputs_.plan().metric, dimensions(), farthest);
+}
+
+void Separations::nearest(int64_t i, int64_t j, std::span<double> vector) const {
+  const PairPlan& plan = inputs_.plan();
+  for (int k = 0; k < dimensions(); ++k)
+    vector[k] = element_as<double>(plan.b, j, k) - element_as<double>(plan.a, i, k);
+  to_nearest_image(plan.metric, dimensions(), vector.data());
+}
+
+}  // namespace onefold::detail
