@@ -83,6 +83,7 @@ void bind_distributions(nb::module_& module);
 void bind_gpu_results(nb::module_& module);
 void bind_groups(nb::module_& module);
 void bind_matmul(nb::module_& module);
+void bind_narrowing(nb::module_& module);
 void bind_pairs(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_states(nb::module_& module);

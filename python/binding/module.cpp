@@ -3,8 +3,10 @@
 
 #include "base/text.hpp"
 #include "call.hpp"
+#include "cpu/threads.hpp"
 #include "onefold/condensed.hpp"
 #include "onefold/error.hpp"
+#include "onefold/metric.hpp"
 
 namespace onefold::python {
 namespace {
@@ -111,6 +113,8 @@ NB_MODULE(_core, module) {
   // A daemon thread may still hold our objects at exit.
   nb::set_leak_warnings(false);
   module.attr("version") = ONEFOLD_VERSION;
+  module.attr("max_threads") = onefold::cpu::kMaxThreads;
+  module.def("metric_name", [](std::string_view name) { return name_of(onefold::parse_metric(name)); });
   bind_errors(module);
   bind_devices(module);
   bind_condensed_order(module);
@@ -120,6 +124,7 @@ NB_MODULE(_core, module) {
   bind_calls(module);
   bind_gpu_results(module);
   bind_reductions(module);
+  bind_narrowing(module);
   bind_distributions(module);
   bind_groups(module);
   bind_states(module);

@@ -64,7 +64,7 @@ def test_the_stub_names_what_the_extension_has():
         return {name for name in names if not name.startswith("_")}
 
     stub = declared(ast.parse(Path(onefold.__file__).with_name("_core.pyi").read_text()).body)
-    assert public(stub) == public(vars(onefold._core)) - {"version"}
+    assert public(stub) == public(vars(onefold._core)) - {"version", "max_threads"}
     for name, node in stub.items():
         if isinstance(node, ast.ClassDef):
             assert public(declared(node.body)) == public(vars(getattr(onefold._core, name)))

@@ -182,4 +182,8 @@ void reduce_terms_together(const LineJob& job, int64_t first, int columns, int t
               [&]<class Terms>() { reduce_together<Terms>(job, first, columns, threads); });
 }
 
+void reduce_terms_exactly(const LineJob& job, const Line& line) {
+  visit_terms(job.outputs.query, [&]<class Terms>() { redo_exactly<Terms>(job, line, 1); });
+}
+
 }  // namespace onefold::cpu

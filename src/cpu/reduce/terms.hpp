@@ -12,6 +12,9 @@ void reduce_terms_of_each(const LineJob& job, std::int64_t first, std::int64_t e
 // `columns` neighbouring lines from line `first` on, or one long line.
 void reduce_terms_together(const LineJob& job, std::int64_t first, int columns, int threads);
 
+// One line in integer digits, with no estimate first.
+void reduce_terms_exactly(const LineJob& job, const detail::Line& line);
+
 // What follows is between terms.cpp and the SIMD kernels.
 
 // Rows of cells, small enough for the first-level cache. Each column goes to a state of its own.
