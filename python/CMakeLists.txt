@@ -15,8 +15,8 @@ set_target_properties(onefold_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/onefold)
 
 # With these links, this build folder on PYTHONPATH is the whole package.
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} onefold/*.py onefold/*.pyi onefold/py.typed)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/onefold)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} onefold/*.py onefold/*.pyi onefold/py.typed)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/onefold/torch)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()

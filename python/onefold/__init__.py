@@ -10,6 +10,9 @@ np.float64(1.0)
 array([5., 3., 4.])
 """
 
+from importlib import import_module
+from types import ModuleType
+
 from onefold._core import DeviceError, DTypeError
 from onefold._core import version as __version__
 from onefold._counts import all, any, count_nonzero
@@ -110,6 +113,14 @@ __all__ = [
     "why_no_gpu",
     "within",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """The modules for other libraries import those, so each is imported when it is first used."""
+    if name not in ("sklearn", "torch"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.{name}")
+
 
 # Pickles name a class by its module, and the private ones may move.
 for _class in (CpuInfo, Description, GpuInfo, Index, Summary, Table):

@@ -22,6 +22,7 @@ from onefold._operands import (
     take_unmasked,
     take_where,
 )
+from onefold._tensors import operators_for
 from onefold._weights import take_weights
 
 
@@ -102,6 +103,16 @@ def _reduce_by_keys(
         )
     if initial is not None or ddof if selects else method is not None:
         raise ValueError(f"{name}: {op} takes no {'initial or ddof' if selects else 'method'}")
+    if (
+        (operators := operators_for(x, weights, keys, where))
+        and device is threads is initial is None
+        and not any(key_axes)
+    ):
+        result = operators.reduce_by_keys(
+            name, x, keys, op, groups, axis, where, skip_nan, dtype, ddof, weights
+        )
+        if result is not None:
+            return result
     if are_labels and not selects and is_lazy(x):
         beside = {"weights": weights, "where": where, "device": device}
         options = {"skip_nan": skip_nan, "ddof": ddof, "dtype": dtype, "initial": initial, "threads": threads}
@@ -217,6 +228,8 @@ def index_add(
     >>> onefold.index_add(np.array([1.0, 0.0]), [0, 1, 0], [1e100, 7.0, -1e100])
     array([1., 7.])
     """
+    if (operators := operators_for(target, source, index)) and device is threads is out is None:
+        return operators.index_add(target, index, source, axis)
     array, library, valid = take(target)
     refuse_masked(valid, "the target")
     rows = take_unmasked(array, library, _integers(index), "the index")

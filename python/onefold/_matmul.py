@@ -6,6 +6,7 @@ from onefold import _core, _labels
 from onefold._arguments import type_name
 from onefold._libraries import Library
 from onefold._operands import in_one_type, refuse_masked, start, take, take_other, take_out
+from onefold._tensors import operators_for
 
 
 def _take_meeting(
@@ -49,6 +50,8 @@ def matmul(
     >>> onefold.matmul([[1e200, 1.0, -1e200], [1.0, 2.0, 3.0]], [1.0, 0.5, 1.0])
     array([0.5, 5. ])
     """
+    if (operators := operators_for(a, b)) and device is threads is out is None:
+        return operators.matmul(a, b, dtype)
     a, b = in_one_type(a, b, floats_only=True)
     first, library, valid = take(a)
     refuse_masked(valid, "the input")

@@ -5,9 +5,15 @@ from typing import Any, Unpack
 
 from onefold import _core
 from onefold._pair_job import Job, Settings
+from onefold._tensors import operators_for
 
 _POINTS = "2-dimensional, with a point in each row"
 _GPU_CHUNK_BYTES = 96 << 20
+
+
+def _by_operator(x: Any, y: Any, metric: str, out: Any, for_a_file: bool, settings: Settings) -> Any:
+    operators = operators_for(x, y) if out is None and not for_a_file else None
+    return None if operators is None else operators.distances(x, y, metric, settings)
 
 
 def pdist(
@@ -51,6 +57,8 @@ def pdist(
     >>> onefold.pdist([[1.0], [9.0]], box=10)
     array([2.])
     """
+    if (result := _by_operator(x, None, metric, out, force or resume, settings)) is not None:
+        return result
     job = Job("pdist", x, None, settings, metric, out=out)
     job.require_axes(2, _POINTS)
     return job.store(force, resume)
@@ -74,6 +82,8 @@ def cdist(
     """
     if y is None:
         raise TypeError("cdist: y is None; pdist takes one input")
+    if (result := _by_operator(x, y, metric, out, force or resume, settings)) is not None:
+        return result
     job = Job("cdist", x, y, settings, metric, out=out)
     job.require_axes(2, _POINTS)
     return job.store(force, resume)

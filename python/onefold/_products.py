@@ -1,6 +1,7 @@
 """Norms and dot products."""
 
 import math
+from collections.abc import Hashable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -11,6 +12,7 @@ from onefold._arguments import Axis, axes_of, type_name
 from onefold._libraries import Dask, library_of
 from onefold._operands import both, in_one_type, mask_for, rereadable, start, take, take_other, take_out
 from onefold._routes import route
+from onefold._tensors import operators_for
 
 _VECTOR_NORMS = {1: "norm1", 2: "norm", math.inf: "norm_inf"}
 
@@ -24,7 +26,7 @@ def _norm_named(ord: Any, axes: int) -> str:
             f"norm: ord is {ord!r} over {axes} axes, and the only matrix norm here is 'fro'; "
             "for a vector's norm, name one axis or flatten the input"
         )
-    if np.ndim(ord) > 0 or ord not in _VECTOR_NORMS:
+    if not isinstance(ord, Hashable) or ord not in _VECTOR_NORMS:
         raise ValueError(f"norm: ord is {ord!r}; for a vector it can be None, 1, 2 or infinity")
     return _VECTOR_NORMS[ord]
 
@@ -54,9 +56,11 @@ def norm(
     """
     name = "norm"
     if ord is not None:
-        x = rereadable(x)
-        rank = x.ndim if library_of(x) is Dask else take(x)[0].ndim
-        axes = axes_of(axis, rank)
+        if operators := operators_for(x):
+            axes = operators.axes_of(axis, rank := x.ndim)
+        else:
+            x = rereadable(x)
+            axes = axes_of(axis, rank := x.ndim if library_of(x) is Dask else take(x)[0].ndim)
         name = _norm_named(ord, rank if axes is None else len(axes))
     return route(name, x, axis, keepdims, where, skip_nan, device, threads, dtype, out)
 
@@ -85,6 +89,10 @@ def _multiply(
     device: Any,
     threads: int | None,
 ) -> Any:
+    if (operators := operators_for(x, y)) and device is threads is out is None:
+        result = operators.multiply(x, y, axis, skip_nan, dtype)
+        if result is not None:
+            return result
     # An array of integer results can overflow, so vecdot's lists adopt only float types.
     floats_only = axis is not None
     x, y = in_one_type(x, y, floats_only=floats_only)

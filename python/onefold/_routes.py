@@ -1,4 +1,4 @@
-"""Picks a reduction's way: one of the two shortcuts for small calls, Dask's, or the engine's."""
+"""Picks a reduction's way: PyTorch's operator, a shortcut for small calls, Dask's, or the engine's."""
 
 from collections.abc import Callable
 from typing import Any, TypedDict
@@ -11,6 +11,7 @@ from onefold._host import SCALAR_TYPES
 from onefold._lazy import is_lazy
 from onefold._libraries import LIBRARIES, Torch
 from onefold._small_tensors import tensor_reducer
+from onefold._tensors import operators_for
 
 
 class Options(TypedDict, total=False):
@@ -45,7 +46,12 @@ def route(
     weights: Any = None,
 ) -> Any:
     """Its arguments are positional, which is quicker for a small call."""
-    if axis is where is device is threads is dtype is out is initial is weights is None and not (
+    if type(x) is not np.ndarray and (operators := operators_for(x, weights, where)):
+        if device is threads is out is None:
+            result = operators.reduce(name, x, axis, keepdims, where, skip_nan, dtype, ddof, weights)
+            if result is not None:
+                return result
+    elif axis is where is device is threads is dtype is out is initial is weights is None and not (
         keepdims or skip_nan or ddof
     ):
         if type(x) is np.ndarray:

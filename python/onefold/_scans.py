@@ -9,6 +9,7 @@ from onefold import _core
 from onefold._arguments import axes_of, type_name
 from onefold._libraries import Library
 from onefold._operands import mask_for, start, take, take_out, take_unmasked, take_where
+from onefold._tensors import operators_for
 
 # Takes the call, the input, its library and the mask.
 _Scan = Callable[[_core.Call, _core.Array, Library, _core.Array | None], list[Any]]
@@ -49,6 +50,8 @@ def cumsum(
     >>> onefold.cumsum([1, 2, 3, 4], offsets=[0, 2, 4], exclusive=True)
     array([0, 1, 0, 3])
     """
+    if (operators := operators_for(x, offsets, where)) and device is threads is out is None:
+        return operators.cumsum(x, axis, dtype, offsets, exclusive, where, skip_nan)
 
     def scan(call: _core.Call, array: _core.Array, library: Library, mask: _core.Array | None) -> list[Any]:
         bounds = None if offsets is None else take_unmasked(array, library, offsets, "offsets")

@@ -1,7 +1,7 @@
-"""Refuses the PyTorch tensors that are not plain memory, and calls that PyTorch is recording.
+"""Tells plain PyTorch tensors from those that need an operator, and those that we cannot take.
 
 We read and write through addresses. PyTorch gives one even where no memory lies behind it, and neither a
-trace nor a derivative sees what goes through it.
+trace nor a derivative sees what goes through it. They see only the operators of `onefold.torch`.
 """
 
 import sys
@@ -9,7 +9,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from onefold import _core
+
+_PLAIN = (np.ndarray, list, tuple, range, bool, int, float)
+_NO_OPERATOR = "onefold has no operator for this call (docs/pytorch.md lists the functions and options)"
 
 
 @cache
@@ -48,18 +53,57 @@ def _is_wrapped(torch: Any, x: Any) -> bool:
     return bool(torch._C._functorch.is_functorch_wrapped_tensor(x))
 
 
-def _refuse_if_recorded(torch: Any, x: Any) -> None:
+def _how_recorded(torch: Any, x: Any) -> str | None:
     """Other modes, such as a count of operations, do no harm."""
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     if torch._C._is_tracing() or (proxies is not None and proxies.get_proxy_mode() is not None):
-        raise TypeError("the call is being traced, and a trace cannot record onefold's work; call it outside")
+        return "the call is being traced"
     like_a_result = torch.empty(0, device=x.device)
     if _is_wrapped(torch, x) or _is_wrapped(torch, like_a_result):
-        raise TypeError("the tensor is traced by a transform of torch.func, such as vmap, grad or jvp")
+        return "the tensor is traced by a transform of torch.func, such as vmap, grad or jvp"
     if _has_own_dispatch(torch, like_a_result):
-        raise TypeError(f"under this mode a result is a {type(like_a_result).__name__}, with no storage")
-    if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
-        raise TypeError("the tensor is dual, and onefold cannot give its forward derivative; use detach()")
+        return f"under this mode a result is a {type(like_a_result).__name__}, with no storage"
+    # An operator's kernel runs below autograd, where there are no tangents and asking for one fails.
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.AutogradFunctionality):
+        return None
+    return None if torch.autograd.forward_ad.unpack_dual(x).tangent is None else "the tensor is dual"
+
+
+def _needs_an_operator(torch: Any, x: Any) -> bool:
+    if type(x) is not torch.Tensor and _has_own_dispatch(torch, x):
+        return isinstance(x, stand_in_types())
+    if (x.requires_grad and torch.is_grad_enabled()) or x.is_meta:
+        return x.layout is torch.strided and not x.is_nested
+    return watch_detector()() and _how_recorded(torch, x) is not None
+
+
+def stand_in_types() -> tuple[type, ...]:
+    """Those that take the place of plain tensors in a trace."""
+    subclasses = sys.modules["torch"]._subclasses
+    return subclasses.fake_tensor.FakeTensor, subclasses.functional_tensor.FunctionalTensor
+
+
+def operators_for(first: Any, *others: Any) -> Any:
+    """Returns `onefold.torch._calls` if PyTorch must see a call with these arrays, and can. Otherwise None.
+
+    `torch.compile` traces this, and must not get to what it cannot trace.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(first, torch.Tensor):
+        return None
+    is_needed = torch.compiler.is_dynamo_compiling() or _needs_an_operator(torch, first)
+    for other in others:
+        if other is None:
+            continue
+        if isinstance(other, torch.Tensor):
+            is_needed = is_needed or _needs_an_operator(torch, other)
+        elif type(other) not in _PLAIN and not isinstance(other, np.generic):
+            return None  # which may have a mask or labels
+    if not is_needed:
+        return None
+    import onefold.torch._calls as calls
+
+    return calls
 
 
 def _has_own_dispatch(torch: Any, x: Any) -> bool:
@@ -84,8 +128,8 @@ def borrow(x: Any, ignores_gradient: bool = False) -> _core.Array:
         raise TypeError(
             f"the tensor is a {type(x).__name__}, with no storage of its own; onefold takes plain ones"
         )
-    if watch_detector()():
-        _refuse_if_recorded(torch, x)
+    if watch_detector()() and (recorded := _how_recorded(torch, x)):
+        raise TypeError(f"{recorded}, and {_NO_OPERATOR}")
     try:
         # Unlike __dlpack__, this orders no streams: our work goes on the current one.
         array = _core.from_dlpack(torch.to_dlpack(x))
@@ -96,5 +140,5 @@ def borrow(x: Any, ignores_gradient: bool = False) -> _core.Array:
     if not array.lies_in_storage(x.storage_offset(), x.untyped_storage().nbytes()):
         raise _refusal_of_storage(torch, x)
     if x.requires_grad and torch.is_grad_enabled() and not ignores_gradient:
-        raise RuntimeError("the tensor requires a gradient, which onefold cannot give; use detach()")
+        raise RuntimeError(f"the tensor requires a gradient, and {_NO_OPERATOR}; use detach()")
     return _core.from_dlpack(torch.to_dlpack(x.resolve_neg())) if x.is_neg() else array

@@ -202,7 +202,7 @@ def test_tensors_that_are_not_plain(name):
     x = lib.array([1.0, 2.0])
     weights = torch.nn.Parameter(x.clone())
     with pytest.raises(RuntimeError, match=r"requires a gradient.*detach"):
-        onefold.sum(weights)
+        onefold.median(weights)
     with torch.no_grad():
         assert onefold.sum(weights).item() == 3
     assert onefold.sum(torch.complex(x, x).conj().imag).item() == -3

@@ -1,4 +1,4 @@
-"""Tensors with no real storage, traced ones and dual ones are refused by name, on the CPU and on a GPU."""
+"""Tensors with no real storage are refused by name; so are traced and dual ones, where no operator serves."""
 
 import pytest
 from libraries import library_named
@@ -10,9 +10,9 @@ forward_ad = torch.autograd.forward_ad
 
 # Each takes the tensor under test, of three float32, and a plain one like it.
 ROUTES = {
-    "shortcut": lambda t, plain: onefold.sum(t),
-    "axis": lambda t, plain: onefold.mean(t, 0),
-    "second": lambda t, plain: onefold.dot(plain, t),
+    "shortcut": lambda t, plain: onefold.max(t),
+    "axis": lambda t, plain: onefold.skew(t, 0),
+    "second": lambda t, plain: onefold.cov(plain, t),
     "weights": lambda t, plain: onefold.histogram(plain, 2, (0, 1), weights=t),
     "q": lambda t, plain: onefold.quantile(plain, t),
     "summary": lambda t, plain: onefold.Summary().add(t),
@@ -87,7 +87,7 @@ def test_a_trace(route, plain, pre_dispatch):
 @pytest.mark.filterwarnings("ignore:.*deprecated")
 def test_a_torchscript_trace(plain):
     with pytest.raises(TypeError, match="being traced"):
-        torch.jit._get_trace_graph(lambda t: onefold.sum(t) + t, (plain,))
+        torch.jit._get_trace_graph(lambda t: onefold.max(t) + t, (plain,))
 
 
 def test_a_symbolic_trace():
@@ -130,5 +130,5 @@ def test_what_does_no_harm_is_taken(plain):
 
 @pytest.mark.filterwarnings("ignore")
 def test_compiled_code_calls_with_each_input(plain):
-    compiled = torch.compile(lambda t: onefold.sum(t * 2) + 1, backend="aot_eager")
-    assert [compiled(plain * value).item() for value in (1, 5)] == [7, 31]
+    compiled = torch.compile(lambda t: onefold.max(t * 2) + onefold.sum(t.int()), backend="aot_eager")
+    assert [compiled(plain * value).item() for value in (1, 5)] == [5, 25]
