@@ -10,6 +10,7 @@
 #include "pairs/frame_plan.hpp"
 #include "pairs/outputs/chunks.hpp"
 #include "pairs/outputs/range.hpp"
+#include "pairs/radius.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {
@@ -86,6 +87,7 @@ void save(Job& job, const nb::bytes& name, bool force, bool resume, std::optiona
 
 // The index of the job's first pair in the whole order. Its data is checked as for all its pairs.
 int64_t check(Job& job) {
+  refuse_all_images(job.pairs, "a stored distance");
   const PairPlan& plan = job.planned().framed().plan;
   job.call.run([&] { check_data_anywhere(plan, job.call.stream()); });
   return plan.first();

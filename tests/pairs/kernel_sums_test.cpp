@@ -134,6 +134,38 @@ TEST_P(KernelSums, EveryKernelInEveryBoxHasTheOraclesBits) {
     seed / 6 % 2 == 0 ? expect_kernel_sums<double>(seed) : expect_kernel_sums<float>(seed);
 }
 
+template <class R>
+void expect_gaussian_sums(int dimensions, double width, bool weighted) {
+  Random random(dimensions);
+  const vector<R> x = uniform_values<R>(5 * dimensions, random);
+  const vector<R> y = uniform_values<R>(2300 * dimensions, random);
+  const vector<double> weights[] = {uniform_values<double>(5, random), uniform_values<double>(2300, random)};
+  const auto inverse = static_cast<R>(1 / width);
+  vector<vector<double>> terms(5);
+  for (int pair = 0; pair < 5 * 2300; ++pair) {
+    const auto [i, j] = std::div(pair, 2300);
+    R q = 0;
+    for (int k = 0; k < dimensions; ++k) {
+      const R e = (x[(i * dimensions) + k] - y[(j * dimensions) + k]) * inverse;
+      q = std::fma(e, e, q);
+    }
+    terms[i].push_back(static_cast<R>(weighted ? weights[0][i] * weights[1][j] : 1) * exp_of(-q / 2));
+  }
+  const KernelOptions options{width, weighted ? PerPoint(weights[0], weights[1]) : PerPoint()};
+  const auto job = pairs(view(x, {-1, dimensions}), view(y, {-1, dimensions}));
+  EXPECT_EQ(job.template kernel_row_sums<double>(kernel::gaussian, options).sums,
+            rounded_sums<double>(terms));
+}
+
+TEST_P(KernelSums, AGaussianOverManyPointsHasTheOraclesBits) {
+  for (const auto& [dimensions, width] : {std::pair{1, 0.3}, {2, 0.02}, {3, 0.05}, {9, 0.15}}) {
+    for (const bool weighted : {false, true}) {
+      expect_gaussian_sums<float>(dimensions, width, weighted);
+      expect_gaussian_sums<double>(dimensions, width, weighted);
+    }
+  }
+}
+
 TEST_P(KernelSums, AFunctorGetsTheSamePairsAndMayReturnAVector) {
   for (int seed = 100; seed < 125; ++seed) {
     SCOPED_TRACE(seed);

@@ -49,9 +49,26 @@ struct BatchRoom {
   std::shared_ptr<void> memory;
 };
 
+// Leaves of columns in open space that all pair with one row: a multiple of kTogether.
+struct WholeLeaves {
+  static constexpr int kTogether = 4;
+  static constexpr int kMost = 64;
+
+  int lane;           // the row's place in its leaf
+  const double* own;  // its first coordinate
+  double own_weight;
+  const double* columns;
+  const double* weights;
+  int64_t dimensions;
+  int count;
+  const int64_t* firsts;  // their positions
+};
+
+// One that needs no displacements may also take whole leaves, which are then in no batch.
 struct BatchSink {
   void (*take)(void* self, const detail::PairBatch& batch);
   void* self;
+  void (*take_leaves)(void* self, const WholeLeaves& leaves) = nullptr;
 };
 
 // For the rows of the task's leaf that have a bit in `rows`.

@@ -68,12 +68,13 @@ class TermWorker {
   const DigitSum& total(int component) const { return totals_[component]; }
 
   void add_rows(const Task& task, uint32_t rows, bool estimates) {
+    const uint32_t* indices = job_.near.tasks.rows.indices + (task.leaf << kLogLeaf);
+    fetch_results(indices, rows);
     if (estimates) {
       dispatch([&]<Isa kIsa>() {
         estimate_rows<kIsa>(job_.near, job_.terms, task, rows, room_, estimates_.data());
       });
     }
-    const uint32_t* indices = job_.near.tasks.rows.indices + (task.leaf << kLogLeaf);
     for (; rows != 0 && fault_ == kNoFault; rows &= rows - 1) {
       const int lane = __builtin_ctz(rows);
       const int64_t row = indices[lane] - job_.first_row;
@@ -84,6 +85,15 @@ class TermWorker {
   }
 
  private:
+  // A sorted leaf's rows lie anywhere in the results.
+  void fetch_results(const uint32_t* indices, uint32_t rows) const {
+    for (; rows != 0; rows &= rows - 1) {
+      const int64_t offset = (indices[__builtin_ctz(rows)] - job_.first_row) * size_of(job_.type);
+      for (const SumTarget* target : {&job_.targets.front(), &job_.targets.back()})
+        __builtin_prefetch(static_cast<char*>(target->first) + (offset * target->stride), 1);
+    }
+  }
+
   bool try_row(int64_t row, const Estimate* estimates) {
     for (int k = 0; k < components_; ++k) {
       const SumTarget& target = job_.targets[k];

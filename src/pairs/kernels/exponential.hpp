@@ -14,7 +14,7 @@ struct ExponentialKernel {
 
   ONEFOLD_INLINE static KernelValue<L> at(Real square) {
     const Real u = L::sqrt(square);
-    const Real value = decay<L>(u);
+    const Real value = decay<L>(u, 1);
     return {value, away_from_corner<L>(square, -value / u)};
   }
 };

@@ -11,9 +11,10 @@ struct GaussianKernel {
   using Real = typename L::Real;
   static constexpr const char* kName = "gaussian";
   static constexpr double kReach = sizeof(R) == 4 ? 15 : 39;
+  static constexpr bool kInStep = true;
 
   ONEFOLD_INLINE static KernelValue<L> at(Real square) {
-    const Real value = decay<L>(square * R{0.5});
+    const Real value = decay<L>(square, 0.5);
     return {value, -value};
   }
 };

@@ -3,6 +3,7 @@
 //   kName        for callers
 //   kReach       in widths; past it the value and the slope are exactly 0, so no pair is looked for there
 //   at(square)   its KernelValue at u^2, where u is a distance in widths. Not finite where it has none
+//   kInStep      optional: it makes no choices and is never negative, so the CPU has a shorter way
 #pragma once
 
 #include "onefold/formulas/powers.hpp"
@@ -17,16 +18,23 @@ struct KernelValue {
 
 inline constexpr double kEndlessReach = __builtin_inf();
 
-// The bits of math::exp(-x), for x >= 0.
+// The bits of math::exp(-rate * x), for x >= 0 and a rate that is a power of two. Lanes may bring a `least`
+// and a `scale` of their own.
 template <class L>
-ONEFOLD_INLINE typename L::Real decay(typename L::Real x) {
+ONEFOLD_INLINE typename L::Real decay(typename L::Real x, typename L::Scalar rate) {
   using R = typename L::Scalar;
+  constexpr bool kOwnSteps = requires { L::scale(x, L::least(x, x)); };
   const auto high = static_cast<R>(kLog2E);
   const auto low = static_cast<R>((kLog2E - high) + 2.0355273740931033e-17);
-  x = x < 1000 ? x : L::all(1000);
-  const auto whole = L::rint(x * -high);
-  const auto near_one = Powers<L>::exp2_near_zero(L::fma(x, L::all(-low), L::fma(x, L::all(-high), -whole)));
-  if constexpr (requires { L::scale(x, x); }) {
+  if constexpr (kOwnSteps) {
+    x = L::least(x, L::all(1000 / rate));
+  } else {
+    x = lesser(x, L::all(1000 / rate));
+  }
+  const auto whole = L::rint(x * (-high * rate));
+  const auto near_one =
+      Powers<L>::exp2_near_zero(L::fma(x, L::all(-low * rate), L::fma(x, L::all(-high * rate), -whole)));
+  if constexpr (kOwnSteps) {
     return L::scale(near_one, whole);
   } else {
     return Powers<L>::scale(near_one, whole);

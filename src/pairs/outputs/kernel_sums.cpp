@@ -94,7 +94,7 @@ class SumPasses {
     // Terms that are 0 need not be left out one by one, unless they are most of all.
     const bool trims = radius_ > 1e-140 && radius_ < 1e150 && (has_images || search.may_skip(8 * radius_));
     most_square_ = cpu::most_square_within(trims ? radius_ : cutoff, "the cutoff");
-    prunes_ = search.may_skip(radius_);
+    prunes_ = search.may_skip(cutoff) || search.may_skip(2 * radius_);
     std::tie(rows_, columns_) = search.trees(prunes_);
     const BothSides<uint32_t> molecules = molecules_of(pairs.job().exclude, search.plan(), context.stream);
     for (int side = 0; side < 2; ++side) {

@@ -21,14 +21,56 @@ ONEFOLD_INLINE void pack(const T* from, uint32_t chosen, T* to) {
   for (int lane = 0; lane < kLeaf; lane += kLanes<T>) {
     const auto some = load<__m512i>(from + lane);
     store(to + __builtin_popcount(chosen & ((1U << lane) - 1)),
-          sizeof(T) == 8 ? _mm512_maskz_compress_epi64(chosen >> lane, some)
-                         : _mm512_maskz_compress_epi32(chosen >> lane, some));
+          sizeof(T) == 8 ? _mm512_mask_compress_epi64(some, chosen >> lane, some)
+                         : _mm512_mask_compress_epi32(some, chosen >> lane, some));
   }
 #else
   if (chosen == UINT32_MAX) return void(__builtin_memcpy(to, from, kLeaf * sizeof(T)));
   each_bit(chosen, [&](int lane) { *to++ = from[lane]; });
 #endif
 }
+
+// Finds a row's displacements from the nearest images of the leaf at `first`, and their squares.
+template <FormulaId kFormula>
+struct RowDisplacer {
+  const MetricParameters<double>& parameters;
+  const double* own;
+  const double* columns;
+  int64_t dimensions;
+  bool searches_images;
+
+  ONEFOLD_INLINE void operator()(int64_t first, double* to, int64_t stride, Real (&squares)[kVectors]) const {
+    const double* others = columns + (first * dimensions);
+    const auto difference = [&](int64_t k, int n) {
+      return own[k * kLeaf] - load<Real>(others + (k * kLeaf) + (n * kWidth));
+    };
+    if constexpr (kFormula == FormulaId::triclinic) {
+      for (int n = 0; n < kVectors; ++n) {
+        auto d = Triclinic<L>::wrap(
+            parameters, {difference(0, n), difference(1, n), dimensions > 2 ? difference(2, n) : Real{}});
+        if (searches_images) d = nearest_image<L>(parameters, d);
+        squares[n] = Triclinic<L>::square(d);
+        store(to + (n * kWidth), d.x);
+        store(to + stride + (n * kWidth), d.y);
+        store(to + (2 * stride) + (n * kWidth), d.z);
+      }
+    } else {
+      for (Real& square : squares) square = Real{};
+      for (int64_t k = 0; k < dimensions; ++k) {
+        Real d[kVectors];
+#pragma GCC unroll 8
+        for (int n = 0; n < kVectors; ++n) {
+          d[n] = difference(k, n);
+          if constexpr (kFormula == FormulaId::orthorhombic)
+            d[n] = Orthorhombic<L>::wrap(parameters, k, d[n]);
+          squares[n] = L::fma(d[n], d[n], squares[n]);
+        }
+#pragma GCC unroll 8
+        for (int n = 0; n < kVectors; ++n) store(to + (k * stride) + (n * kWidth), d[n]);
+      }
+    }
+  }
+};
 
 template <FormulaId kFormula>
 class Walk {
@@ -61,6 +103,8 @@ class Walk {
   }
 
  private:
+  using Displacer = RowDisplacer<kFormula>;
+
   struct Visit {
     int64_t first;
     uint32_t rows;
@@ -69,17 +113,22 @@ class Walk {
   };
 
   // So many leaves stay in the cache while each row goes through them.
-  static constexpr int kMostVisits = 64;
+  static constexpr int kMostVisits = WholeLeaves::kMost;
 
   void pay_visits() {
     uint64_t wanted[kLeaf] = {};
     for (int n = 0; n < visit_count_; ++n) {
       for (int row = 0; row < kLeaf; ++row) wanted[row] |= uint64_t{(visits_[n].rows >> row) & 1} << n;
     }
+    uint64_t whole = 0;
+    for (int n = 0; n < visit_count_ && takes_all_ && near_.molecules[0] == nullptr; ++n)
+      whole |= uint64_t{visits_[n].allows_all && visits_[n].real == UINT32_MAX} << n;
     each_bit(leaf_.real, [&](int row) {
       start_row(row);
-      for (uint64_t left = wanted[row]; left != 0; left &= left - 1)
-        add_leaf(row, visits_[__builtin_ctzll(left)]);
+      if ((wanted[row] & whole) != 0) add_whole_leaves(row, wanted[row] & whole);
+      const Displacer displace = displacer(row);
+      for (uint64_t left = wanted[row] & ~whole; left != 0; left &= left - 1)
+        add_leaf(row, displace, visits_[__builtin_ctzll(left)]);
       hand_over();
       pacer_.after(int64_t{visit_count_} * kLeaf * batch_.dimensions);
     });
@@ -92,15 +141,39 @@ class Walk {
     batch_.count = 0;
   }
 
-  ONEFOLD_INLINE void add_leaf(int row, const Visit& visit) {
+  // With no choices to make, and a batch that is empty at first, a turn is little more than its subtractions.
+  __attribute__((noinline)) void add_whole_leaves(int row, uint64_t visits) {
+    const bool has_more = near_.weights[0] != nullptr || near_.lists_columns;
+    const int64_t stride = batch_.stride;
+    const int full = room_.full;
+    double* const to = batch_.displacements;
+    const Displacer displace = displacer(row);
+    if (kFormula == FormulaId::euclidean && sink_.take_leaves != nullptr) {
+      int64_t firsts[kMostVisits];
+      const int count = __builtin_popcountll(visits) / WholeLeaves::kTogether * WholeLeaves::kTogether;
+      for (int n = 0; n < count; ++n, visits &= visits - 1)
+        firsts[n] = visits_[__builtin_ctzll(visits)].first;
+      const double weight = near_.weights[0] != nullptr ? near_.weights[0][leaf_.first + row] : 1;
+      sink_.take_leaves(sink_.self, {row, displace.own, weight, displace.columns, near_.weights[1],
+                                     displace.dimensions, count, firsts});
+    }
+    for (int count = 0; visits != 0; visits &= visits - 1) {
+      const int64_t first = visits_[__builtin_ctzll(visits)].first;
+      Real unused[kVectors];
+      displace(first, to + count, stride, unused);
+      if (has_more) list_columns(row, first, UINT32_MAX, count);
+      batch_.count = count += kLeaf;
+      if (count < full) continue;
+      hand_over();
+      count = 0;
+    }
+  }
+
+  ONEFOLD_INLINE void add_leaf(int row, const Displacer& displace, const Visit& visit) {
     const uint32_t paired = visit.allows_all ? visit.real : visit.real & leaf_.allowed(row, visit.first);
     const uint32_t apart = paired & ~in_molecule_of(row, visit.first);
     Real squares[kVectors];
-    if (takes_all_ && apart == UINT32_MAX) {
-      displace(row, visit.first, batch_.displacements + batch_.count, batch_.stride, squares);
-      return add_columns(row, visit.first, UINT32_MAX);
-    }
-    displace(row, visit.first, room_.staged, kLeaf, squares);
+    displace(visit.first, room_.staged, kLeaf, squares);
     if (!near_.skips_nearest) offer(row, visit.first, room_.staged, squares, apart);
     if (near_.lattice_count > 0) add_images(row, visit.first, paired & within(squares));
   }
@@ -114,42 +187,11 @@ class Walk {
     return own == kNoIndex ? 0 : columns;
   }
 
-  // To the nearest images.
-  ONEFOLD_INLINE void displace(int row, int64_t first, double* to, int64_t stride,
-                               Real (&squares)[kVectors]) const {
-    const MetricParameters<double>& parameters = tasks_.metric.in_double;
+  ONEFOLD_INLINE Displacer displacer(int row) const {
     const int64_t dimensions = batch_.dimensions;
-    const double* own =
-        static_cast<const double*>(tasks_.rows.points.data) + (leaf_.first * dimensions) + row;
-    const double* others = static_cast<const double*>(tasks_.columns.points.data) + (first * dimensions);
-    const auto difference = [&](int64_t k, int n) {
-      return own[k * kLeaf] - load<Real>(others + (k * kLeaf) + (n * kWidth));
-    };
-    if constexpr (kFormula == FormulaId::triclinic) {
-      for (int n = 0; n < kVectors; ++n) {
-        auto d = Triclinic<L>::wrap(
-            parameters, {difference(0, n), difference(1, n), dimensions > 2 ? difference(2, n) : Real{}});
-        if (searches_images_) d = nearest_image<L>(parameters, d);
-        squares[n] = Triclinic<L>::square(d);
-        store(to + (n * kWidth), d.x);
-        store(to + stride + (n * kWidth), d.y);
-        store(to + (2 * stride) + (n * kWidth), d.z);
-      }
-    } else {
-      for (Real& square : squares) square = Real{};
-      for (int64_t k = 0; k < dimensions; ++k) {
-        Real d[kVectors];
-#pragma GCC unroll 8
-        for (int n = 0; n < kVectors; ++n) {
-          d[n] = difference(k, n);
-          if constexpr (kFormula == FormulaId::orthorhombic)
-            d[n] = Orthorhombic<L>::wrap(parameters, k, d[n]);
-          squares[n] = L::fma(d[n], d[n], squares[n]);
-        }
-#pragma GCC unroll 8
-        for (int n = 0; n < kVectors; ++n) store(to + (k * stride) + (n * kWidth), d[n]);
-      }
-    }
+    return {tasks_.metric.in_double,
+            static_cast<const double*>(tasks_.rows.points.data) + (leaf_.first * dimensions) + row,
+            static_cast<const double*>(tasks_.columns.points.data), dimensions, searches_images_};
   }
 
   ONEFOLD_INLINE uint32_t within(const Real (&squares)[kVectors]) const {
@@ -178,12 +220,13 @@ class Walk {
     double* to = batch_.displacements + batch_.count;
     for (int64_t k = 0, dimensions = batch_.dimensions, stride = batch_.stride; k < dimensions; ++k)
       pack(staged + (k * kLeaf), columns, to + (k * stride));
-    add_columns(row, first, columns);
+    list_columns(row, first, columns, batch_.count);
+    batch_.count += __builtin_popcount(columns);
+    if (batch_.count >= room_.full) hand_over();
   }
 
-  // Of displacements that are in the batch.
-  ONEFOLD_INLINE void add_columns(int row, int64_t first, uint32_t columns) {
-    const int count = batch_.count;
+  // Their weights and indices, from place `count` of the batch on.
+  ONEFOLD_INLINE void list_columns(int row, int64_t first, uint32_t columns, int count) {
     if (near_.weights[0] != nullptr) {
       const double own = near_.weights[0][leaf_.first + row];
       alignas(64) double products[kLeaf];
@@ -194,8 +237,6 @@ class Walk {
       if (columns != UINT32_MAX) pack(products, columns, batch_.weights + count);
     }
     if (near_.lists_columns) pack(tasks_.columns.indices + first, columns, batch_.columns + count);
-    batch_.count = count + __builtin_popcount(columns);
-    if (batch_.count >= room_.full) hand_over();
   }
 
   // A lane for each lattice vector, since cells that need this may have few points. `nearest` is the

@@ -1,7 +1,7 @@
 // A batch's terms, and their sums as estimates: one in each lane, until a row is done.
 #include "cpu/pairs/term_sums.hpp"
 
-#include "cpu/simd/lanes.hpp"
+#include "cpu/simd/pairs/kernel_lanes.hpp"
 #include "pairs/kernels/kernels.hpp"
 
 namespace onefold::cpu {
@@ -10,23 +10,24 @@ namespace {
 using Doubles = Vector<double>;
 using LaneSums = Estimated<Doubles>;
 
+// Of (from[k] - less) * times.
 template <class R>
-struct KernelLanes : SimdLanes<R> {
-#if defined(ONEFOLD_TARGET_AVX512)
-  ONEFOLD_INLINE static Vector<float> scale(Vector<float> x, Vector<float> whole) {
-    return _mm512_maskz_scalef_ps(0xffff, x, whole);
+ONEFOLD_INLINE Vector<R> load_rounded(const double* from, double less = 0, double times = 1) {
+  const Doubles first = (load<Doubles>(from) - less) * times;
+  if constexpr (sizeof(R) == 8) {
+    return first;
+  } else {
+    return narrowed(first, (load<Doubles>(from + kLanes<double>) - less) * times);
   }
-  ONEFOLD_INLINE static Doubles scale(Doubles x, Doubles whole) {
-    return _mm512_maskz_scalef_pd(0xff, x, whole);
-  }
-#endif
-};
+}
 
 template <class R>
-ONEFOLD_INLINE Vector<R> load_rounded(const double* from) {
-  Vector<double, kLanes<R>> wide;
-  __builtin_memcpy(&wide, from, sizeof wide);
-  return __builtin_convertvector(wide, Vector<R>);
+ONEFOLD_INLINE Doubles widened(Vector<R> terms, [[maybe_unused]] int half) {
+  if constexpr (sizeof(R) == 4) {
+    return to_doubles(half_of<float>(terms, half));
+  } else {
+    return terms;
+  }
 }
 
 // Zeros in the lanes from `count` on.
@@ -42,12 +43,7 @@ ONEFOLD_INLINE Vector<R> first_lanes(Vector<R> values, int count) {
 template <class R>
 ONEFOLD_INLINE void add_lanes(LaneSums& sum, Vector<R> terms, double* to, int at) {
   for (int half = 0; half < kLanes<R> / kLanes<double>; ++half) {
-    Doubles wide;
-    if constexpr (sizeof(R) == 4) {
-      wide = to_doubles(half_of<float>(terms, half));
-    } else {
-      wide = terms;
-    }
+    const Doubles wide = widened<R>(terms, half);
     sum.add(wide);
     if (to != nullptr) store(to + at + (half * kLanes<double>), wide);
   }
@@ -103,6 +99,68 @@ void add_kernel(const PairTerms& terms, const PairBatch& batch, LaneSums* sums, 
   if constexpr (kGradient) add_gradient<R>(batch, inverse_width, squares, sums, values);
 }
 
+// The sum alone, straight from the leaves.
+template <template <class> class Kernel, class R, bool kWeighted>
+void add_leaves(const PairTerms& terms, const WholeLeaves& leaves, LaneSums& total) {
+  using L = KernelLanes<R>;
+  using S = SteppedLanes<R>;
+  const auto inverse_width = L::all(static_cast<R>(terms.inverse_width));
+  LaneSums sum;
+  // Terms are added a turn late, so that the adders work while the multipliers do.
+  typename S::Real late = {};
+  const auto add_late = [&]() __attribute__((always_inline)) {
+    constexpr int kHalves = kLanes<R> / kLanes<double>;
+#pragma GCC unroll 16
+    for (int n = 0; n < S::kVectors * kHalves; ++n) {
+      const Doubles term = widened<R>(late.parts[n / kHalves], n % kHalves);
+      kWeighted ? sum.add(term) : void(sum.low += add_with_error(sum.high, term));
+    }
+  };
+  for (int turn = 0; turn < leaves.count * kLeaf; turn += S::kVectors * kLanes<R>) {
+    const auto position = [&](int n, int64_t step) {
+      const unsigned at = turn + (n * kLanes<R>);
+      return (leaves.firsts[at / kLeaf] * step) + (at % kLeaf);
+    };
+    typename S::Real squares = {};
+    for (int64_t k = 0; k < leaves.dimensions; ++k) {
+      squares = S::each([&](int n) {
+        const double* others = leaves.columns + position(n, leaves.dimensions) + (k * kLeaf);
+        const auto scaled =
+            KernelTerms<L>::in_widths(load_rounded<R>(others, leaves.own[k * kLeaf]), inverse_width);
+        return L::fma(scaled, scaled, squares.parts[n]);
+      });
+    }
+    add_late();
+    late = Kernel<S>::at(squares).value;
+    if constexpr (kWeighted)
+      late = S::each([&](int n) {
+        return load_rounded<R>(leaves.weights + position(n, 1), 0, leaves.own_weight) * late.parts[n];
+      });
+  }
+  add_late();
+  // With n terms that are not negative, `low` stays below n 2^-53 of the sum, and each addition to it loses
+  // 2^-53 of that.
+  constexpr int kMostTerms = WholeLeaves::kMost * kLeaf / kLanes<double>;
+  if constexpr (!kWeighted) sum.lost = sum.high * (kMostTerms * kMostTerms * 0x1p-106);
+  total.merge(sum);
+}
+
+using AddLeaves = void (*)(const PairTerms& terms, const WholeLeaves& leaves, LaneSums& total);
+
+// Null where the batches serve.
+AddLeaves leaves_kernel_of(const PairTerms& terms, bool weighted) {
+  AddLeaves add = nullptr;
+  if (terms.functor != nullptr || terms.components > 1) return add;
+  Kernels::visit(terms.kernel, [&]<template <class> class Kernel>() {
+    if constexpr (requires { Kernel<ScalarLanes<double>>::kInStep; } && kThisIsa != Isa::scalar) {
+      if (weighted) add = terms.single ? add_leaves<Kernel, float, true> : add_leaves<Kernel, double, true>;
+      if (!weighted)
+        add = terms.single ? add_leaves<Kernel, float, false> : add_leaves<Kernel, double, false>;
+    }
+  });
+  return add;
+}
+
 AddBatch kernel_of(const PairTerms& terms) {
   AddBatch add = nullptr;
   Kernels::visit(terms.kernel, [&]<template <class> class Kernel>() {
@@ -131,11 +189,17 @@ ONEFOLD_INLINE Estimate merged_lanes(LaneSums sums) {
 struct RowEstimates {
   const PairTerms& terms;
   AddBatch add;
+  AddLeaves add_whole;
   LaneSums* sums;
   double* values;
 
+  static void take_leaves(void* self, const WholeLeaves& leaves) {
+    const auto& sink = *static_cast<const RowEstimates*>(self);
+    sink.add_whole(sink.terms, leaves, sink.sums[leaves.lane]);
+  }
+
   static void take(void* self, const PairBatch& batch) {
-    const auto& [terms, add, all, values] = *static_cast<const RowEstimates*>(self);
+    const auto& [terms, add, add_whole, all, values] = *static_cast<const RowEstimates*>(self);
     LaneSums* const sums = all + (int64_t{batch.lane} * terms.components);
     if (terms.functor == nullptr) return add(terms, batch, sums, nullptr);
     fill_functor_terms(terms, batch, values);
@@ -160,14 +224,17 @@ void fill_terms<kThisIsa>(const PairTerms& terms, const PairBatch& batch, double
 template <>
 void estimate_rows<kThisIsa>(const NearPairs& near, const PairTerms& terms, const Task& task, uint32_t rows,
                              TermRoom& room, Estimate* estimates) {
-  RowEstimates sink{terms, kernel_of(terms), static_cast<LaneSums*>(room.lanes), room.values};
+  RowEstimates sink{terms, kernel_of(terms), leaves_kernel_of(terms, near.weights[0] != nullptr),
+                    static_cast<LaneSums*>(room.lanes), room.values};
   const auto each_sum = [&](auto use) {
     each_bit(rows, [&](int64_t row) {
       for (int64_t at = row * terms.components; at < (row + 1) * terms.components; ++at) use(at);
     });
   };
   each_sum([&](int64_t at) { sink.sums[at] = {}; });
-  each_batch<kThisIsa>(near, task, rows, room.batches, {RowEstimates::take, &sink});
+  each_batch<kThisIsa>(
+      near, task, rows, room.batches,
+      {RowEstimates::take, &sink, sink.add_whole != nullptr ? RowEstimates::take_leaves : nullptr});
   each_sum([&](int64_t at) { estimates[at] = merged_lanes(sink.sums[at]); });
 }
 
