@@ -20,15 +20,15 @@ Call = Callable[[], Any]
 Row = tuple[str, Call, str, Call]
 
 
-def best_seconds(*calls: Call) -> list[float]:
+def best_seconds(clock: Callable[[], float], *calls: Call) -> list[float]:
     best = [np.inf] * len(calls)
     for _ in range(7):
         for k, call in enumerate(calls):
             if 0.5 < best[k] < np.inf:
                 continue
-            start = time.perf_counter()
+            start = clock()
             call()
-            best[k] = min(best[k], time.perf_counter() - start)
+            best[k] = min(best[k], clock() - start)
     return best
 
 
@@ -74,12 +74,13 @@ def trajectories() -> Iterator[Row]:
             "MDAnalysis",
             peer.run,
         )
-    changing = partial(onefold.rdf, frames, boxes=lengths, bins=75, range=(0, 6))
+    many = partial(onefold.rdf, RANDOM.uniform(0, 21, (1000, 300, 3)), bins=75, range=(0, 6))
+    changing = partial(many, boxes=RANDOM.uniform(21, 22, 1000))
     yield (
-        "The same frames with `boxes`, all threads",
+        "g(r) of 1000 frames of 300 atoms, a box for each, all threads",
         changing,
         "one box",
-        partial(onefold.rdf, frames, box=21.5, bins=75, range=(0, 6)),
+        partial(many, box=21.5),
     )
 
 
@@ -112,11 +113,15 @@ def histograms() -> Iterator[Row]:
 def main() -> None:
     import_module("gstools").config.NUM_THREADS = 1
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"<!-- pair-physics -->\n{cpu[0]}, {len(cpu)} cores. One thread unless it says otherwise.\n")
+    print(
+        f"<!-- pair-physics -->\n{cpu[0]}, {len(cpu)} cores. The processor time of one thread, but for all threads.\n"
+    )
     print("| Job | onefold, ms | Beside | ms | Speed-up |\n| --- | --- | --- | --- | --- |")
     for rows in densities, trajectories, variograms, histograms:
         for job, ours, name, peer in rows():
-            own, other = best_seconds(ours, peer)
+            own, other = best_seconds(
+                time.perf_counter if "all threads" in job else time.thread_time, ours, peer
+            )
             print(f"| {job} | {own * 1e3:.1f} | {name} | {other * 1e3:.1f} | {other / own:.3g} |", flush=True)
     print("<!-- /pair-physics -->")
 

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include <cmath>
+#include <ctime>
 #include <numeric>
 #include <random>
 
@@ -103,6 +104,12 @@ class CellList {
   std::vector<Vec> g_;
 };
 
+double processor_seconds(const bench::Contender& run) {
+  const std::clock_t start = std::clock();
+  run();
+  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+}
+
 double bytes_in_use() {
   const auto heap = mallinfo2();
   return static_cast<double>(heap.uordblks + heap.hblkhd);
@@ -113,8 +120,8 @@ double bytes_in_use() {
 int main() {
   using bench::fixed;
   const bench::Table table(
-      "pair-forces", bench::cpu_caption() + " One thread, float64.",
-      {"Atoms", "onefold, ms", "Cell list, ms", "Ratio", "Over the row above", "Bytes an atom"});
+      "pair-forces", bench::cpu_caption() + " One thread, float64; the median of its processor time.",
+      {"Atoms", "onefold, ms", "Cell list, ms", "Ratio", "Time over the last row's", "Bytes an atom"});
   double before = 0;
   for (const int side : {22, 47, 102}) {
     const double length = side / std::cbrt(kDensity);
@@ -126,7 +133,7 @@ int main() {
     const std::vector<double> seconds =
         bench::race({[&] { energies[0] = job.kernel_sum(kernel::lennard_jones, options).sum; },
                      [&] { energies[1] = CellList(atoms, length).energy(gradient); }},
-                    side < 100 ? 15 : 5);
+                    side < 100 ? 15 : 5, processor_seconds);
     if (std::abs(energies[0] - energies[1]) > 1e-9 * std::abs(energies[0]))
       throw Error("the two energies differ");
     const double idle = bytes_in_use();

@@ -35,7 +35,7 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual = (ROOT / "docs/python.md").read_text()
     assert_examples_run(manual.replace("```", ""), "python.md")
-    for page in "groups.md", "matmul.md", "scans.md":
+    for page in "groups.md", "matmul.md", "pair-sums.md", "scans.md":
         assert_examples_run((ROOT / "docs" / page).read_text().replace("```", ""), page)
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
@@ -47,10 +47,17 @@ def test_the_readmes_example_runs():
 
 
 @pytest.mark.parametrize(
-    ("program", "printed"), [("radial_distribution", "first peak at r = 1.0"), ("variogram", "sill 1.")]
+    ("program", "printed"),
+    [
+        ("radial_distribution", "first peak at r = 1.0"),
+        ("variogram", "sill 1."),
+        ("lennard_jones", " 0 coordinates differ"),
+        ("density_estimate", "integrates to 1.0000"),
+        ("trajectory_rdf", "all pairs: g is highest from r = 1."),
+    ],
 )
 def test_an_example_draws_its_plot(tmp_path, program, printed):
-    pytest.importorskip("matplotlib")
+    pytest.importorskip("MDAnalysis" if program == "trajectory_rdf" else "matplotlib")
     command = [sys.executable, ROOT / f"examples/{program}.py", tmp_path / "plot.png"]
     assert printed in subprocess.check_output(command, text=True, env={**os.environ, "MPLBACKEND": "agg"})
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
