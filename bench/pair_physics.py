@@ -113,9 +113,8 @@ def histograms() -> Iterator[Row]:
 def main() -> None:
     import_module("gstools").config.NUM_THREADS = 1
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(
-        f"<!-- pair-physics -->\n{cpu[0]}, {len(cpu)} cores. The processor time of one thread, but for all threads.\n"
-    )
+    print(f"<!-- pair-physics -->\n{cpu[0]}, {len(cpu)} cores.", end=" ")
+    print("One thread's processor time, unless it says all.\n")
     print("| Job | onefold, ms | Beside | ms | Speed-up |\n| --- | --- | --- | --- | --- |")
     for rows in densities, trajectories, variograms, histograms:
         for job, ours, name, peer in rows():

@@ -40,10 +40,10 @@ def rdf(
 ) -> tuple[Any, Any]:
     """Return the radial distribution function g(r) in the periodic `box`, and the edges of its bins.
 
-    The range is by default from 0 to half the least width of the box, or of any of `boxes`; `images="all"`
-    lets it go farther. A point of `x` and one of `y` at the same place are one particle, and no pair. The
-    pairs that `exclude` leaves out are left out of the ideal gas too. The arguments are those of
-    `pair_histogram`.
+    The range is by default from 0 to half the least width of the box, or of any of `boxes`. A point of `x`
+    and one of `y` at the same place are one particle, and no pair. Those, and the pairs that `exclude` leaves
+    out, are left out of the ideal gas too. With `images="all"` the range may go farther, and the ideal gas
+    keeps them, since their other images count. The arguments are those of `pair_histogram`.
 
     >>> onefold.rdf([[0.0], [1.0], [2.0], [3.0]], box=4, bins=[0.5, 1.5])
     (array([1.]), array([0.5, 1.5]))
@@ -172,6 +172,8 @@ def pair_sum(
         raise TypeError(
             f"pair_sum: kernel is {kernel!r}; it must be a name, and only C++ can supply a function"
         )
+    if kernel is None and cutoff is None and settings.get("images") is None:
+        job.core.set_images("nearest")  # as for a plain sum of distances
     found = job.core.kernel_total(
         "distance" if kernel is None else kernel,
         scale,

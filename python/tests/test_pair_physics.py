@@ -63,6 +63,7 @@ def test_types_and_shapes():
     assert onefold.pair_sum(single, kernel="distance") == onefold.pair_sum(single)
     assert onefold.pair_sum(V, kernel="gaussian", gradient=True)[1].shape == V.shape
     assert onefold.pair_sum(X, Y, kernel="gaussian", axis=0, gradient=True)[1].shape == Y.shape
+    assert onefold.pair_sum(X, box=6, weights=np.ones(len(X))) == onefold.pair_sum(X, box=6)
     assert onefold.pair_sum(X[:0], kernel="coulomb") == 0
     assert onefold.pair_sum(X, Y[:0], kernel="coulomb", axis=1).tolist() == [0] * len(X)
 
@@ -118,6 +119,7 @@ def test_variograms_on_the_sphere_along_a_direction_and_with_gaps():
         (lambda: onefold.pair_sum(X, kernel=np.exp), TypeError, "must be a name"),
         (lambda: onefold.pair_sum(V, op="add", weights=V), TypeError, "an op takes no kernel"),
         (lambda: onefold.pair_sum(X, kernel="sinc", result_dtype="int8"), ValueError, "float32 or float64"),
+        (lambda: onefold.pair_histogram(X, bins=3, box=6, images="all"), ValueError, "need a range"),
         (lambda: onefold.pair_mean(X, exclude=V > 0), ValueError, "exclude is for"),
         (lambda: onefold.variogram(X, V, bins=[0, 1], tolerance=5), TypeError, "needs a direction"),
         (lambda: onefold.rdf(X[None], boxes=[[6, 6, 6, 0, 90, 90]], bins=4), ValueError, "frame 0 of boxes"),

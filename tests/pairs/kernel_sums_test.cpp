@@ -264,6 +264,16 @@ TEST(KernelValues, AnFccAtomInACellOfFourHasTwelveNeighboursAndNoForce) {
   EXPECT_EQ(primitive.count_within(1.1), 6);
 }
 
+TEST(KernelValues, PointsAtOnePlaceFeelNoForceFromASmoothKernelOrACorner) {
+  const vector<float> x = {3, 3};
+  for (const std::string_view name :
+       {kernel::gaussian, kernel::exponential, kernel::sinc, kernel::distance}) {
+    const KernelSum<float> found = pairs(x).kernel_sum(name, {.gradient = true});
+    EXPECT_EQ(found.sum, name == kernel::distance ? 0 : 1);
+    EXPECT_EQ(found.gradient, vector<float>(2, 0));
+  }
+}
+
 TEST(KernelValues, AFunctorsInfinitiesCountAsInAnySum) {
   const vector<float> x = {0, 0, 1};
   const auto inverse = [](const Separation& pair) { return static_cast<float>(-1 / pair.distance); };
@@ -290,6 +300,9 @@ TEST(KernelArguments, EachRefusalNamesItsCause) {
        "row 2 of the first input and row 0 of"},
       {[&] { job.kernel_sum(kernel::lennard_jones, {.width = 1e4}); },
        " apart, where their term of lennard_jones"},
+      {[&] { job.kernel_sum(kernel::distance, {.width = 1e21}); }, "out of the range of float32"},
+      {[&] { job.kernel_sum(kernel::distance, {.width = 1e30}); }, "out of the range of float32"},
+      {[&] { job.kernel_sum(kernel::exponential, {.width = 1e30, .gradient = true}); }, "out of the range"},
       {[&] { job.kernel_sum(kernel::coulomb, {.width = 1e-25}); }, "out of the range of float32"},
       {[&] { ring.kernel_sum(kernel::gaussian, {.cutoff = 3}); }, "past half the box's least width"},
       {[&] { ring.kernel_sum(kernel::gaussian); }, "with no cutoff"},

@@ -202,6 +202,8 @@ TEST(TrajectoryArguments, EachRefusalNamesItsCause) {
       {[&] { boxed.rdf({0, 3}); }, "set images to 'all'"},
       {[&] { boxed.images(Images::all).histogram({0, INFINITY}); }, "too many"},
       {[&] { boxed.images(Images::all).to_vector(); }, "images cannot be 'all'"},
+      {[&] { boxed.images(Images::all).histogram({0, 1e-170, 3}); }, "must be from 1e-140"},
+      {[&] { pairs(vector{0.0, 1e-170}).variogram(vector{0, 1}, {0, 1}, {{1}}); }, "the largest coordinate"},
       {[&] { job.per_frame().histogram({0, 1}); }, "a stack of frames"},
       {[&] { job.exclude(vector{0, 0}).within(1); }, "exclude is for"},
       {[&] { job.exclude(vector{0, 0, 1}).count_within(1); },

@@ -11,10 +11,11 @@ struct DistanceKernel {
   using Real = typename L::Real;
   static constexpr const char* kName = "distance";
   static constexpr double kReach = kEndlessReach;
+  static constexpr bool kHasCorner = true;
 
   ONEFOLD_INLINE static KernelValue<L> at(Real square) {
     const Real u = L::sqrt(square);
-    return {u, away_from_corner<L>(square, 1 / u)};
+    return {beside_corner<L>(square, u), beside_corner<L>(square, 1 / u)};
   }
 };
 

@@ -11,11 +11,12 @@ struct ExponentialKernel {
   using Real = typename L::Real;
   static constexpr const char* kName = "exponential";
   static constexpr double kReach = sizeof(R) == 4 ? 110 : 750;
+  static constexpr bool kHasCorner = true;
 
   ONEFOLD_INLINE static KernelValue<L> at(Real square) {
     const Real u = L::sqrt(square);
     const Real value = decay<L>(u, 1);
-    return {value, away_from_corner<L>(square, -value / u)};
+    return {value, beside_corner<L>(square, -value / u)};
   }
 };
 

@@ -3,6 +3,7 @@
 //   kName        for callers
 //   kReach       in widths; past it the value and the slope are exactly 0, so no pair is looked for there
 //   at(square)   its KernelValue at u^2, where u is a distance in widths. Not finite where it has none
+//   kHasCorner   optional: it needs a square that is 0 only for points at the same place
 //   kInStep      optional: it makes no choices and is never negative, so the CPU has a shorter way
 #pragma once
 
@@ -41,11 +42,13 @@ ONEFOLD_INLINE typename L::Real decay(typename L::Real x, typename L::Scalar rat
   }
 }
 
-// A kernel with a corner at 0 has no slope there, or where the square has lost bits to underflow.
+// For what a kernel with a corner takes from u near 0: it is 0 there, and NaN where the square underflowed.
 template <class L>
-ONEFOLD_INLINE typename L::Real away_from_corner(typename L::Real square, typename L::Real slope) {
+ONEFOLD_INLINE typename L::Real beside_corner(typename L::Real square, typename L::Real value) {
   using R = typename L::Scalar;
-  return square >= power_of_two<R>(1 - FloatLayout<R>::kBias) ? slope : L::all(0);
+  return square >= power_of_two<R>(1 - FloatLayout<R>::kBias)
+             ? value
+             : (square == 0 ? square : L::all(quiet_nan<R>()));
 }
 
 // What a pair adds to the sums. Swapping its points changes only the signs of the gradient's terms.

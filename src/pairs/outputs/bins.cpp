@@ -226,7 +226,9 @@ class PairBinning {
     if (!walks())
       return search_.run(search_.tasks(rows, columns, route),
                          filter_ && of_bins ? AnySink(*filter_) : AnySink(sink), report);
-    const double range = greater(sink.find.high, 1e-140);
+    if (bins_.cone && search_.magnitude() > 0)
+      cpu::most_square_within(search_.magnitude(), "the largest coordinate");
+    const double range = greater(sink.find.high, 1e-140);  // it may be 0 or less
     cpu::NearPairs near =
         near_pairs(search_, rows, columns, route, range, cpu::most_square_within(range, "the last edge"));
     if (lattice_) lattice_->lend_to(near, has_own_images);
@@ -365,6 +367,10 @@ Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& c
   if (has_images || bins.cone) {
     require_cpu(choose_device(framed.frames > 0 ? framed.plan : PairPlan{}, context),
                 has_images ? "a count of all images" : "a variogram along a direction");
+  }
+  // The walk does not rescale its squares.
+  for (const double edge : bins.edges) {
+    if ((has_images || bins.cone) && edge > 0) cpu::most_square_within(edge, "an edge or a radius");
   }
   if (has_images && bins.edges.back() == INFINITY)
     throw ArgumentError("pairs: all images within an infinite distance are too many");

@@ -1,5 +1,6 @@
 #include "pairs/outputs/range.hpp"
 
+#include "onefold/error.hpp"
 #include "onefold/histogram.hpp"
 #include "onefold/summary.hpp"
 
@@ -7,6 +8,7 @@ namespace onefold::detail {
 
 std::vector<double> edges_around_pairs(PairJob job, int64_t bins, const Context& context) {
   edges_for(bins);  // refuses a bad count before the long part
+  if (job.images == Images::all) throw ArgumentError("pairs: bins of all images need a range, or edges");
   job.result = DType::float64;
   job.exclude = {};
   Summary<double> distances;

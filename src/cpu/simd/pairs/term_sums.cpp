@@ -81,12 +81,26 @@ void find_squares(const PairBatch& batch, Vector<R> inverse_width, R* squares) {
   }
 }
 
+// A square that vanished, though its points differ, becomes the least subnormal.
+template <class R>
+void mark_underflows(const PairBatch& batch, R* squares) {
+  for (int at = 0; at < batch.count; at += kLanes<R>) {
+    each_bit(lane_bits(load<Vector<R>>(squares + at) == 0), [&](int lane) {
+      for (int64_t k = 0; k < batch.dimensions; ++k) {
+        if (batch.displacements[(k * batch.stride) + at + lane] != 0)
+          squares[at + lane] = bit_cast<R>(BitsOf<R>{1});
+      }
+    });
+  }
+}
+
 template <template <class> class Kernel, class R, bool kGradient>
 void add_kernel(const PairTerms& terms, const PairBatch& batch, LaneSums* sums, double* values) {
   using L = KernelLanes<R>;
   const auto inverse_width = L::all(static_cast<R>(terms.inverse_width));
   alignas(64) R squares[BatchRoom::kMostPairs];  // then the gradient's factors
   find_squares<R>(batch, inverse_width, squares);
+  if constexpr (requires { Kernel<L>::kHasCorner; }) mark_underflows<R>(batch, squares);
   const double* const weights = batch.weights;
   LaneSums sum = sums[0];
   for (int at = 0, count = batch.count; at < count; at += kLanes<R>) {
