@@ -68,6 +68,9 @@ def against_scikit_learn() -> list[list[str]]:
             partial(peer.kneighbors, x[:16], 10),
         ),
     ]
+    wide = random.random((10_000, 128))
+    fitted = import_module("sklearn.neighbors").NearestNeighbors(n_neighbors=10, algorithm="brute").fit(wide)
+    jobs.append(("10 nearest, 10,000 x 128", partial(nearest, wide, k=10), fitted.kneighbors))
     return [race(job, ours, "scikit-learn", theirs) for job, ours, theirs in jobs]
 
 
@@ -78,9 +81,9 @@ def against_scipy() -> list[list[str]]:
         tree_of(x).query(x, 6)
 
     rows = []
-    for dimensions in 4, 5, 6, 8:
-        x = random.random((60_000, dimensions))
-        job = f"5 nearest, 60,000 x {dimensions}"
+    for count, dimensions in (1_000_000, 3), (60_000, 4), (60_000, 5), (60_000, 8), (60_000, 10):
+        x = random.random((count, dimensions))
+        job = f"5 nearest, {count:,} x {dimensions}"
         rows.append(race(job, partial(nearest, x, k=5), "`cKDTree`", partial(built_and_queried, x)))
     for dimensions in 3, 5, 8:
         x, queries = random.random((1_000_000, dimensions)), random.random((10, dimensions))
@@ -127,9 +130,14 @@ def spreads() -> None:
         "In order along a line": np.linspace(0, 1, count)[:, None] * centres[0],
         "Zeros, and 1 in 100 a one": (normal > 2.33).astype("f8"),
     }
-    times = least_seconds(*(partial(nearest, x, k=10) for x in kinds.values()))
+    jobs = {kind: partial(nearest, x, k=10) for kind, x in kinds.items()}
+    jobs["Normal queries of those 5 clusters"] = partial(
+        nearest, normal, kinds["5 clusters, 10^-6 wide"], k=10
+    )
+    jobs["A million widths from the origin, by `dot`"] = partial(nearest, normal + 1e6, k=10, metric="dot")
+    times = least_seconds(*jobs.values())
     rows = [
-        [kind, f"{1e3 * took:.0f}", f"{took / times[0]:.2f}"] for kind, took in zip(kinds, times, strict=True)
+        [kind, f"{1e3 * took:.0f}", f"{took / times[0]:.2f}"] for kind, took in zip(jobs, times, strict=True)
     ]
     print_table("cpu-neighbour-spreads", caption(), ["Points", "ms", "Over normal points"], rows)
 

@@ -1,10 +1,9 @@
-"""Time the fused outputs on the CPU beside SciPy, Numba and scikit-learn, on the same points.
+"""Time pair histograms on the CPU beside SciPy and Numba, on the same points.
 
-Usage: python3 bench/pair_summaries_peers.py FOLDER_OF_THE_BENCHMARKS [histograms] [cutoff] [nearest]
+Usage: python3 bench/pair_summaries_peers.py FOLDER_OF_THE_BENCHMARKS [histograms] [cutoff]
 """
 
 import math
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,6 @@ from pairs_peers import median_seconds, print_table
 
 numpy = import_module("numpy")
 spatial = import_module("scipy.spatial")
-CORES = len(os.sched_getaffinity(0))
 
 
 def caption(*packages: str) -> str:
@@ -57,7 +55,7 @@ def histograms() -> None:
     loop = import_module("numba").njit(plain_loop)
     rows = []
     for bins in [128, 1000, 8000]:
-        ours = our_seconds(points, 1, "histogram", bins, high)
+        ours = our_seconds(points, 1, bins, high)
         stored = median_seconds(partial(stored_then_counted, points, bins, high))
         looped = median_seconds(partial(loop, points, numpy.zeros(bins, "i8"), high))
         rate = math.comb(len(points), 2) / ours / 1e6
@@ -75,35 +73,14 @@ def cutoff() -> None:
     rows = []
     for count in [100_000, 1_000_000]:
         points, radius = uniform(count, 3), (100 / (4 / 3 * math.pi * count)) ** (1 / 3)
-        ours = our_seconds(points, 1, "histogram", 100, radius)
+        ours = our_seconds(points, 1, 100, radius)
         radii = numpy.linspace(0, radius, 101)
         theirs = timeit.timeit(partial(counted_by_tree, points, radii), number=1)
         rows.append([str(count), f"{ours:.3f}", f"{theirs:.3f}"])
     print_table("cpu-pair-cutoff", caption("scipy"), ["N", "onefold, s", "cKDTree.count_neighbors, s"], rows)
 
 
-def nearest_by_tree(points: Any, k: int) -> None:
-    spatial.cKDTree(points).query(points, k + 1, workers=CORES)
-
-
-def nearest_by_product(points: Any, k: int) -> None:
-    import_module("sklearn.neighbors").NearestNeighbors(n_neighbors=k, algorithm="brute").fit(
-        points
-    ).kneighbors()
-
-
-def nearest() -> None:
-    rows = []
-    for count, dimensions, k in [(1_000_000, 3, 1), (1_000_000, 3, 10), (10_000, 128, 10)]:
-        points = uniform(count, dimensions)
-        name, peer = ("cKDTree", nearest_by_tree) if dimensions == 3 else ("scikit-learn", nearest_by_product)
-        ours, theirs = our_seconds(points, CORES, "nearest", k), median_seconds(partial(peer, points, k))
-        rows.append([*map(str, (count, dimensions, k, CORES)), f"{ours:.3f}", name, f"{theirs:.3f}"])
-    columns = ["N", "D", "k", "Threads", "onefold, s", "Peer", "Peer, s"]
-    print_table("cpu-nearest", caption("scipy", "sklearn"), columns, rows)
-
-
 if __name__ == "__main__":
-    for table in [histograms, cutoff, nearest]:
+    for table in [histograms, cutoff]:
         if table.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             table()

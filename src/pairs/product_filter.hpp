@@ -84,6 +84,14 @@ class ProductFilter {
     return {static_cast<float>(above), static_cast<float>(lesser<double>(below, FLT_MAX))};
   }
 
+  // No less than the distance of a pair that has this high measure, if its row is in range.
+  ONEFOLD_INLINE double radius_above(double square, float high) const {
+    const double sum = high + (is_centred() ? (1 + margin_) * square : 0) + kFloor;
+    const double most = sum * (sum > 0 ? 1 + kLoose : 1 - kLoose);
+    if (formula_ == FormulaId::euclidean) return (__builtin_sqrt(greater(most, 0.0)) / scale_) + 0x1p-1020;
+    return ((formula_ == FormulaId::squared ? most * factor_ : most) / scale_ / scale_) + 0x1p-1020;
+  }
+
  private:
   static constexpr double kMostSquare = 0x1p100;
   static constexpr double kFloor = 0x1p-100;

@@ -133,7 +133,7 @@ TEST_P(CpuNeighbours, EverySpreadAndScale) {
                             metric::cityblock, metric::chebyshev, metric::minkowski_of(1.5)};
   Random random(1);
   for (int seed = 0; seed < 56; ++seed) {
-    const int dimensions = std::array{4, 8, 9, 37}[random() % 4];
+    const int dimensions = std::array{4, 8, 9, 37, 33}[random() % 5];
     const Metric& metric = metrics[seed % (dimensions <= 8 ? 7 : 4)];
     const double scale = std::array{1.0, 1.0, 1.0, 1e5, 1e-160, 1e155, 1e-310, 1e299}[random() % 8];
     auto spread = static_cast<Spread>(random() % kSpreads);
@@ -154,7 +154,7 @@ TEST_P(CpuNeighbours, EverySpreadAndScale) {
 // Several parts of the columns, each with its own heaps.
 TEST_P(CpuNeighbours, FewQueriesAmongMany) {
   Random random(2);
-  for (const int dimensions : {3, 6, 12}) {
+  for (const int dimensions : {3, 6, 12, 32}) {
     for (const Spread spread : {Spread::uniform, Spread::duplicates}) {
       const Sample points = make_points(DType::float32, spread, 9000, dimensions, random);
       const Sample queries = make_points(DType::float32, Spread::uniform, 5, dimensions, random);
@@ -168,7 +168,7 @@ TEST_P(CpuNeighbours, FewQueriesAmongMany) {
 // Whole subtrees hold copies of one point, and a row may take only those after it.
 TEST_P(CpuNeighbours, LaterCopies) {
   Random random(3);
-  for (const int dimensions : {5, 10}) {
+  for (const int dimensions : {5, 34}) {
     const Sample points = make_points(DType::float64, Spread::duplicates, 3000, dimensions, random);
     TestJob job = job_between(points, &points, dimensions, metric::euclidean);
     job.upper = true;
@@ -201,11 +201,11 @@ TEST_P(CpuNeighbours, DistancesThatFloat32CannotTellApart) {
 
 TEST_P(CpuNeighbours, PointsPastTheFiltersRange) {
   Random random(5);
-  vector<double> points = uniform_values<double>(std::size_t{200} * 10, random);
-  for (int k = 0; k < 400; ++k) points[k] *= std::pow(10.0, k / 10 * 15 - 300);
+  vector<double> points = uniform_values<double>(std::size_t{120} * 32, random);
+  for (int k = 0; k < 20 * 32; ++k) points[k] *= std::pow(10.0, (k / 32 * 30) - 280);
   const Sample sample = Sample::of(points);
   for (const Metric metric : {metric::euclidean, metric::sqeuclidean, metric::dot})
-    check_searches(job_between(sample, nullptr, 10, metric), false, {2, 190, 199});
+    check_searches(job_between(sample, nullptr, 32, metric), false, {2, 115});
 }
 
 TEST_P(CpuNeighbours, AnIndexTakesEveryMetric) {

@@ -76,17 +76,18 @@ class ProductTasks {
   }
 
   template <class Sink>
-  void run(const Sink& sink, int64_t stride, int64_t most_in_step, const Share& report) const {
+  void run(const Sink& sink, int64_t stride, int shortlist, int64_t most_in_step, const Share& report) const {
     note(watched_paths(), Path::product_filter);
     std::vector<std::shared_ptr<void>> rooms(threads_);
-    const auto bytes = static_cast<double>(ProductTask::bytes(leaves_, search_.rows.dimensions));
+    const auto bytes = static_cast<double>(ProductTask::bytes(leaves_, search_.rows.dimensions, shortlist));
     const auto run_one = [&](int worker, int64_t number) {
       if (!rooms[worker]) rooms[worker] = allocate_on_host(bytes, "pairs: a block of rows");
       const int64_t round = number / blocks_;
       const int64_t first = number % blocks_ * leaves_ * kLeaf;
       const auto rows = static_cast<int>(lesser<int64_t>(leaves_ * kLeaf, search_.rows.count - first));
       const int64_t from = greater(round * turns_, search_.mirrored ? first / ProductTask::kGroup : 0);
-      const ProductTask task{first, rows, from, lesser((round + 1) * turns_, groups_), stride, round};
+      const ProductTask task{first,  rows,  from,     lesser((round + 1) * turns_, groups_),
+                             stride, round, shortlist};
       if (task.first_turn >= task.end_turn) return;
       dispatch([&]<Isa kIsa>() { run_product_task<kIsa>(search_, task, sink, rooms[worker].get()); });
     };
@@ -164,7 +165,9 @@ void nearest_by_product(const ProductSearch& search, int k, const NearestOutput&
   in_batches(rows * copies, k, threads, [&](int64_t heap) {
     std::fill_n(sink.heaps + (heap * k), k, SignedCandidate{{UINT64_MAX, kNoIndex}});
   });
-  tasks.run(sink, tasks.scattering_stride(), copies * tasks.blocks(), report);
+  // For short points, measuring a column costs no more than putting it off.
+  const int shortlist = search.rows.dimensions >= 32 && k <= 1024 ? (divide_up(k, 8) + 1) * 16 : 0;
+  tasks.run(sink, tasks.scattering_stride(), shortlist, copies * tasks.blocks(), report);
   in_batches(rows, k, threads, [&](int64_t position) {
     sink.finish(position, search.rows.entries[position].index, out, StopPacer());
   });
@@ -173,7 +176,7 @@ void nearest_by_product(const ProductSearch& search, int k, const NearestOutput&
 }
 
 void hits_by_product(const ProductSearch& search, const HitSink& sink, int threads, const Share& report) {
-  ProductTasks(search, threads).run(sink, 1, INT64_MAX / 16, report);
+  ProductTasks(search, threads).run(sink, 1, 0, INT64_MAX / 16, report);
 }
 
 }  // namespace onefold::cpu

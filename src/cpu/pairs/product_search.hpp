@@ -64,13 +64,15 @@ struct ProductTask {
   std::int64_t end_turn;
   std::int64_t stride;
   std::int64_t round;  // as in a Task
+  int shortlist;       // the columns that a row may put off measuring: 0, or a multiple of 16 above 2k
 
   // The floats of a point's room.
   ONEFOLD_INLINE static std::int64_t padded(int dimensions) { return detail::divide_up(dimensions, 16) * 16; }
 
-  // Of a task's room, which holds the centre, the rows in both types and a group of columns.
-  ONEFOLD_INLINE static std::int64_t bytes(int leaves, int dimensions) {
-    return padded(dimensions) * (8 + (12 * leaves * detail::kLeaf) + (4 * kGroup));
+  // Of a task's room, which holds the centre, the rows in both types, a group of columns and the shortlists.
+  ONEFOLD_INLINE static std::int64_t bytes(int leaves, int dimensions, int shortlist) {
+    return padded(dimensions) * (8 + (12 * leaves * detail::kLeaf) + (4 * kGroup)) +
+           (std::int64_t{12} * leaves * detail::kLeaf * shortlist);
   }
 };
 

@@ -3,6 +3,7 @@
 #include "cpu/pairs/product_search.hpp"
 #include "cpu/simd/multiply_add.hpp"
 #include "cpu/simd/pairs/register_tile.hpp"
+#include "cpu/simd/pairs/shortlist.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "pairs/product_filter.hpp"
 
@@ -90,6 +91,13 @@ class FilteredBlock {
       batch = following;
       pacer.after(int64_t{lanes_ / 8} * dimensions_);
     }
+    if constexpr (!kHits) {
+      for (int row = 0; row < task_.rows; ++row) {
+        pacer.after(int64_t{shortlists_[row].size()} * dimensions_);
+        shorten(row);
+        settle(row);
+      }
+    }
     for (int band = 0; band < lanes_ / kBand; ++band) {
       if (queues_[band].count > 0) recheck(band);
     }
@@ -144,12 +152,18 @@ class FilteredBlock {
       outer_[row] = inner_[row] = quiet_nan<float>();
       if (row >= task_.rows) continue;
       states_[row] = sink_.open({0, 0, 0, task_.round}, position, indices_[row]);
+      bounds_[row] = infinity<double>();
       follow(row);
+      if (task_.shortlist == 0) continue;
+      auto* const room = reinterpret_cast<uint32_t*>(rounded_columns_ + (kGroup * padded_));
+      shortlists_[row] = {room + (3 * row * task_.shortlist), task_.shortlist};
+      deferring_[row / kStrip] |= 1U << (row % kStrip);
     }
   }
 
   ONEFOLD_INLINE void follow(int row) {
-    const ProductFilter::RowLimits limits = filter_.row_limits(squares_[row], sink_.radius(states_[row]));
+    const ProductFilter::RowLimits limits =
+        filter_.row_limits(squares_[row], lesser(sink_.radius(states_[row]), bounds_[row]));
     outer_[row] = limits.outer;
     inner_[row] = limits.inner;
   }
@@ -189,10 +203,7 @@ class FilteredBlock {
     const int rows = search_.mirrored ? static_cast<int>(lesser<int64_t>(before, task_.rows)) : task_.rows;
     const int strips = divide_up(rows, kStrip);
     for (int strip = 0; strip < strips; ++strip) {
-      for (int n = strip; n < following.count; n += strips) {
-        const double* point = search_.columns.at(following.positions[n]);
-        for (int k = 0; k < lesser(dimensions_, 1024); k += 8) __builtin_prefetch(point + k, 0, 2);
-      }
+      for (int n = strip; n < following.count; n += strips) prefetch(following.positions[n]);
       for (int column = 0; column < batch.count; column += kTileColumns)
         multiply(batch, column, strip * kStrip);
     }
@@ -209,11 +220,16 @@ class FilteredBlock {
     for (int n = 0; n < kTileColumns; ++n) columns[n] = rounded_columns_ + ((first_column + n) * padded_);
     const RegisterTile<Float32Product, kTileColumns, 2, Float32Product, 0> tile(
         search_.metric.in_float, columns, rounded_rows_ + offset_of(first_row), dimensions_);
-    uint32_t near[kTileColumns];
     uint32_t any = 0;
+#pragma GCC unroll 2
+    for (int v = 0; v < 2; ++v) {
+      const int row = first_row + (v * kLanes<float>);
+      Vector<float> least = SimdLanes<float>::all(infinity<float>());
 #pragma GCC unroll 8
-    for (int n = 0; n < kTileColumns; ++n)
-      any |= near[n] = within(tile.values[n], first_row, ends_[first_column + n].low, outer_);
+      for (int n = 0; n < kTileColumns; ++n)
+        least = lane_min(measures_of(tile.values[n][v], row, ends_[first_column + n].low), least);
+      any |= lane_bits(least <= load<Vector<float>>(outer_ + row));
+    }
     if (any == 0) [[likely]]
       return;
     Vector<float> products[kTileColumns][2];
@@ -221,9 +237,14 @@ class FilteredBlock {
     for (int n = 0; n < 2 * kTileColumns; ++n) products[n / 2][n % 2] = tile.values[n / 2][n % 2];
 #pragma GCC unroll 1
     for (int n = 0; n < kTileColumns; ++n) {
-      if (near[n] != 0)
-        sift(batch.positions[first_column + n], first_column + n, first_row, near[n], products[n]);
+      const int column = first_column + n;
+      if (const uint32_t near = within(products[n], first_row, ends_[column].low, outer_); near != 0)
+        sift(batch.positions[column], column, first_row, near, products[n]);
     }
+  }
+
+  ONEFOLD_INLINE Vector<float> measures_of(Vector<float> products, int first_row, float end) const {
+    return multiply_add(load<Vector<float>>(weights_ + first_row), SimdLanes<float>::all(end), products);
   }
 
   // The rows of a strip whose measure is at most their limit.
@@ -233,9 +254,8 @@ class FilteredBlock {
 #pragma GCC unroll 2
     for (int v = 0; v < 2; ++v) {
       const int row = first_row + (v * kLanes<float>);
-      const Vector<float> measures =
-          multiply_add(load<Vector<float>>(weights_ + row), SimdLanes<float>::all(end), products[v]);
-      rows |= lane_bits(measures <= load<Vector<float>>(limits + row)) << (v * kLanes<float>);
+      rows |= lane_bits(measures_of(products[v], row, end) <= load<Vector<float>>(limits + row))
+              << (v * kLanes<float>);
     }
     return rows;
   }
@@ -279,16 +299,61 @@ class FilteredBlock {
         uint32_t* const counts = sure_counts_ + first_row;
         for (int lane = 0; lane < kStrip; ++lane) counts[lane] += ((sure & wanted.rows) >> lane) & 1;
       }
+    } else {
+      const uint32_t deferred = near & deferring_[first_row / kStrip];
+      near ^= deferred;
+      each_bit(deferred, [&](int lane) {
+        defer(first_row + lane, position, ends_[column],
+              products[lane / kLanes<float>][lane % kLanes<float>]);
+      });
     }
     while (near != 0) {
       const int first = __builtin_ctz(near) / kBand * kBand;
       const uint32_t lanes = (near >> first) & ((1U << kBand) - 1);
       near ^= lanes << first;
-      const int band = (first_row + first) / kBand;
-      DoubtQueue& queue = queues_[band];
-      queue.doubts[queue.count++] = {position, lanes};
-      if (queue.count == DoubtQueue::kSize) recheck(band);
+      doubt((first_row + first) / kBand, {position, lanes});
     }
+  }
+
+  ONEFOLD_INLINE void doubt(int band, Doubt next) {
+    DoubtQueue& queue = queues_[band];
+    queue.doubts[queue.count++] = next;
+    if (queue.count == DoubtQueue::kSize) recheck(band);
+  }
+
+  ONEFOLD_INLINE void defer(int row, uint32_t position, ProductFilter::ColumnEnds ends, float product) {
+    Shortlist& list = shortlists_[row];
+    list.add(position, product + (weights_[row] * ends.low), product + (weights_[row] * ends.high));
+    if (list.size() < task_.shortlist) return;
+    shorten(row);
+    if (list.size() <= task_.shortlist / 4 * 3) return;
+    // The filter cannot tell these apart. The band's other rows are likely to be as badly off, and each
+    // recheck serves them all.
+    deferring_[row / kStrip] ^= 1U << (row % kStrip);
+    settle(row);
+  }
+
+  __attribute__((noinline)) void shorten(int row) {
+    Shortlist& list = shortlists_[row];
+    if (list.size() < sink_.k) return;
+    bounds_[row] = lesser(bounds_[row], filter_.radius_above(squares_[row], list.kth_high(sink_.k)));
+    follow(row);
+    list.drop_above(outer_[row]);
+  }
+
+  __attribute__((noinline)) void settle(int row) {
+    Shortlist& list = shortlists_[row];
+    for (int n = 0; n < list.size(); ++n) {
+      if (list.low(n) > outer_[row]) continue;
+      prefetch(list.position(n));
+      doubt(row / kBand, {list.position(n), 1U << (row % kBand)});
+    }
+    list.clear();
+  }
+
+  ONEFOLD_INLINE void prefetch(uint32_t position) const {
+    const double* point = search_.columns.at(position);
+    for (int k = 0; k < lesser(dimensions_, 1024); k += 8) __builtin_prefetch(point + k, 0, 2);
   }
 
   ONEFOLD_INLINE typename Sink::Row state_of_column(uint32_t position) const {
@@ -351,6 +416,9 @@ class FilteredBlock {
   alignas(64) uint32_t indices_[kMostRows];
   alignas(64) uint32_t sure_counts_[kMostRows] = {};
   double squares_[kMostRows];
+  double bounds_[kMostRows];  // on the k-th distance, from the shortlists
+  Shortlist shortlists_[kMostRows];
+  uint32_t deferring_[kMostRows / kStrip] = {};  // the rows that use theirs
   typename Sink::Row states_[kMostRows];
   DoubtQueue queues_[kMostRows / kBand] = {};
 };
