@@ -32,10 +32,10 @@ class _GraphTransformer(_base.ClassNamePrefixFeaturesOutMixin, _base.Transformer
         if self.mode not in ("distance", "connectivity"):
             raise ValueError(f"mode is {self.mode!r}; it can be 'distance' or 'connectivity'")
         points = _validation.validate_data(self, X)
-        metric = (
-            "euclidean" if (self.metric, self.p) == ("minkowski", 2) else self.metric
-        )  # which takes a box
-        self.index_ = Index(points, metric, self.box, p=self.p, threads=self._settings()["threads"])
+        # As in scikit-learn, other metrics ignore p. Only "euclidean" takes a box.
+        p = self.p if self.metric in ("minkowski", "p") else 2
+        metric = "euclidean" if (self.metric, p) == ("minkowski", 2) else self.metric
+        self.index_ = Index(points, metric, self.box, p=p, threads=self._settings()["threads"])
         self.n_samples_fit_ = self._n_features_out = len(points)
         return self
 

@@ -73,6 +73,9 @@ def test_an_index_in_a_box_from_several_threads():
         found = list(pool.map(index.nearest, [Y] * 8))
     for each in found:
         assert_same(each, onefold.nearest(Y, X.astype("f4"), box=8))
+    for radius in 1, 9:
+        counted = onefold.count_within(Y, X.astype("f4"), radius=radius, box=8, images="all")
+        assert index.count_within(Y, radius, images="all") == counted
     assert index.nearest([[1, 2, 3]])[0].dtype == np.float32
 
 
@@ -123,7 +126,7 @@ def test_scikit_learns_own_checks(name):
     [("KNeighborsTransformer", {"n_neighbors": 4}), ("RadiusNeighborsTransformer", {"radius": 2})],
 )
 def test_the_graphs_are_scikit_learns(name, size, mode):
-    ours = getattr(transformers(), name)(mode=mode, metric="manhattan", **size).fit(X)
+    ours = getattr(transformers(), name)(mode=mode, metric="manhattan", p=1, **size).fit(X)
     from sklearn import neighbors
 
     theirs = getattr(neighbors, name)(mode=mode, metric="manhattan", **size).fit(X)

@@ -124,7 +124,7 @@ TEST_P(NeighbourLists, RandomCases) {
     PointCase made = random_case(seed, on_gpu());
     SCOPED_TRACE(made.name);
     if (seed % 2 == 0) made.job.memory = 1 << 14;
-    check_searches(made.job, made.job.b && seed % 4 != 0, {1 + (seed % 9)});
+    check_searches(made.job, made.job.b && seed % 4 != 0 && !on_gpu(), {1 + (seed % 9)});
   }
 }
 
@@ -351,6 +351,8 @@ TEST(NeighbourArguments, EachRefusalNamesItsCause) {
       {[&] { detail::make_index(view(x, {6}).untyped(), {}, {.device = Device::cuda()}); }, "choose the CPU"},
       {[&] { pairs(view(x, {3, 2}), metric::haversine).within_vectors(1); }, "haversine has no vectors"},
       {[&] { pairs(x, metric::dot).within(NAN); }, "the least product"},
+      {[&] { pairs(x, metric::periodic({1e160})).images(Images::all).within(1e160); },
+       "from 1e-140 to 1e150"},
       {[&] { in_box.nearest(); }, "images cannot be 'all'"},
       {[&] { in_box.closest(); }, "images cannot be 'all'"},
       {[&] { in_box.within(INFINITY); }, "the limit is 2^24"},

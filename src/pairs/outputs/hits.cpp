@@ -49,13 +49,19 @@ bool is_counted_by_finder(const PlannedPairs& pairs, const Context& context) {
     if (excludes) throw ArgumentError("pairs: a count by the metric dot takes no exclude");
     return true;
   }
-  return pairs.framed().frames == 1 && !excludes && job.images != Images::all && !job.boxes &&
+  // A histogram takes small frames together, which keeps every thread busy.
+  const bool few_frames = pairs.framed().frames == 1 || plan.b.count >= 1024;
+  return few_frames && !excludes && !job.boxes && (job.images != Images::all || job.index) &&
          Finder::counts_sooner(job, plan) && !choose_device(plan, context).is_gpu();
 }
 
 std::vector<int64_t> count_by_finder(const PlannedPairs& pairs, double farthest, const Context& context) {
   const FramePlan& framed = pairs.framed();
   std::vector<int64_t> counts(pairs.job().per_frame ? framed.frames : 1);
+  if (pairs.job().index && pairs.job().images == Images::all) {
+    HitSearch::run(pairs, farthest, {}, 1, context, [&](const HitSearch& hits) { counts[0] = hits.count(); });
+    return counts;
+  }
   for (int64_t number = 0; number < framed.frames; ++number) {
     FramePlan frame = framed;
     frame.frames = 1;

@@ -24,6 +24,11 @@ void copy_points(const Rows& rows, char* to, int threads) {
   });
 }
 
+void require_on_host(const ArrayView& array, std::string_view name) {
+  if (array.on_device)
+    throw ArgumentError(join("pairs: an index does not run on a GPU; copy the ", name, " to the host"));
+}
+
 PairJob job_among(const ArrayView& points, const Metric& metric) {
   return {points, std::nullopt, metric, default_result(metric, points.type)};
 }
@@ -32,7 +37,8 @@ PairJob job_among(const ArrayView& points, const Metric& metric) {
 
 std::shared_ptr<const PointIndex> make_index(const ArrayView& points, const Metric& metric,
                                              const Context& context) {
-  require_cpu(points.on_device ? Device::cuda() : context.device.value_or(Device::cpu()), "an index");
+  require_on_host(points, "points");
+  require_cpu(context.device.value_or(Device::cpu()), "an index");
   const PlannedPairs given(job_among(points, metric));
   check_search(given, "an index");
   const Rows& rows = given.framed().plan.a;
@@ -57,7 +63,7 @@ std::shared_ptr<const PointIndex> make_index(const ArrayView& points, const Metr
 const ArrayView& points_of(const PointIndex& index) { return index.points; }
 
 void set_index(PairJob& job, std::shared_ptr<const PointIndex> index) {
-  if (job.a.on_device) require_cpu(Device::cuda(), "an index");
+  require_on_host(job.a, "queries");
   const int64_t dimensions = index->points.shape[1];
   if (rows_of(job.a, "the array of queries").dimensions != dimensions) {
     throw ArgumentError(join("pairs: the queries have shape ", shape_text(job.a.shape),

@@ -85,6 +85,7 @@ void check_search(const PlannedPairs& pairs, std::string_view output) {
 void PairSearch::run(const PairJob& job, const FramePlan& framed, const Elements& output,
                      const Context& context, const std::function<void(PairSearch&)>& work) {
   const Device device = choose_device(framed.frames > 0 ? framed.plan : PairPlan{}, context, output);
+  if (job.index) require_cpu(device, "an index");
   run_on(device, [&] {
     if (framed.frames == 0) return;
     const DefaultFloatMode mode;
@@ -98,7 +99,7 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     : plan_(framed.plan),
       stream_(context.stream),
       threads_(cpu::thread_count(context.threads)),
-      index_(job.index && !device.is_gpu() && plan_.b.count > 0 ? job.index.get() : nullptr),
+      index_(plan_.b.count > 0 ? job.index.get() : nullptr),
       inputs_{{plan_.a, framed.frames, framed.strides[0]}, {plan_.b, framed.frames, framed.strides[1]}},
       backend_(device.is_gpu() ? cuda::pair_backend(stream_) : cpu::pair_backend(context.threads)),
       progress_(progress_of(job, context), framed.size()) {

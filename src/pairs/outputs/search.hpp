@@ -62,7 +62,7 @@ class PairSearch {
   bool searchable() const { return space_.searchable; }
   bool may_skip(double radius) const { return detail::may_skip(space_, survey_.extent, radius); }
 
-  // The job's, unless the work runs on a GPU.
+  // The job's, unless it has no points.
   const PointIndex* index() const { return index_; }
 
   // Saves what the checks found of one input, so that a search of the index need not repeat them.

@@ -1,13 +1,15 @@
 #include "pairs/outputs/separations.hpp"
 
 #include "pairs/box.hpp"
+#include "pairs/outputs/near.hpp"
 
 namespace onefold::detail {
 
 Separations::Separations(const PlannedPairs& pairs, double farthest, Stream stream)
     : inputs_(pairs.framed().plan, false, stream), farthest_(farthest) {
-  if (pairs.job().images == Images::all && !pairs.framed().boxes.empty())
-    lattice_ = lattice_vectors(inputs_.plan().metric, dimensions(), farthest);
+  if (!reaches_images(pairs, farthest)) return;
+  cpu::most_square_within(farthest, "the radius");  // refuses one whose square is out of range
+  lattice_ = lattice_vectors(inputs_.plan().metric, dimensions(), farthest);
 }
 
 void Separations::nearest(int64_t i, int64_t j, std::span<double> vector) const {

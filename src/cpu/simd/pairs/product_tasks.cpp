@@ -266,6 +266,19 @@ class FilteredBlock {
     uint32_t column;
   };
 
+  // Where a row takes only later indices: those that do not find k earlier copies of a column among them.
+  ONEFOLD_INLINE uint32_t short_of_copies(uint32_t position, int first_row) const {
+    const ProjectedPoints::Entry* entries = search_.columns.entries;
+    if (entries[position].earlier_copies < static_cast<uint32_t>(sink_.k)) return UINT32_MAX;
+    uint32_t rows = 0;
+    for (int lane = 0; lane < kStrip; lane += kLanes<uint32_t>) {
+      rows |=
+          lane_bits(load<Vector<uint32_t>>(indices_ + first_row + lane) >= entries[position - sink_.k].index)
+          << lane;
+    }
+    return rows;
+  }
+
   ONEFOLD_INLINE Takers takers(uint32_t position, int first_row) const {
     const uint32_t index = search_.columns.entries[position].index;
     uint32_t lower = 0;
@@ -276,6 +289,9 @@ class FilteredBlock {
       higher |= lane_bits(indices > index) << lane;
     }
     const Pairing pairing = search_.pairing;
+    if constexpr (!kHits) {
+      if (pairing == Pairing::later_index) lower &= short_of_copies(position, first_row);
+    }
     const uint32_t rows = pairing == Pairing::all           ? UINT32_MAX
                           : pairing == Pairing::later_index ? lower
                                                             : lower | higher;
