@@ -15,7 +15,8 @@ namespace {
 const float* wide_results(const Call& call, const Array& wide, int64_t count) {
   const ArrayView& view = call.read(wide, "the float32 results");
   if (view.on_device) throw ArgumentError(join(call.name(), ": only the CPU rounds to 16 bits"));
-  if (view.type != DType::float32 || !is_c_contiguous(view) || count_of(call.name(), view.shape) != count)
+  if (view.type != DType::float32 || count_of(call.name(), view.shape) != count ||
+      (count > 0 && !is_c_contiguous(view)))
     throw ArgumentError(join(call.name(), ": the float32 results do not fit the input"));
   return static_cast<const float*>(view.data);
 }

@@ -88,6 +88,8 @@ class Torch(Library):
             gpu = x.get_device()
             self.stream = stream_of(gpu)
             self.quick_empty = empty if gpu == current_gpu() else None
+        elif x.is_cpu:
+            self.quick_empty = self.torch._C._dynamo.guards._empty_strided_cpu
 
     def labels(self) -> Labels:
         x = self.first  # PyTorch's later versions have no names

@@ -14,7 +14,9 @@ import numpy as np
 from onefold import _core
 
 _PLAIN = (np.ndarray, list, tuple, range, bool, int, float)
-_NO_OPERATOR = "onefold has no operator for this call (docs/pytorch.md lists the functions and options)"
+_NO_OPERATOR = (
+    "onefold has no operator for this call (docs/pytorch.md lists the functions, options and versions)"
+)
 
 
 @cache
@@ -83,23 +85,34 @@ def stand_in_types() -> tuple[type, ...]:
     return subclasses.fake_tensor.FakeTensor, subclasses.functional_tensor.FunctionalTensor
 
 
-def operators_for(first: Any, *others: Any) -> Any:
+def has_operators(torch: Any) -> bool:
+    major, minor = str(torch.__version__).split(".")[:2]
+    return (int(major), int(minor)) >= (2, 11)
+
+
+def operators_for(*arrays: Any) -> Any:
     """Returns `onefold.torch._calls` if PyTorch must see a call with these arrays, and can. Otherwise None.
 
     `torch.compile` traces this, and must not get to what it cannot trace.
     """
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(first, torch.Tensor):
+    if type(arrays[0]) is np.ndarray or (torch := sys.modules.get("torch")) is None:
         return None
-    is_needed = torch.compiler.is_dynamo_compiling() or _needs_an_operator(torch, first)
-    for other in others:
-        if other is None:
-            continue
-        if isinstance(other, torch.Tensor):
-            is_needed = is_needed or _needs_an_operator(torch, other)
-        elif type(other) not in _PLAIN and not isinstance(other, np.generic):
-            return None  # which may have a mask or labels
-    if not is_needed:
+    tensor = torch.Tensor
+    if not isinstance(arrays[0], tensor):
+        return None
+    is_compiling = torch.compiler.is_dynamo_compiling()
+    if not (is_compiling or watch_detector()()):
+        for x in arrays:  # the usual call, in half the time
+            if x is not None and (type(x) is not tensor or x.requires_grad or x.is_meta):
+                break
+        else:
+            return None
+    # Other kinds of array may have a mask or labels.
+    if not all(x is None or type(x) in _PLAIN or isinstance(x, (tensor, np.generic)) for x in arrays):
+        return None
+    if not (is_compiling or any(isinstance(x, tensor) and _needs_an_operator(torch, x) for x in arrays)):
+        return None
+    if not has_operators(torch):
         return None
     import onefold.torch._calls as calls
 

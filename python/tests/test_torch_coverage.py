@@ -47,6 +47,8 @@ def test_strict_raises_in_either_pass_and_changes_nothing(device):
             loss.backward()
         with pytest.raises(NotCoveredError, match="cumprod_"):
             x.detach().cumprod_(2)
+        with pytest.raises(NotCoveredError, match="batch_norm"):
+            F.batch_norm(x * 2, x.detach()[0, 0, 0, :1], x.new_ones(1), training=True)
         with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
             F.scaled_dot_product_attention(x, x, x, is_causal=True).sum().backward()
     assert x.unique().tolist() == [2]
@@ -97,6 +99,37 @@ def test_sparse_and_nested_tensors(device, mode):
             call()
     with mode(), exact(strict=True):
         assert jagged.relu().is_nested and strided.relu().is_nested
+
+
+@quiet
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_kernels_that_call_others_keep_conjugation_autocast_and_views(device, mode):
+    torch.manual_seed(0)
+    x, z = torch.randn(3, 3, device=device), torch.randn(3, 3, dtype=torch.complex128, device=device)
+
+    def results():
+        with mode(), torch.autocast(device, torch.bfloat16):
+            products = (
+                torch.einsum("ij,jk->ik", x, x),
+                torch.inner(x, x),
+                x.pinverse(),
+                x.matrix_power(3),
+                x.chunk(2)[0],
+            )
+            with nn.attention.sdpa_kernel(
+                nn.attention.SDPBackend.MATH
+            ):  # which works in float32 all the same
+                attended = F.scaled_dot_product_attention(*[x[None] + 9] * 2, x[None]).float()
+            return [attended, torch.linalg.vecdot(z, z), torch.fft.hfft(z), z.pinverse()], [
+                each.dtype for each in products
+            ]
+
+    with exact():
+        found, version = results(), x._version
+        with mode():
+            x.reshape(9).mul_(1)
+    torch.testing.assert_close(found[0], results()[0], atol=0.01, rtol=0.01)
+    assert found[1] == results()[1] and x._version == version + 1
 
 
 @quiet

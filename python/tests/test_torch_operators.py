@@ -4,6 +4,7 @@ import array
 import math
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -233,10 +234,20 @@ def test_one_compilation_serves_all_sizes(device, backend):
     for rows, stance in (7, "default"), (12, "fail_on_recompile"):
         inputs, labels = inputs_for([(rows, 4), (4, 5)], device), torch.arange(rows, device=device) % 3
         with torch.compiler.set_stance(stance):
-            found = with_gradients(lambda *given, labels=labels: compiled(*given, labels), inputs)
-        torch.testing.assert_close(
-            found, with_gradients(lambda *given, labels=labels: network(*given, labels), inputs)
-        )
+            found = with_gradients(partial(compiled, labels=labels), inputs)
+        torch.testing.assert_close(found, with_gradients(partial(network, labels=labels), inputs))
+
+
+def test_sizes_that_the_data_decides_compile_with_their_gradients(device):
+    def call(x, weight, labels):
+        chosen = onefold.matmul(x[labels != 1], weight)
+        pooled = onefold.group_reduce(onefold.cumsum(chosen, 0), labels[labels != 1] // 2, "mean", axis=0)
+        return onefold.var(pooled) + onefold.mean(onefold.cdist(pooled, chosen))
+
+    torch.compiler.reset()
+    inputs, labels = inputs_for([(5, 2), (2, 3)], device), torch.tensor([0, 1, 2, 2, 0], device=device)
+    compiled = torch.compile(call, backend="aot_eager", fullgraph=True)
+    assert_same(*(with_gradients(partial(each, labels=labels), inputs) for each in (compiled, call)))
 
 
 def test_export_and_a_number_of_groups_that_the_labels_decide(device):
@@ -280,6 +291,8 @@ def test_a_compiled_call_with_no_operator_goes_the_plain_way():
 
     torch.compiler.reset()
     assert torch.compile(call, backend="aot_eager")(torch.tensor([1.0, 2, 3])) == 24
+    counted = torch.compile(lambda x: onefold.group_reduce(x, x, "sum", x.max() + 2), backend="aot_eager")
+    assert counted(torch.tensor([1, 1])).tolist() == [0, 2, 0]
 
 
 def test_gradients_are_exact_sums(device):
@@ -313,8 +326,14 @@ def test_gradients_far_from_zero_and_at_corners(device):
         0.5,
         0,
     ]
+    assert gradient_of(onefold.var, [1e300, -1e300, 1])[2] == pytest.approx(4 / 9)
+    for op in "norm", "std", "max", "norm_inf":
+        with_a_nan = partial(onefold.group_reduce, labels=[0, 0, 0], op=op, where=[True, True, False])
+        assert np.array_equal(
+            gradient_of(with_a_nan, [math.nan, 1, 2]), [math.nan, math.nan, 0], equal_nan=True
+        )
     assert gradient_of(onefold.pdist, [[1, 2]]) == [[0, 0]]
-    assert gradient_of(onefold.mean, []) == []
+    assert gradient_of(onefold.mean, []) == gradient_of(lambda x: onefold.cumsum(x.half()[None], 1), []) == []
 
 
 def test_the_gradient_of_many_distances_comes_in_chunks(device):
@@ -376,6 +395,7 @@ def test_bad_input_is_named(device):
         (lambda: onefold.sum(x, dtype=torch.bfloat16), TypeError, "float32 or float64"),
         (lambda: onefold.mean(x, 0, weights=[1, 2, 3]), ValueError, "does not broadcast"),
         (lambda: onefold.matmul(x, x), ValueError, "a row has 3 elements"),
+        (lambda: onefold.pdist(x, nonsense=None), TypeError, "nonsense"),
         (lambda: onefold.dot(x, x), ValueError, "two vectors"),
         (lambda: onefold.group_reduce(x, [0, 5], groups=2, axis=0), ValueError, "outside"),
         (lambda: onefold.vecdot(x, x.to("meta")), ValueError, "meta"),
@@ -390,6 +410,9 @@ import sys, onefold
 assert "torch" not in sys.modules and not hasattr(onefold, "tensorflow")
 import torch
 onefold.sum(torch.ones(3))
+version, torch.__version__ = torch.__version__, "2.9.1"
+assert onefold._tensors.operators_for(torch.ones(3, requires_grad=True)) is None
+torch.__version__ = version
 assert "onefold.torch" not in sys.modules
 assert torch.compile(onefold.sum, backend="eager", fullgraph=True)(torch.ones(3)) == 3
 """

@@ -5,6 +5,7 @@ import math
 import runpy
 import threading
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,7 @@ ROW_SUMS = {
     "bmm": lambda x: (x.view(2, -1, 4) @ ones(x, 2, 4, 2))[..., 1].flatten(),
     "einsum": lambda x: torch.einsum("ij,j->i", x, ones(x, 4)),
     "linear": lambda x: F.linear(ones(x, 2, 3, 3).transpose(0, 1), x[:, :3], x[:, 3])[1, 1],
+    "linear-row": lambda x: F.linear(ones(x, 2, 2, 3), x[:, :3], x[None, :, 3])[1, 1],
     "addmv": lambda x: torch.addmv(x[:, 0], x[:, 1:], ones(x, 3)),
     "addmm_": lambda x: x[:, :1].repeat(1, 2).addmm_(x[:, 1:], ones(x, 3, 2))[:, 1],
     "addmm-factors": lambda x: torch.addmm(x[:, :1] * -4, x[:, 1:], ones(x, 3, 1) / 2, beta=-0.25, alpha=2)[
@@ -155,6 +157,28 @@ def test_16_bit_results_of_few_digits_and_any_size(name):
     assert prefixes.tolist() == [[rounded(total, name) for total in row] for row in np.cumsum(rows, 0)]
 
 
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_16_bit_results_for_any_strides_and_options(name):
+    """Of such small whole numbers, a float64 result is on a tie only if the exact value is."""
+    random, ops = np.random.default_rng(7), torch.ops.onefold
+    for _ in range(150):
+        shape, order = random.choice([1, 2, 5], 3), random.permutation(3).tolist()
+        x, weights, mask = (
+            torch.tensor(random.integers(0, 999, (3, *shape))).float().permute(0, *np.add(order, 1))
+        )
+        x, where = x.masked_fill(x > 950, math.nan), random.choice([None, True]) and mask > 200
+        axes, op = order[: random.integers(1, 3)], random.choice(["sum", "mean", "var", "std"])
+        offsets = torch.tensor(np.sort(random.integers(0, x.shape[axes[0]] + 1, 2)))
+        for call in (
+            partial(getattr(ops, op), x, axes, random.choice([None, True]) and weights, where, True, 0),
+            partial(ops.cumsum, x, axes[0], offsets, bool(random.integers(2)), where, True),
+        ):
+            expected = [
+                v if math.isnan(v) else rounded(v, name) for v in call(torch.float64).flatten().tolist()
+            ]
+            assert np.array_equal(call(getattr(torch, name)).double().flatten(), expected, equal_nan=True)
+
+
 def test_16_bit_roots_means_and_gradients_just_past_a_tie():
     def bfloat16(*values):
         return torch.tensor(values, dtype=torch.bfloat16)
@@ -162,6 +186,7 @@ def test_16_bit_roots_means_and_gradients_just_past_a_tie():
     with exact(strict=True):
         assert bfloat16(256, 16, 16, 1, 1e-10).norm().item() == 258  # the root of 257² and a little
         assert bfloat16(256, 16, 16, 1, 0).norm().item() == 256
+        assert torch.tensor([7e4, -69e3]).mean(dtype=torch.float16).item() == 500
         terms, target = bfloat16([-512], [-4], [-1e-10], [9]), torch.tensor([0, 0, 0, -100])
         assert F.nll_loss(terms[[0, 0, 1, 2, 3]], target[[0, 0, 1, 2, 3]], bfloat16(3)).item() == 258
     x = bfloat16(0, 0, 0, 0, 0).requires_grad_()
@@ -316,6 +341,7 @@ def test_leaving_restores_everything():
         raise KeyError
     assert found == [0] and torch.equal(x.cumsum(0), before[0]) and torch.equal(layer(strided), before[1])
     assert torch._C._len_torch_dispatch_stack() == 0
+    assert "aten.linear" in torch.export.export(layer, (strided,)).graph_module.code
 
 
 def test_a_wrong_call_is_still_an_error(device):
@@ -330,6 +356,8 @@ def test_a_wrong_call_is_still_an_error(device):
             lambda: torch.addmm(x, x, x.T),
             lambda: x.index_add(0, index[0], x[:1]),
             lambda: F.layer_norm(x, [2]),
+            lambda: x.index_put((index[0] * 0, index.new_zeros(3)), x[0, 0], True),
+            lambda: torch.addmm(x[:, :2], x, x.T, alpha=1e39),
         ):
             with pytest.raises((RuntimeError, IndexError)) as caught:
                 call()

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import torch
 from torch import Tensor
 
-from onefold.torch._coverage import FLOATS, aten, axis_of, ops, replaces, require, rounded_type
+from onefold.torch._coverage import FLOATS, aten, axis_of, fits, ops, replaces, require, rounded_type
 from onefold.torch._spreading import with_rank
 
 _INDEX_TYPES = (torch.int32, torch.int64)
@@ -29,6 +30,10 @@ def _add_rows(target: Tensor, axis: int, index: Tensor, source: Tensor) -> Tenso
         raise BadIndex("an index to add at is out of range") from error
 
 
+def _laid_out_as(target: Tensor, result: Tensor) -> Tensor:
+    return result if result.stride() == target.stride() else torch.empty_like(target).copy_(result)
+
+
 def _wrapped(index: Tensor, length: int) -> Tensor:
     return torch.where(index < 0, index + length, index)
 
@@ -48,7 +53,7 @@ def _flat_places(indices: Sequence[Tensor], lengths: Sequence[int]) -> Tensor:
 def index_add(target: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1) -> Tensor:
     _require_alike(target, source)
     require(index.dtype in _INDEX_TYPES and index.ndim <= 1 and index.device == target.device)
-    require(source.ndim == target.ndim and not isinstance(alpha, complex))
+    require(source.ndim == target.ndim and fits(alpha, target.dtype))
     axis, rows, source = axis_of(target, dim), with_rank(target, 1), with_rank(source, 1)
     require(list(source.shape) == [index.numel() if k == axis else n for k, n in enumerate(rows.shape)])
     if alpha == -1:
@@ -136,6 +141,8 @@ def index_put(
             by_axis.append(index)
     given = {axis: index.to(target.device) for axis, index in enumerate(by_axis) if index is not None}
     require(given and len(by_axis) <= target.ndim)
+    for aligned in zip_longest(*(reversed(index.shape) for index in given.values()), fillvalue=1):
+        require(all(n in (1, max(aligned)) for n in aligned))
     axes, lengths = list(given), [target.shape[axis] for axis in given]
     places = _flat_places(list(map(_wrapped, given.values(), lengths)), lengths)
     # The indexed axes become one. It stays in their place if they are neighbours, and else comes first.
@@ -148,14 +155,14 @@ def index_put(
     require(values.ndim <= len(shape))
     source = values.expand(shape).reshape(*before, places.numel(), *after)
     result = _add_rows(moved.reshape(*before, math.prod(lengths), *after), first, places.flatten(), source)
-    result = result.view(moved.shape).movedim(together, axes)
-    return result if result.stride() == target.stride() else torch.empty_like(target).copy_(result)
+    return _laid_out_as(target, result.view(moved.shape).movedim(together, axes))
 
 
 @replaces(aten.put.default)
 def put(target: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
     require(index.dtype == torch.int64 and index.numel() == source.numel())
-    return index_put(target.flatten(), [index.flatten()], source.flatten(), True).view(target.shape)
+    result = index_put(target.flatten(), [index.flatten()], source.flatten(), True)
+    return _laid_out_as(target, result.view(target.shape))
 
 
 @replaces(aten.embedding_dense_backward.default)

@@ -8,8 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onefold.torch._coverage import aten, axis_of, converted, ops, reduced, replaces, require, rounded_type
+from onefold.torch._coverage import (
+    aten,
+    axis_of,
+    converted,
+    fits,
+    ops,
+    reduced,
+    replaces,
+    require,
+    rounded_type,
+)
 from onefold.torch._spreading import with_rank
+from onefold.torch._types import wide, working_type
 
 Dims = Sequence[int] | None
 
@@ -26,7 +37,7 @@ def nansum(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: torch.d
 
 @replaces(aten.mean.default, aten.mean.dim)
 def mean(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None) -> Tensor:
-    return reduced(ops.mean, converted(x, dtype), dim, keepdim, dtype)
+    return reduced(ops.mean, converted(x, wide(dtype)), dim, keepdim, dtype)
 
 
 @replaces(aten.trace.default)
@@ -39,6 +50,7 @@ def _spread(op: Any, with_mean: bool) -> Callable[..., Any]:
     def spread(x: Tensor, dim: Dims = None, *, correction: float | None = None, keepdim: bool = False) -> Any:
         ddof = 1 if correction is None else correction
         require(float(ddof).is_integer(), "for a correction that is not whole")
+        require(abs(ddof) < 2**63)
         result = reduced(op, x, dim, keepdim, ddof=int(ddof))
         if x.numel() <= ddof * result.numel():  # where ours is NaN, PyTorch divides by 0
             result = reduced(op, x, dim, keepdim) / result.new_zeros(())
@@ -137,8 +149,7 @@ def _multiply_add(bias: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float)
     dtype, shape = rounded_type(x), (*x.shape[:-1], y.shape[-1])
     require(bias.dtype == dtype and bias.device == x.device and bias.ndim <= x.ndim)
     require(all(own in (1, n) for own, n in zip(reversed(bias.shape), reversed(shape), strict=False)))
-    require(not isinstance(alpha, complex) and not isinstance(beta, complex))
-    require(alpha != 0 and math.isfinite(alpha) and math.isfinite(beta))
+    require(alpha != 0 and fits(alpha, working_type(x)) and fits(beta, working_type(x)))
     if alpha != 1 or beta not in (0, 1):
         # PyTorch takes both as float32, unless all is float64. A float64 then holds their products.
         if dtype != torch.float64:

@@ -15,6 +15,7 @@ from torch import Tensor
 from onefold import _core
 from onefold._arguments import Axis, type_name
 from onefold._operands import in_type_of
+from onefold._pair_job import Settings
 from onefold._readers import read
 from onefold._weights import axes_under
 from onefold.torch import _additions, _distances, _products, _reductions, _spreading  # noqa: F401
@@ -22,6 +23,7 @@ from onefold.torch import _additions, _distances, _products, _reductions, _sprea
 ops = torch.ops.onefold
 
 _STATISTICS = ("sum", "mean", "var", "std", "norm", "norm1", "norm_inf")
+_SETTINGS = tuple(Settings.__annotations__)
 _WIDE_TYPES = (None, torch.float32, torch.float64, torch.int64, torch.uint64)
 
 
@@ -141,6 +143,8 @@ def reduce_by_keys(
     options = along, weights, mask, bool(skip_nan), operator.index(ddof), _dtype(dtype)
     if name == "segment_reduce":
         return ops.segment_reduce(x, keys, op, *options)
+    if groups is not None and not isinstance(groups, (int, torch.SymInt)):
+        groups = groups.item() if isinstance(groups, Tensor) else operator.index(groups)
     return ops.group_reduce(x, keys, op, groups, *options)
 
 
@@ -182,8 +186,9 @@ def index_add(target: Tensor, index: Any, source: Any, axis: Any) -> Tensor:
 
 
 def distances(x: Tensor, y: Any, metric: Any, settings: dict[str, Any]) -> Tensor | None:
+    others = [key for key in settings if key not in ("p", "dtype")]
     if not isinstance(metric, str) or any(
-        settings[key] is not None for key in settings if key not in ("p", "dtype")
+        key not in _SETTINGS or settings[key] is not None for key in others
     ):
         return None
     options = metric, float(settings.get("p", 2)), _dtype(settings.get("dtype"))

@@ -67,6 +67,10 @@ def converted(x: Tensor, dtype: torch.dtype | None) -> Tensor:
     return x if is_kept else x.to(dtype)
 
 
+def fits(factor: complex, dtype: torch.dtype) -> bool:
+    return not isinstance(factor, complex) and abs(factor) <= torch.finfo(dtype).max
+
+
 def axis_of(x: Tensor, dim: int) -> int:
     rank = max(x.ndim, 1)
     require(-rank <= dim < rank)

@@ -14,6 +14,10 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 
 from onefold._core import max_threads
+from onefold._tensors import has_operators
+
+if not has_operators(torch):
+    raise ImportError(f"onefold.torch needs PyTorch 2.11 or later, and this is {torch.__version__}")
 
 _LIBRARY = torch.library.Library("onefold", "DEF")
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from onefold import _core, _engine
 from onefold._grouped import group_reduce, segment_reduce
 from onefold.torch._operator import register, threads
-from onefold.torch._spreading import broadcast, take, with_rank
+from onefold.torch._spreading import broadcast, is_one, take, with_rank
 from onefold.torch._statistics import Statistic
 from onefold.torch._types import NARROW, narrowed, result_type, wide
 
@@ -73,7 +73,7 @@ class Reduction(Statistic):
 
     def total(self, amounts: Tensor) -> Tensor:
         amounts = with_rank(amounts, self.x.ndim)
-        repeats = math.prod(self.x.shape[axis] for axis in self.axes if amounts.shape[axis] == 1)
+        repeats = math.prod(self.x.shape[axis] for axis in self.axes if is_one(amounts.shape[axis]))
         return self.of("sum", amounts, None, None) * repeats
 
     def spread(self, results: Tensor) -> Tensor:

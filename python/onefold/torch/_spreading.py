@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from onefold.torch._operator import Derivatives, Operator, register
 from onefold.torch._types import nearest_type
@@ -20,10 +21,17 @@ def with_rank(x: Tensor, rank: int, after: int = 0) -> Tensor:
     return x if x.ndim >= rank else x[(slice(None),) * after + (None,) * (rank - x.ndim)]
 
 
+def is_one(length: int) -> bool:
+    """False of a length that the data will decide, which PyTorch never broadcasts either."""
+    return bool(guard_or_false(length == 1))
+
+
 def stretched_axes(own: Sequence[int], shape: Sequence[int]) -> list[int]:
     """Those of `shape` along which an array of the shape `own` is broadcast."""
     added = len(shape) - len(own)
-    return [k for k, length in enumerate(shape) if k < added or (own[k - added] == 1 and length != 1)]
+    return [
+        k for k, length in enumerate(shape) if k < added or (is_one(own[k - added]) and not is_one(length))
+    ]
 
 
 def sum_to(like: Tensor, terms: Tensor, factors: Tensor | None = None) -> Tensor:

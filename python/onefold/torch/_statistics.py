@@ -22,7 +22,7 @@ class Slopes(NamedTuple):
 
 def nonzero(size: Tensor) -> Tensor:
     """A divisor that makes 0 of 0 / 0, which is the derivative that PyTorch too gives a norm at 0."""
-    return size.where(size > 0, 1)
+    return size.where(size != 0, 1)
 
 
 class Statistic(Operator):
@@ -96,9 +96,12 @@ class Statistic(Operator):
             return slopes if weights is None else slopes * weights
 
         def deviations() -> Tensor:
-            # The second step takes off what rounding the mean has left, which may be as large as they are.
-            rough = masked(x - self.spread(self.of("mean", x, weights, counted)))
-            return masked(rough - self.spread(self.of("mean", rough, weights, counted)))
+            mean = self.of("mean", x, weights, counted)
+            rough = masked(x - self.spread(mean))
+            # What rounding took from the mean may be as large as they are. Any more is their own rounding.
+            most = mean.detach().abs() * torch.finfo(x.dtype).eps
+            lost = self.of("mean", rough, weights, counted).detach().clamp(-most, most)
+            return masked(rough - self.spread(lost))
 
         weights = None if self.weights is None else masked(self.weights)
         if self.op in ("sum", "mean") and weights is None:
@@ -113,17 +116,18 @@ class Statistic(Operator):
             # A result that is undefined passes nothing on.
             freedom, apart = mass() - self.ddof, deviations()
             size = self.spread(result.to(like.dtype).where(freedom > 0, 0))
-            scaled = apart if self.op == "var" else apart / nonzero(size)
-            of_weights = None if weights is None else (scaled * apart - size) * 0.5
+            scaled = apart if self.op == "var" else masked(apart / nonzero(size))
+            of_weights = None if weights is None else masked(scaled * apart - size) * 0.5
             divisor = freedom.where(freedom > 0, torch.inf)
             return Slopes(weighted(scaled), of_weights, divisor * 0.5 if self.op == "var" else divisor)
         if self.op == "norm":
-            return Slopes(x / nonzero(self.spread(result.to(like.dtype))))
+            return Slopes(masked(x / nonzero(self.spread(result.to(like.dtype)))))
         if self.op == "norm1":
             return Slopes(x.sign())
         # Equal extremes share the gradient, as in torch.amax.
         extreme = self.spread(self.of(self.op, x.detach(), None, counted))
-        hits = masked((x.abs() if self.op == "norm_inf" else x) == extreme)
+        is_extreme = (x.abs() if self.op == "norm_inf" else x) == extreme
+        hits = masked(extreme.where(extreme.isnan(), is_extreme))
         return Slopes(hits * x.sign() if self.op == "norm_inf" else hits, None, nonzero(self.total(hits)))
 
     def gradients(self, result: Tensor, gradient: Tensor, wanted: Sequence[str]) -> Derivatives:

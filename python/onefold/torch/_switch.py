@@ -1,7 +1,9 @@
 """`exact`: a dispatch mode, which sees each of PyTorch's operators just before its kernel runs."""
 
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,6 +17,13 @@ from onefold.torch._coverage import FLOATS, Declined, replacement_for, require
 from onefold.torch._sumless import EXACT_ON_INTEGERS, is_a_question, is_a_view, name_of, sumless_test
 
 _Key = torch._C.DispatchKey
+
+# A mode runs with the dispatch keys above it turned off. Without these, a kernel that calls other operators
+# would ignore its own conj(), and be wrong. The last key notes the state that those calls are made in.
+_KEYS_OF_KERNELS = (_Key.Conjugate, _Key.Negative, _Key.ZeroTensor, _Key.PythonTLSSnapshot)
+_KEYS_OF_PARTS = (*_KEYS_OF_KERNELS, _Key.AutocastCPU, _Key.AutocastCUDA, _Key.ADInplaceOrView)
+
+_REGISTERING = threading.Lock()
 
 
 class NotCoveredWarning(UserWarning):
@@ -56,6 +65,22 @@ def _is_composite(overload: Any, is_cuda: bool) -> bool:
     )
 
 
+@contextmanager
+def _callers_keys(overload: Any, keys: Iterable[Any]) -> Iterator[None]:
+    """Turns those on again that the caller had on, unless they have already done this operator's work."""
+    state = torch._C
+    included, excluded = state._dispatch_tls_local_include_set(), state._dispatch_tls_local_exclude_set()
+    with torch.overrides.enable_reentrant_dispatch():
+        for key in keys:
+            is_done = key not in _KEYS_OF_KERNELS and state._dispatch_has_kernel_for_dispatch_key(
+                overload.name(), key
+            )
+            if not (is_done or state._dispatch_tls_is_dispatch_key_excluded(key)):
+                excluded = excluded.remove(key)
+        with state._ForceDispatchKeyGuard(included, excluded):
+            yield
+
+
 def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
     """Raises Declined, with nothing changed, unless the call is covered."""
     replacement = replacement_for(overload)
@@ -78,6 +103,7 @@ def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any])
     for target, found in zip(targets, results, strict=True):
         require(target.dtype == found.dtype and target.device == found.device, "into another type")
         require(outs or target.shape == found.shape)
+        require(all(step != 0 or n < 2 for step, n in zip(target.stride(), target.shape, strict=True)))
     for target, found in zip(targets, results, strict=True):
         (target if target.shape == found.shape else target.resize_(found.shape)).copy_(found)
     return None if not schema.returns else targets[0] if len(targets) == 1 else tuple(targets)
@@ -100,6 +126,8 @@ class exact(TorchDispatchMode):  # type: ignore[misc]
 
     def __init__(self, *, strict: bool = False) -> None:
         super().__init__()
+        with _REGISTERING:
+            _fuse_linear()
         self.strict = strict
         self.uncovered: list[str] = []
 
@@ -115,7 +143,7 @@ class exact(TorchDispatchMode):  # type: ignore[misc]
         subclass = next((each for each in types if each not in (Tensor, *stand_in_types())), None)
         is_nested = kind is not None and any(x.is_nested for x in tensors)
         if subclass is None and not is_nested and _is_composite(func, any(x.is_cuda for x in tensors)):
-            with self:
+            with _callers_keys(func, _KEYS_OF_PARTS), self:
                 return func._op_dk(_Key.CompositeImplicitAutograd, *args, **kwargs)
         if sumless_test(func)(args, kwargs):
             if subclass is not None:
@@ -131,19 +159,21 @@ class exact(TorchDispatchMode):  # type: ignore[misc]
             return _replaced(func, args, kwargs)
         except Declined as declined:
             reason = str(declined)
-        return self._run_uncovered(func, args, kwargs, tensors, reason)
+        with _callers_keys(func, _KEYS_OF_KERNELS):
+            return self._run_uncovered(func, args, kwargs, tensors, reason)
 
     def _run_uncovered(
         self, func: Any, args: Sequence[Any], kwargs: dict[str, Any], tensors: list[Tensor], reason: str
     ) -> Any:
         is_known = replacement_for(func) is not None or name_of(func) in EXACT_ON_INTEGERS
         name = str(func.overloadpacket)
-        if func._schema.is_mutable:  # so that a strict block changes nothing
+        # First, so that a strict block changes nothing. Batch norm writes, whatever its schema says.
+        if func._schema.is_mutable or not is_known:
             if not (is_known and _are_integers(tensors)):
                 self._report(name, reason)
             return func(*args, **kwargs)
         result = func(*args, **kwargs)  # so that a call that is wrong gets PyTorch's own error
-        if not (is_known and _are_integers([*tensors, *_tensors_in([result])])):
+        if not _are_integers([*tensors, *_tensors_in([result])]):
             self._report(name, reason)
         return result
 
@@ -158,19 +188,29 @@ class exact(TorchDispatchMode):  # type: ignore[misc]
             warnings.warn(f"{message}: any sum in it is PyTorch's own", NotCoveredWarning, stacklevel=1)
 
 
-# `linear` is one addmm for a contiguous input, and else a product and then an addition, which rounds twice.
-# A batch of one is contiguous where a larger one is not, so their bits would differ. A mode sees only the
-# parts; this key sees the whole, and is in force only while some mode is.
-_MODES_ONLY = "PythonTLSSnapshot"
-_own_linear = torch.library.get_kernel("aten::linear", _MODES_ONLY)
+@cache
+def _fuse_linear() -> Any:
+    """Under the switch, makes `linear` one addmm for any strides. Returns what must live for that to last.
 
+    Otherwise it is a product and then an addition, which rounds twice, unless its input is contiguous. A
+    batch of one is where a larger one is not, so their bits would differ. A mode sees only those parts. This
+    dispatch key sees the whole, and is in force only under a mode or for a subclass.
+    """
+    key = "PythonTLSSnapshot"
+    own = torch.library.get_kernel("aten::linear", key)
 
-def _linear(keys: Any, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    is_on = any(isinstance(mode, exact) for mode in _get_current_dispatch_mode_stack())
-    if is_on and bias is not None and _kind_of(x) is None:
-        x, bias = x.contiguous(), bias.contiguous()
-    return _own_linear.call_boxed(keys, x, weight, bias)
+    def linear(keys: Any, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        is_on = any(isinstance(mode, exact) for mode in _get_current_dispatch_mode_stack())
+        if (
+            is_on
+            and bias is not None
+            and bias.dtype == weight.dtype
+            and _kind_of(x) is _kind_of(bias) is None
+        ):
+            is_a_row = 0 < bias.ndim <= x.ndim and all(length == 1 for length in bias.shape[:-1])
+            x, bias = x.contiguous(), (bias.flatten() if is_a_row else bias).contiguous()
+        return own.call_boxed(keys, x, weight, bias)
 
-
-_LIBRARY = torch.library.Library("aten", "IMPL")
-_LIBRARY.impl("linear", _linear, _MODES_ONLY, with_keyset=True)
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("linear", linear, key, with_keyset=True)
+    return library
