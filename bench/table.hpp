@@ -1,4 +1,4 @@
-// Timing and printing for the benchmarks. publish.py copies each printed table into the docs.
+// Timing and printing for the benchmarks. publish.py copies each printed table into results/.
 #pragma once
 
 #include <algorithm>

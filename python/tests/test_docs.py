@@ -3,6 +3,7 @@
 import ast
 import doctest
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,9 +42,26 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
 
 
 def test_the_readmes_example_runs():
+    readme = (ROOT / "README.md").read_text()
+    assert_examples_run(readme.replace("```", ""), "README.md")
     names = {}
-    exec((ROOT / "README.md").read_text().split("```python")[1].split("```")[0], names)
+    exec(readme.split("```python")[1].split("```")[0], names)
     assert names["means"].shape == (3,) and names["distances"].shape == (499500,)
+
+
+def test_links_lead_to_pages_and_their_headings():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("bench/results/*.md")]:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\(([^)#:\s]*)#?([^):\s]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
 
 @pytest.mark.parametrize(
