@@ -33,7 +33,8 @@ void leave_out_gaps(BinJob& bins) {
       if (!is_nan(values[row])) present.push_back(row);
     }
     // Any value within the others' range leaves the sums' format as it is.
-    std::ranges::replace_if(values, is_nan<double>, present.empty() ? 0 : double{values[present[0]]});
+    std::ranges::replace_if(
+        values, [](double value) { return is_nan(value); }, present.empty() ? 0 : double{values[present[0]]});
   }
 }
 
@@ -48,7 +49,7 @@ Cone cone_of(const PlannedPairs& pairs, const VariogramOptions& options) {
   }
   double largest = 0;
   for (const double coordinate : cone.axis) largest = greater(largest, std::abs(coordinate));
-  if (largest == 0 || !std::ranges::all_of(cone.axis, is_finite<double>))
+  if (largest == 0 || !std::ranges::all_of(cone.axis, [](double part) { return is_finite(part); }))
     throw ArgumentError("pairs: the direction must be finite, and not zero");
   if (!(options.tolerance >= 0 && options.tolerance <= 90)) {
     throw ArgumentError(join("pairs: the tolerance is ", number_text(options.tolerance),
