@@ -1,6 +1,5 @@
 """Points that are prepared once and searched many times."""
 
-from functools import partial
 from typing import Any, Literal, SupportsIndex, Unpack
 
 from onefold import _core, _labels
@@ -11,6 +10,8 @@ from onefold._pair_job import Job, Settings
 from onefold._pair_searches import count_hits, list_hits
 
 _OF_THE_METRIC = frozenset({"p", "box", "boxes"})
+
+_PICKLE_VERSION = 1
 
 
 class Index:
@@ -59,9 +60,16 @@ class Index:
             f"<onefold.Index of {self._shape[0]} x {self._shape[1]} {self._dtype}, {self._metric['metric']}>"
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[Any, ...]:
         (points,) = self._core.points(_core.Call("Index", NUMPY, None, None, None, None))
-        return partial(type(self), **self._metric), (points,), {"_labels": self._labels}
+        return _PICKLE_VERSION, points, self._metric, *map(tuple, self._labels)
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        if pickled[0] != _PICKLE_VERSION:
+            raise ValueError(f"the pickled Index has version {pickled[0]}; this release reads 1")
+        _, points, metric, *labels = pickled
+        Index.__init__(self, points, **metric)
+        self._labels = tuple(_labels.AxisLabels(*each) for each in labels)
 
     def nearest(self, queries: Any, k: int = 1, **settings: Unpack[Settings]) -> tuple[Any, Any]:
         """Return the distances and the indices of the `k` points nearest to each query."""

@@ -106,6 +106,13 @@ def test_an_index_knows_its_columns():
         index.nearest(table[list("zyx")])
 
 
+def test_a_stored_index_opens():
+    index = pickle.loads((Path(__file__).parents[2] / "tests/data/index-v1.pickle").read_bytes())
+    assert_same(index.nearest([[7.5, 0]], k=2), (np.array([[0.5, 2.5]]), np.array([[0, 1]])))
+    with pytest.raises(ValueError, match="has version 2"):
+        index.__setstate__((2,))
+
+
 def transformers():
     pytest.importorskip("sklearn")
     return pytest.importorskip("onefold.sklearn")
