@@ -32,7 +32,9 @@ struct TableScale {
   ONEFOLD_INLINE static Parts take_part(V& rest, V shifter) {
     const V shifted = rest + shifter;
     rest -= shifted - shifter;
-    return bit_cast<Parts>(shifted) - bit_cast<Parts>(shifter);
+    // Unsigned, since the difference may wrap for a value past the limit.
+    using Bits = typename LanesOf<V>::Bits;
+    return bit_cast<Parts>(bit_cast<Bits>(shifted) - bit_cast<Bits>(shifter));
   }
 
   // The exponent field of sample `k` as a double; or -1 for 0, for what is not finite, and past the end.
