@@ -100,8 +100,7 @@ Metric metric_of(const PairArguments& arguments, const ArrayView& points) {
 Device automatic_device(const LoadedJob& loaded, const detail::Ranks& ranks) {
   const bool large =
       static_cast<double>(loaded.planned->size()) * loaded.plan().a.dimensions >= kLeastGpuWork;
-  return large && detail::has_gpu_kernels(loaded.plan().metric.formula) && has_gpu() ? own_gpu(ranks)
-                                                                                     : Device::cpu();
+  return large && has_gpu() ? own_gpu(ranks) : Device::cpu();
 }
 
 std::vector<PairInput> open_points(const CommonArguments& common, const PairArguments& arguments,

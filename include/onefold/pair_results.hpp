@@ -123,4 +123,19 @@ struct CsrHits {
   std::vector<R> vectors;  ///< empty unless they were asked for
 };
 
+struct ListOptions {
+  bool csr = false;
+  bool vectors = false;
+  bool nearest_first = false;
+};
+
+/// Any of those lists, in GPU memory.
+template <class R>
+struct DeviceHits {
+  DeviceArray<std::int64_t> rows;  ///< each hit's i, or with `csr` the offsets
+  DeviceArray<std::int64_t> columns;
+  DeviceArray<R> distances;
+  DeviceArray<R> vectors;
+};
+
 }  // namespace onefold

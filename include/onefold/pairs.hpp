@@ -189,7 +189,21 @@ class Pairs {
     return {std::move(offsets), std::move(indices), std::move(distances), std::move(vectors)};
   }
 
-  /// The length of each of those rows.
+  /// Either list, made and left on a GPU.
+  DeviceHits<R> within_on_device(Radius radius, ListOptions options = {}) const {
+    DeviceHits<R> found;
+    const auto allocate = [&](const detail::ListSizes& sizes) {
+      found = {DeviceArray<std::int64_t>(sizes.rows), DeviceArray<std::int64_t>(sizes.hits),
+               DeviceArray<R>(sizes.hits), DeviceArray<R>(sizes.hits * sizes.vector_size)};
+      return detail::ListArrays{found.rows.data(), found.columns.data(), found.distances.data(),
+                                found.vectors.data()};
+    };
+    detail::list_within_into(planned(), radius, {options.csr, options.vectors, options.nearest_first, true},
+                             allocate, context_);
+    return found;
+  }
+
+  /// The length of each row of within_csr().
   std::vector<std::int64_t> row_counts_within(Radius radius) const {
     return detail::row_counts_within(planned(), radius, context_);
   }

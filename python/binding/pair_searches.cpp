@@ -1,6 +1,7 @@
 // Searches among all pairs, and the index that they may use.
 #include "onefold/core/pair_calls.hpp"
 #include "pair_job.hpp"
+#include "pairs/frame_plan.hpp"
 
 namespace onefold::python {
 
@@ -37,14 +38,14 @@ nb::list closest(Job& job) {
 nb::list within(Job& job, Radius radius, bool csr, bool vectors, bool nearest_first) {
   Call& call = job.call;
   const auto allocate = [&](const ListSizes& sizes) {
-    return ListArrays{
-        static_cast<int64_t*>(call.host_result({sizes.rows}, DType::int64)),
-        static_cast<int64_t*>(call.host_result({sizes.hits}, DType::int64)),
-        call.host_result({sizes.hits}, job.pairs.result),
-        vectors ? call.host_result({sizes.hits, sizes.vector_size}, job.pairs.result) : nullptr};
+    return ListArrays{static_cast<int64_t*>(call.result({sizes.rows}, DType::int64)),
+                      static_cast<int64_t*>(call.result({sizes.hits}, DType::int64)),
+                      call.result({sizes.hits}, job.pairs.result),
+                      vectors ? call.result({sizes.hits, sizes.vector_size}, job.pairs.result) : nullptr};
   };
   job.run([&](const Context& context) {
-    list_within_into(job.planned(), radius, {csr, vectors, nearest_first}, allocate, context);
+    list_within_into(job.planned(), radius, {csr, vectors, nearest_first, call.results_on_gpu()}, allocate,
+                     context);
   });
   return call.finish();
 }
@@ -56,9 +57,9 @@ int64_t count_hits(Job& job, Radius radius) {
 }
 
 nb::list count_rows(Job& job, Radius radius) {
-  std::vector<int64_t> counts;
-  job.run([&](const Context& context) { counts = row_counts_within(job.planned(), radius, context); });
-  job.copy_result({std::ssize(counts)}, counts);
+  const PairPlan& plan = job.planned().framed().plan;
+  const Elements counts = job.result({plan.row_end - plan.row_first}, DType::int64);
+  job.run([&](const Context& context) { row_counts_into(job.planned(), radius, counts, context); });
   return job.call.finish();
 }
 

@@ -28,7 +28,7 @@ def pdist(
     """Return the distances between the rows i < j of `x`, in SciPy's condensed order.
 
     metric: "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "cosine", "correlation",
-        "hamming" or "jaccard"; on the CPU also "canberra", "braycurtis", "dot", "haversine" or "tanimoto".
+        "hamming", "jaccard", "canberra", "braycurtis", "dot", "haversine" or "tanimoto".
         SciPy's and scikit-learn's aliases, such as "manhattan", do too.
     out: a C-contiguous array of the result's shape, or a .npy file's path. A file comes back memory-mapped.
     force: replace the file if it exists.

@@ -21,9 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 LABELS, OFFSETS, MASK = [2, 0, -1, 2, 0], [1, 3, 3, 5], [True, False, True, True, True]
 
 
-CPU_METRICS = "haversine", "canberra", "braycurtis", "cdist-dot"
-
-
 def holed(x):
     return x.masked_fill(torch.arange(x.shape[-1], device=x.device) == 1, math.nan)
 
@@ -99,8 +96,6 @@ def inputs_for(shapes, device, dtype=torch.float64, batch=()):
 @pytest.fixture(params=CASES)
 def case(request, device):
     function, *shapes = CASES[request.param]
-    if device == "cuda" and request.param.endswith(CPU_METRICS):
-        pytest.skip("that metric runs only on the CPU")
     return function, inputs_for(shapes, device)
 
 
@@ -200,9 +195,7 @@ def test_compiling_gives_one_graph(case):
 
 def test_opcheck_of_every_operator(device):
     with Calls() as calls:
-        for name, (function, *shapes) in CASES.items():
-            if name.endswith(CPU_METRICS):
-                continue
+        for function, *shapes in CASES.values():
             inputs = inputs_for(shapes, device)
             with_gradients(function, inputs)
             result = function(*inputs)

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "pairs/chunk_source.hpp"
+#include "pairs/embedding.hpp"
 
 namespace onefold::cuda {
 
@@ -12,6 +13,9 @@ Device device_of_extent(detail::Extent extent, Stream stream, std::string_view r
 
 // Throws ArgumentError during graph capture.
 void before_waiting(Stream stream);
+
+// Queues the work, and returns the points that it makes.
+std::shared_ptr<void> embed_points(const detail::Embedding& job, Stream stream);
 
 // About a tenth of a second's work on an H100: the step between reports of progress.
 inline std::int64_t pairs_in_a_step(const detail::PairPlan& plan) {

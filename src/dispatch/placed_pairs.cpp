@@ -1,25 +1,32 @@
 #include "dispatch/placed_pairs.hpp"
 
-#include <algorithm>
-
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/stop.hpp"
 #include "cuda/backend.hpp"
+#include "cuda/pair_backend.hpp"
 #include "cuda/pairs.hpp"
 #include "onefold/error.hpp"
 #include "pairs/checks.hpp"
+#include "pairs/embedding.hpp"
 
 namespace onefold::detail {
 namespace {
 
 void require_gpu_kernels(const PairPlan& plan) {
-  if (!has_gpu_kernels(plan.metric.formula)) {
-    const NamedMetric* metric = std::ranges::find(kMetrics, plan.metric.formula, &NamedMetric::formula);
-    require_cpu(Device::cuda(), join("the metric ", metric->name));
-  }
   if (plan.functor != nullptr && !plan.functor->on_device)
     throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
+}
+
+// Of rows on a GPU, without a copy of them. False where a closer look is needed.
+bool surely_in_radians(const Rows& rows, Stream stream) {
+  if (rows.count == 0) return true;
+  cuda::before_waiting(stream);
+  Survey survey = Survey::none();
+  run_on(cuda::device_of_extent(extent_of(rows), stream, "the input"),
+         [&] { survey = cuda::pair_backend(stream)->survey({{rows}, Preparation::none, kMostLongitude}); });
+  return survey.fault == PointFault::none &&
+         greater(-survey.extent.low[0], survey.extent.high[0]) <= kMostLatitude;
 }
 
 }  // namespace
@@ -79,6 +86,10 @@ void check_data_anywhere(const PairPlan& plan, Stream stream) {
     };
     const Extremes of_a = extremes_of(plan.a);
     if (!may_overflow(plan, of_a, plan.one_input ? of_a : extremes_of(plan.b))) return;
+  }
+  if (plan.on_device && plan.metric.preparation == Preparation::unit_vectors &&
+      surely_in_radians(plan.a, stream) && (plan.one_input || surely_in_radians(plan.b, stream))) {
+    return;
   }
   check_data(PlacedPlan(plan, false, stream).plan(), cpu::poll_stop);
 }

@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "cpu/pairs/wide_tree.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "files/npy_header.hpp"
 #include "files/resumable_file.hpp"
@@ -13,6 +12,7 @@
 #include "pairs/outputs/hits.hpp"
 #include "pairs/outputs/shares.hpp"
 #include "pairs/radius.hpp"
+#include "pairs/wide_tree.hpp"
 
 namespace onefold {
 
@@ -169,8 +169,7 @@ void io::save_nearest(const PlannedPairs& pairs, int64_t k, const std::string& g
   const PairPlan& plan = pairs.framed().plan;
   // A neighbour takes 32 bytes. Each shard sorts the columns again, so it finds at least 16 for each of them.
   int64_t rows = (greater(job.memory / 32, 16 * plan.b.count) / k) + 1;
-  const bool has_tree = plan.a.dimensions <= kAxes || (cpu::has_wide_tree(plan.metric, plan.a.dimensions) &&
-                                                       !choose_device(plan, context).is_gpu());
+  const bool has_tree = plan.a.dimensions <= kAxes || has_wide_tree(plan.metric, plan.a.dimensions);
   if (!has_tree) rows = lesser(rows, rows_in_full_shard(plan));
   const int size = size_of(job.result);
   std::vector<char> distances;

@@ -8,6 +8,7 @@
 #include "pairs/bin_filter.hpp"
 #include "pairs/steps.hpp"
 #include "pairs/survey.hpp"
+#include "pairs/wide_tree.hpp"
 
 namespace onefold::detail {
 
@@ -32,6 +33,7 @@ class PairBackend {
     int filter_leaves;    // in a tile of rows, for BinFilter and DistanceSums
     int filter_cells;     // the most that a BinFilter may have
     int log_heap_width;
+    int log_fan;  // of a WideTree
   };
 
   PairBackend() = default;
@@ -53,6 +55,17 @@ class PairBackend {
 
   // Fills in a tree whose memory is there, sorting it if it has nodes.
   virtual void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) = 0;
+
+  // The indices of one frame's rows, in the order of a k-d tree's leaves. For more than kAxes dimensions,
+  // where a PointTree does not sort itself.
+  virtual void tree_order(const ChosenRows& selection, Preparation preparation, uint32_t* order) = 0;
+
+  // Fills in a tree whose memory is there. The points are sorted, or were taken in tree_order().
+  virtual void widen(const PointTree& points, const WideTree& tree) = 0;
+
+  // Both wait.
+  virtual void walk(const Walks& walks, const HitSink& sink, const Share& report) = 0;
+  virtual void walk(const Walks& walks, int k, const NearestOutput& out, const Share& report) = 0;
 
   // Waits.
   virtual void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) = 0;

@@ -1,49 +1,26 @@
 #include "pairs/embedding.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/threads.hpp"
+#include "cuda/pairs.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::detail {
 namespace {
 
-// Past pi / 2 by enough for any type's rounding of it.
-constexpr double kMostLatitude = 1.58;
-constexpr double kMostLongitude = 0x1p20;
-
-int bits_in(DType type) { return type == DType::boolean ? 1 : 8 * size_of(type); }
-
-void put_unit_vector(const Rows& rows, int64_t row, double* to) {
-  using A = Angles<ScalarLanes<double>>;
-  const A::Turn latitude = A::turn(element_as<double>(rows, row, 0));
-  const A::Turn longitude = A::turn(element_as<double>(rows, row, 1));
-  to[0] = latitude.cos * longitude.cos;
-  to[1] = latitude.cos * longitude.sin;
-  to[2] = latitude.sin;
-}
-
-// In the layout that Tanimoto states.
-void put_bit_words(const Rows& rows, int64_t row, uint64_t* to, int words) {
-  const int bits = bits_in(rows.type);
-  std::fill_n(to, words, 0);
-  if (rows.coordinate_stride == 1 && bits >= 8) {
-    std::memcpy(to + 1, static_cast<const char*>(rows.data) + (row * rows.row_stride * (bits / 8)),
-                static_cast<size_t>(rows.dimensions) * (bits / 8));
-  } else {
-    for (int k = 0; k < rows.dimensions; ++k) {
-      const uint64_t element = element_as<int64_t>(rows, row, k) & (UINT64_MAX >> (64 - bits));
-      to[1 + (k * bits / 64)] |= element << (k * bits % 64);
-    }
-  }
-  uint64_t count = 0;
-  for (int k = 1; k < words; ++k) count += std::popcount(to[k]);
-  to[0] = count << 32;
+std::shared_ptr<void> embed_on_host(const Embedding& job, int threads) {
+  const int64_t total = job.points();
+  auto memory =
+      allocate_on_host(8.0 * static_cast<double>(total) * job.dimensions(), "pairs: a copy of the input");
+  const int64_t batch = divide_up(1 << 14, job.input.rows.dimensions);
+  cpu::parallel_for(divide_up(total, batch), cpu::thread_count(threads), [&](int /*worker*/, int64_t task) {
+    for (int64_t k = task * batch; k < lesser((task + 1) * batch, total); ++k) job.put(k, memory.get());
+  });
+  return memory;
 }
 
 }  // namespace
@@ -80,32 +57,18 @@ void check_radians(const Rows& rows, std::string_view name, void (*poll)()) {
   }
 }
 
-Frames embedded(const Frames& input, Preparation preparation, int threads, std::shared_ptr<void>& memory) {
-  const bool on_sphere = preparation == Preparation::unit_vectors;
-  const int dimensions = on_sphere ? 3 : 1 + divide_up(input.rows.dimensions * bits_in(input.rows.type), 64);
-  const int64_t count = input.rows.count;
-  const int64_t total = input.count * count;
-  memory = allocate_on_host(8.0 * static_cast<double>(total) * dimensions, "pairs: a copy of the input");
-  const int64_t batch = divide_up(1 << 14, input.rows.dimensions);
-  cpu::parallel_for(divide_up(total, batch), cpu::thread_count(threads), [&](int /*worker*/, int64_t task) {
-    for (int64_t k = task * batch; k < lesser((task + 1) * batch, total); ++k) {
-      const int64_t frame = k / count;
-      if (on_sphere) {
-        put_unit_vector(input[frame], k % count, static_cast<double*>(memory.get()) + (k * dimensions));
-      } else {
-        put_bit_words(input[frame], k % count, static_cast<uint64_t*>(memory.get()) + (k * dimensions),
-                      dimensions);
-      }
-    }
-  });
-  return {{memory.get(), DType::float64, count, dimensions, dimensions, 1}, input.count, count * dimensions};
-}
-
-void embed(PairPlan& plan, Frames (&inputs)[2], int threads, std::shared_ptr<void> (&memory)[2]) {
+void embed(PairPlan& plan, Frames (&inputs)[2], int threads, std::shared_ptr<void> (&memory)[2],
+           Stream stream) {
   if (!needs_embedding(plan.metric)) return;
   std::shared_ptr<void> made[2];  // `memory` may hold the inputs
-  inputs[0] = embedded(inputs[0], plan.metric.preparation, threads, made[0]);
-  inputs[1] = plan.one_input ? inputs[0] : embedded(inputs[1], plan.metric.preparation, threads, made[1]);
+  for (int side = 0; side < (plan.one_input ? 1 : 2); ++side) {
+    const Embedding job{inputs[side], plan.metric.preparation == Preparation::unit_vectors};
+    made[side] = plan.on_device ? cuda::embed_points(job, stream) : embed_on_host(job, threads);
+    const int64_t count = job.input.rows.count;
+    const int size = job.dimensions();
+    inputs[side] = {{made[side].get(), DType::float64, count, size, size, 1}, job.input.count, count * size};
+  }
+  if (plan.one_input) inputs[1] = inputs[0];
   std::ranges::move(made, memory);
   plan.a = inputs[0].rows;
   plan.b = inputs[1].rows;

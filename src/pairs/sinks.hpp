@@ -115,8 +115,24 @@ struct SignedCandidate : Candidate {
   static constexpr uint64_t kSign = uint64_t{1} << 63;
 };
 
-// Counts each row's pairs within a radius. With `hits`, it also lists them from the row's start, in any
-// order.
+// Candidates with their members in arrays apart, which lets a GPU keep them in the list that they will
+// become.
+struct SplitHits {
+  uint64_t* bits = nullptr;
+  uint32_t* indices = nullptr;
+  int index_step = 1;
+  uint32_t* images = nullptr;  // a number for each, if a column may come more than once
+
+  ONEFOLD_INLINE Candidate operator[](int64_t at) const { return {bits[at], indices[at * index_step]}; }
+
+  ONEFOLD_INLINE void put(int64_t at, const Candidate& hit) const {
+    bits[at] = hit.bits;
+    indices[at * index_step] = hit.index;
+  }
+};
+
+// Counts each row's pairs within a radius. With `starts`, it also lists them from the row's start, in any
+// order: in `hits` on the CPU, and in `split` on a GPU.
 struct HitSink {
   static constexpr bool kNearFirst = false;
 
@@ -125,6 +141,7 @@ struct HitSink {
   uint32_t* counts;
   const int64_t* starts = nullptr;
   Candidate* hits = nullptr;
+  SplitHits split = {};
 
   struct Row {
     uint32_t number;
@@ -137,11 +154,16 @@ struct HitSink {
   ONEFOLD_INLINE double radius(const Row&) const { return within; }
 
   ONEFOLD_INLINE void take(Row& row, uint32_t index, double distance) const {
-    if (hits == nullptr) {
+    if (starts == nullptr) {
       ++row.count;
     } else {
-      hits[starts[row.number] + fetch_add(counts + row.number, 1)] = Candidate::of(index, distance);
+      put(starts[row.number] + fetch_add(counts + row.number, 1), Candidate::of(index, distance));
     }
+  }
+
+  ONEFOLD_INLINE void put(int64_t at, const Candidate& hit) const {
+    if (hits == nullptr) return split.put(at, hit);
+    hits[at] = hit;
   }
 
   ONEFOLD_INLINE void close(const Row& row) const {
@@ -155,6 +177,16 @@ struct NearestOutput {
   void* distances;
   bool single;  // they are float32
   int64_t* indices;
+
+  ONEFOLD_INLINE void put(uint32_t row, int k, int slot, uint32_t column, double distance) const {
+    const int64_t to = ((row - first_index) * k) + slot;
+    indices[to] = column;
+    if (single) {
+      static_cast<float*>(distances)[to] = static_cast<float>(distance);
+    } else {
+      static_cast<double*>(distances)[to] = distance;
+    }
+  }
 };
 
 // Each row has a heap of its k nearest so far, the farthest on top. A row whose columns are shared out among
@@ -211,13 +243,7 @@ struct NearestHeaps {
       for (int slot = 0; slot < k; ++slot) take(row, at(other, slot).index, at(other, slot).distance());
     }
     for (int slot = k - 1; slot >= 0; --slot) {
-      const int64_t to = ((index - out.first_index) * k) + slot;
-      out.indices[to] = row.farthest.index;
-      if (out.single) {
-        static_cast<float*>(out.distances)[to] = static_cast<float>(row.farthest.distance());
-      } else {
-        static_cast<double*>(out.distances)[to] = row.farthest.distance();
-      }
+      out.put(index, k, slot, row.farthest.index, row.farthest.distance());
       replace_top(row, at(row, slot), slot);
       pacer.after(kStepsOfHeap);
     }

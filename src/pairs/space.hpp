@@ -37,21 +37,26 @@ struct Space {
     return ((squared ? radius : radius * radius) * factor) + 0x1p-900;
   }
 
-  // `Real` is a double or a vector of them.
+  // From a place to an interval, along an axis. `Real` is a double or a vector of them, and so is either.
+  template <class Real, class Ends, class At>
+  ONEFOLD_INLINE Real gap(int axis, const Ends& low, const Ends& high, const At& at) const {
+    const Real below = low - at;
+    const Real above = at - high;
+    Real least = below > above ? below : above;
+    if (periodic) {
+      const Real around = periods[axis] + (below > above ? above : below);
+      least = (around < least ? around : least) - slack;
+    }
+    return least > 0 ? least : Real{};
+  }
+
   template <class Real>
   ONEFOLD_INLINE Real gap_square(const Bounds& bounds, const Real (&at)[kAxes]) const {
     Real sum{};
     ONEFOLD_UNROLL
     for (int k = 0; k < kAxes; ++k) {
-      const Real below = bounds.low[k] - at[k];
-      const Real above = at[k] - bounds.high[k];
-      Real gap = below > above ? below : above;
-      if (periodic) {
-        const Real around = periods[k] + (below > above ? above : below);
-        gap = (around < gap ? around : gap) - slack;
-      }
-      gap = gap > 0 ? gap : Real{};
-      sum += gap * gap;
+      const Real along = gap<Real>(k, bounds.low[k], bounds.high[k], at[k]);
+      sum += along * along;
     }
     return sum;
   }

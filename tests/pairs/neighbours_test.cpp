@@ -151,6 +151,25 @@ TEST_P(CpuNeighbours, EverySpreadAndScale) {
   }
 }
 
+TEST_P(NeighbourLists, InUpToEightDimensions) {
+  const Metric metrics[] = {metric::euclidean, metric::cosine,    metric::sqeuclidean,
+                            metric::cityblock, metric::chebyshev, metric::minkowski_of(1.5)};
+  Random random(10);
+  for (int seed = 0; seed < 12; ++seed) {
+    const int dimensions = 4 + (seed % 5);
+    const Metric& metric = metrics[seed % 6];
+    const auto spread = static_cast<Spread>((seed + (seed / 6 * 3)) % kSpreads);
+    SCOPED_TRACE(seed);
+    const double scale = seed == 6 ? 1e299 : 1;
+    const Sample points = make_points(DType::float64, spread, 1100, dimensions, random, scale);
+    TestJob job = job_between(points, seed % 3 == 2 ? &points : nullptr, dimensions, metric);
+    job.upper = job.b.has_value();
+    job.rows = Pair{500, 540};
+    job.context.device = device_for(on_gpu());
+    check_searches(job, false, {1 + seed, 270});
+  }
+}
+
 // Several parts of the columns, each with its own heaps.
 TEST_P(CpuNeighbours, FewQueriesAmongMany) {
   Random random(2);

@@ -55,10 +55,10 @@ TEST_P(PairPaths, NeighboursInManyDimensionsAreFiltered) {
   for (const auto& call : on_the_cpu) EXPECT_EQ(cube.takes(Path::product_filter, call), !on_gpu());
 }
 
-TEST_P(PairPaths, TheCpuHasTreesInUpToEightDimensions) {
+TEST_P(PairPaths, TreesServeUpToEightDimensions) {
   const Cube cube(500, 8, on_gpu());
-  EXPECT_EQ(cube.takes(Path::tree, [&] { cube.job().nearest(); }), !on_gpu());
-  EXPECT_EQ(cube.takes(Path::tree, [&] { cube.job(metric::cityblock).count_within(0.1); }), !on_gpu());
+  EXPECT_TRUE(cube.takes(Path::tree, [&] { cube.job().nearest(); }));
+  EXPECT_TRUE(cube.takes(Path::tree, [&] { cube.job(metric::cityblock).count_within(0.1); }));
 }
 
 TEST_P(PairPaths, AGpuSumsFloat32DistancesWithoutStoringThem) {

@@ -33,13 +33,15 @@ using HitsSink = std::function<void(int64_t first, std::span<const Hit<double>> 
 void list_within(const PlannedPairs& pairs, Radius radius, bool held,
                  const std::function<void(int64_t)>& expect, const HitsSink& sink, const Context& context);
 
-// Of one input, over all the other points.
+// Of one input, over all the other points. `out` has an int64 for each row, on either side.
 std::vector<int64_t> row_counts_within(const PlannedPairs& pairs, Radius radius, const Context& context);
+void row_counts_into(const PlannedPairs& pairs, Radius radius, const Elements& out, const Context& context);
 
 struct ListFormat {
   bool csr = false;  // offsets in place of each hit's row, and of one input both directions of each pair
   bool vectors = false;
   bool nearest_first = false;
+  bool on_device = false;  // the arrays are on the job's GPU
 };
 
 struct ListSizes {
@@ -48,7 +50,7 @@ struct ListSizes {
   int64_t vector_size;
 };
 
-// On the host. Distances and vectors have the job's result type.
+// Distances and vectors have the job's result type.
 struct ListArrays {
   int64_t* rows;
   int64_t* columns;

@@ -222,6 +222,14 @@ struct Haversine : FormulaBase<L> {
   }
 };
 
+ONEFOLD_INLINE int set_bits(uint64_t word) {
+#ifdef __CUDA_ARCH__
+  return __popcll(word);
+#else
+  return __builtin_popcountll(word);
+#endif
+}
+
 // A coordinate is no number, but 64 bits of a point. The first has the count of all that are set, in its
 // upper half. So one word of state holds both points' counts, and below them that of the bits which they
 // share.
@@ -237,7 +245,7 @@ struct Tanimoto : FormulaBase<L> {
     if (k == 0) {
       state = bit_cast<Bits>(a) + bit_cast<Bits>(b);
     } else if constexpr (std::is_integral_v<Bits>) {
-      state += __builtin_popcountll(shared);
+      state += set_bits(shared);
     } else {
       state += L::popcount(shared);
     }
@@ -270,8 +278,6 @@ enum class FormulaId : uint8_t {
   haversine,
   tanimoto
 };
-
-constexpr bool has_gpu_kernels(FormulaId id) { return id <= FormulaId::triclinic; }
 
 struct NamedMetric {
   const char* name;
@@ -312,13 +318,11 @@ ONEFOLD_INLINE decltype(auto) visit(FormulaId id, Function&& function) {
     case FormulaId::hamming: return function.template operator()<Hamming>();
     case FormulaId::jaccard: return function.template operator()<Jaccard>();
     case FormulaId::orthorhombic: return function.template operator()<Orthorhombic>();
-#ifndef __CUDACC__  // see has_gpu_kernels()
     case FormulaId::canberra: return function.template operator()<Canberra>();
     case FormulaId::braycurtis: return function.template operator()<BrayCurtis>();
     case FormulaId::dot: return function.template operator()<DotProduct>();
     case FormulaId::haversine: return function.template operator()<Haversine>();
     case FormulaId::tanimoto: return function.template operator()<Tanimoto>();
-#endif
     default: return function.template operator()<Triclinic>();
   }
 }

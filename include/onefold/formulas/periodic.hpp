@@ -49,6 +49,7 @@ struct Triclinic : SquaresBase<L> {
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>& parameters, const State& difference) {
     const State d = wrap(parameters, difference);
     const Real own = square(d);
+    if (!L::any(own > parameters.inner_square)) return SquaresBase<L>::root_if_in_range(own);
     Real least = own;
     for (const auto& image : parameters.images) {
       const Real other = square(moved(d, dot(d, image) > 0 ? L::all(1) : L::all(-1), image));

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "base/host_memory.hpp"
+#include "cpu/pairs/batches.hpp"
 #include "cpu/pairs/bins.hpp"
+#include "cpu/pairs/wide_tree.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
 
@@ -34,7 +36,8 @@ class CpuPairBackend final : public PairBackend {
             .step_cost = int64_t{threads_} << 27,
             .filter_leaves = 1,
             .filter_cells = TileFilter::kMostCells,
-            .log_heap_width = 0};
+            .log_heap_width = 0,
+            .log_fan = kLogFan};
   }
 
   std::shared_ptr<void> allocate(double bytes, std::string_view what) override {
@@ -66,6 +69,29 @@ class CpuPairBackend final : public PairBackend {
 
   void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) override {
     arrange_tree(selection, space, tree, threads_);
+  }
+
+  void tree_order(const ChosenRows& selection, Preparation preparation, uint32_t* order) override {
+    cpu::tree_order(selection, preparation, order, threads_);
+  }
+
+  void widen(const PointTree& points, const WideTree& tree) override {
+    for (int level = 0; level <= tree.top; ++level)
+      in_batches(tree.children_at(level), kLeaf, threads_, [&](int64_t k) { tree.build(points, level, k); });
+  }
+
+  void walk(const Walks& walks, const HitSink& sink, const Share& report) override {
+    walk_rows(walks, sink, threads_, report);
+  }
+
+  void walk(const Walks& walks, int k, const NearestOutput& out, const Share& report) override {
+    const PointTree& rows = walks.tasks.rows;
+    const double bytes = static_cast<double>(rows.positions()) * k * sizeof(Candidate);
+    const auto heaps = allocate(bytes, "pairs: the search for the nearest");
+    fill(heaps.get(), 0xff, static_cast<int64_t>(bytes));
+    const NearestSink sink{{static_cast<Candidate*>(heaps.get()), k, 0, rows.positions(), 1}};
+    walk_rows(walks, sink, threads_, report);
+    finish_nearest(rows, sink, out);
   }
 
   void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) override {

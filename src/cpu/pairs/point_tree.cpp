@@ -109,7 +109,7 @@ void arrange_tree(const ChosenRows& selection, const Space& space, const PointTr
   });
 }
 
-std::vector<uint32_t> tree_order(const ChosenRows& selection, Preparation preparation, int threads) {
+void tree_order(const ChosenRows& selection, Preparation preparation, uint32_t* order, int threads) {
   using WideItem = Item<WideTree::kMostAxes>;
   const Rows& rows = selection.frames.rows;
   const auto memory =
@@ -124,9 +124,7 @@ std::vector<uint32_t> tree_order(const ChosenRows& selection, Preparation prepar
   shape.leaves = divide_up<int64_t>(shape.count, kLeaf);
   for (int level = std::bit_width(static_cast<uint64_t>(shape.leaves - 1)); level > 0; --level)
     split_level(shape, level, items.data(), threads);
-  std::vector<uint32_t> order(selection.count);
-  std::ranges::transform(items, order.begin(), &WideItem::index);
-  return order;
+  std::ranges::transform(items, order, &WideItem::index);
 }
 
 }  // namespace onefold::cpu

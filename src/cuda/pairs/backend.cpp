@@ -22,7 +22,8 @@ class GpuPairBackend final : public PairBackend {
             .step_cost = int64_t{1} << 37,
             .filter_leaves = kRowsInLane,
             .filter_cells = most_filter_cells(),
-            .log_heap_width = kLogLeaf};
+            .log_heap_width = kLogLeaf,
+            .log_fan = kLogFan};
   }
 
   std::shared_ptr<void> allocate(double bytes, std::string_view /*what*/) override {
@@ -42,6 +43,20 @@ class GpuPairBackend final : public PairBackend {
 
   void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) override {
     arrange_tree(selection, space, tree, stream_);
+  }
+
+  void tree_order(const ChosenRows& selection, Preparation preparation, uint32_t* order) override {
+    cuda::tree_order(selection, preparation, order, stream_);
+  }
+
+  void widen(const PointTree& points, const WideTree& tree) override { widen_tree(points, tree, stream_); }
+
+  void walk(const Walks& walks, const HitSink& sink, const Share& report) override {
+    walk_rows(walks, sink, report, stream_);
+  }
+
+  void walk(const Walks& walks, int k, const NearestOutput& out, const Share& report) override {
+    walk_rows(walks, k, out, report, stream_);
   }
 
   void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) override {

@@ -37,10 +37,11 @@ template <template <class> class Formula, class R, bool kLarge>
 struct DistanceTile {
   using F = Formula<ScalarLanes<R>>;
 
+  static constexpr bool kHeavy = kIsHeavy<Formula>;
   static constexpr int kBlocks = kLarge ? 2 : 4;        // on a multiprocessor
   static constexpr int kStateBytes = kLarge ? 32 : 16;  // for each column
-  static constexpr int kRows = F::kHeavy ? 1 : kStateBytes / sizeof(typename F::State);
-  static constexpr int kColumns = F::kHeavy ? 4 : 8;
+  static constexpr int kRows = kHeavy ? 1 : kStateBytes / sizeof(typename F::State);
+  static constexpr int kColumns = kHeavy ? 4 : 8;
   using Grid = TileGrid<kRows * kPairWarps, kColumns * kWarp>;
 
   struct Arguments {
@@ -62,7 +63,7 @@ struct DistanceTile {
   // Called by the whole block, with its corner. A warp that is `idle` only helps to copy.
   __device__ DistanceTile(const Arguments& arguments, Pair corner, bool idle) {
     constexpr int kDepth = Slice<R, kWarp>::kDepth;
-    constexpr int kUnroll = F::kHeavy ? 1 : 4;
+    constexpr int kUnroll = kHeavy ? 1 : 4;
     __shared__ Stage stages[2];
     const int dimensions = arguments.a.dimensions;
     const R* rows = arguments.a.template at<R>(corner.i);
@@ -106,7 +107,7 @@ struct DistanceTile {
     }
   }
 
-  // Distances are not negative, so only a NaN makes their sum one.
+  // No pair that is done gives minus infinity, so only a NaN makes their sum one.
   __device__ bool needs_care() const {
     R total = 0;
 #pragma unroll
@@ -215,7 +216,8 @@ struct FormulaLauncher {
       if (job.a.dimensions >= 32)
         return launch_tiles<DistanceTile<Formula, R, true>>(metric, narrow, job, stream);
     }
-    launch_tiles<DistanceTile<Formula, R, false>>(metric, narrow, job, stream);
+    if constexpr (sizeof(R) == 8 || Formula<ScalarLanes<double>>::kHasFloat32)
+      launch_tiles<DistanceTile<Formula, R, false>>(metric, narrow, job, stream);
   }
 };
 

@@ -62,8 +62,11 @@ class Chunks final : public ChunkSource {
 
 PairEngine::PairEngine(const PairPlan& plan, cudaStream_t stream) : plan_(plan) {
   if (plan.functor != nullptr) return;
-  a_ = pack(plan.a, memory_[0], stream);
-  b_ = plan.one_input ? a_ : pack(plan.b, memory_[1], stream);
+  Frames inputs[] = {{plan.a}, {plan.b}};
+  std::shared_ptr<void> embedded[2];
+  embed(plan_, inputs, 0, embedded, stream);
+  a_ = pack(plan_.a, memory_[0], stream);
+  b_ = plan.one_input ? a_ : pack(plan_.b, memory_[1], stream);
 }
 
 Packed PairEngine::pack(const Rows& rows, std::shared_ptr<void>& memory, cudaStream_t stream) const {

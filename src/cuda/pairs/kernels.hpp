@@ -10,6 +10,11 @@ namespace onefold::cuda {
 // A group of packed points is a whole number of every kernel's tiles.
 inline constexpr int kLogPackWidth = 8;
 
+// On a GPU a division or a root takes many instructions, so two more formulas are too heavy to unroll.
+template <template <class> class Formula, class L = detail::ScalarLanes<double>>
+inline constexpr bool kIsHeavy =
+    Formula<L>::kHeavy || detail::OneOf<Formula<L>, detail::Canberra<L>, detail::Haversine<L>>;
+
 void launch_pack(const detail::Rows& rows, detail::Preparation preparation, DType work,
                  const detail::Packed& packed, cudaStream_t stream);
 

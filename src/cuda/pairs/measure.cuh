@@ -1,6 +1,7 @@
 // A lane's float64 distances, of any metric, from its row to a few columns.
 #pragma once
 
+#include "cuda/pairs/kernels.hpp"
 #include "cuda/pairs/tasks.cuh"
 
 namespace onefold::cuda {
@@ -16,7 +17,7 @@ template <template <class> class Formula>
 __device__ Distances measure_by(const MetricParameters<double>& parameters, const double* row,
                                 const double* columns, int dimensions) {
   using F = Formula<ScalarLanes<double>>;
-  constexpr int kTogether = F::kHeavy ? 2 : kColumns;
+  constexpr int kTogether = kIsHeavy<Formula> ? 2 : kColumns;
   Distances found;
 #pragma unroll 1
   for (int first = 0; first < kColumns; first += kTogether) {

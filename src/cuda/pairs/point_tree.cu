@@ -1,6 +1,6 @@
-// Surveys the points and builds a PointTree. One radix sort a level splits every node at its widest axis.
+// Surveys the points and builds a PointTree.
+#include <bit>
 #include <cub/block/block_reduce.cuh>
-#include <cub/device/device_radix_sort.cuh>
 #include <vector>
 
 #include "cuda/pairs/tasks.cuh"
@@ -11,10 +11,6 @@ namespace onefold::cuda {
 namespace {
 
 constexpr int kThreads = 256;
-
-// Of a place along its node's axis. Where that is too coarse the split is only less even, and the next
-// level measures afresh.
-constexpr int kPlaceBits = 16;
 
 struct Merge {
   template <class T>
@@ -51,10 +47,10 @@ struct Sorting {
   ChosenRows selection;
   Space space;
   PointTree tree;
-  Place* places;  // of each item
-  uint32_t* items;
-  uint64_t* keys;
-  int level;
+  double* places = nullptr;  // `axes` for each item
+  int axes = kAxes;
+  uint32_t* items = nullptr;
+  int level = 0;
 
   __host__ __device__ int64_t total() const { return tree.frames * tree.count; }
 
@@ -71,96 +67,62 @@ struct Sorting {
   }
 };
 
+// In more than kAxes dimensions a point is its own place.
 __global__ void place_kernel(const Sorting sorting) {
   const int64_t item = thread_number();
   if (item >= sorting.total()) return;
-  sorting.items[item] = item;
-  sorting.places[item] =
-      sorting.space.place_of(sorting.selection.frames[item / sorting.tree.count], sorting.index_of(item));
+  const Rows rows = sorting.selection.frames[item / sorting.tree.count];
+  if (sorting.axes == kAxes) {
+    reinterpret_cast<Place*>(sorting.places)[item] = sorting.space.place_of(rows, sorting.index_of(item));
+  } else {
+    pack_point<double>(rows, sorting.index_of(item), sorting.space.preparation,
+                       {sorting.places, sorting.total(), sorting.axes, 0}, item);
+  }
 }
 
-__global__ void leaf_bounds_kernel(const Sorting sorting) {
+__global__ void index_kernel(const Sorting sorting) {
+  const int64_t k = thread_number();
+  if (k < sorting.total()) sorting.items[k] = sorting.index_of(sorting.items[k]);
+}
+
+// Also bounds the leaves of a sorted tree.
+__global__ void put_kernel(const Sorting sorting) {
   using Reduce = cub::WarpReduce<Bounds>;
   __shared__ Reduce::TempStorage storage[kThreads / kWarp];
-  const int64_t position = thread_number();
-  if (position >= sorting.tree.positions()) return;
-  const uint32_t item = sorting.item_at(position);
-  const Bounds own =
-      item == kNoIndex ? Bounds::none() : Bounds::of(sorting.places[item], sorting.index_of(item));
-  const Bounds bounds = Reduce(storage[warp_id()]).Reduce(own, Merge{});
-  const int64_t leaf = position >> kLogLeaf;
-  if (lane_id() == 0) sorting.tree.node(leaf / sorting.tree.leaves, 0, leaf % sorting.tree.leaves) = bounds;
-}
-
-// A block for each node of the level.
-__global__ void node_bounds_kernel(const Sorting sorting) {
-  const PointTree& tree = sorting.tree;
-  const int64_t frame = blockIdx.x / tree.nodes_at(sorting.level);
-  const int64_t node = blockIdx.x % tree.nodes_at(sorting.level);
-  const int64_t end = lesser((node + 1) << sorting.level, tree.leaves);
-  Bounds bounds = Bounds::none();
-  for (int64_t leaf = (node << sorting.level) + threadIdx.x; leaf < end; leaf += kThreads) {
-    bounds.merge(tree.node(frame, 0, leaf));
-  }
-  bounds = block_merge(bounds);
-  if (threadIdx.x == 0) tree.node(frame, sorting.level, node) = bounds;
-}
-
-__global__ void key_kernel(const Sorting sorting) {
-  const PointTree& tree = sorting.tree;
-  const int64_t k = thread_number();
-  if (k >= sorting.total()) return;
-  const int64_t frame = static_cast<uint32_t>(k) / static_cast<uint32_t>(tree.count);
-  const int64_t node = (k - (frame * tree.count)) >> (sorting.level + kLogLeaf);
-  const Bounds& bounds = tree.node(frame, sorting.level, node);
-  const int axis = bounds.widest_axis();
-  const double along = (sorting.places[sorting.items[k]].at[axis] / 2) - (bounds.low[axis] / 2);
-  const double fraction = along > 0 ? lesser(along / bounds.half_width(axis), 1.0) : 0;
-  sorting.keys[k] = (((frame * tree.nodes_at(sorting.level)) + node) << kPlaceBits) +
-                    static_cast<uint32_t>(fraction * ((1 << kPlaceBits) - 1));
-}
-
-__global__ void put_kernel(const Sorting sorting) {
   const PointTree& tree = sorting.tree;
   const int64_t position = thread_number();
   if (position >= tree.positions()) return;
   const uint32_t item = sorting.item_at(position);
   const bool real = item != kNoIndex;
-  tree.put(position, sorting.selection.frames[real ? item / tree.count : 0],
-           real ? sorting.index_of(item) : kNoIndex, sorting.space.preparation,
-           real && tree.sorted() ? sorting.places[item] : Place{});
+  const uint32_t index = real ? sorting.index_of(item) : kNoIndex;
+  const Place place = real && tree.sorted() ? reinterpret_cast<const Place*>(sorting.places)[item] : Place{};
+  tree.put(position, sorting.selection.frames[real ? item / tree.count : 0], index, sorting.space.preparation,
+           place);
+  if (!tree.sorted()) return;
+  const Bounds bounds =
+      Reduce(storage[warp_id()]).Reduce(real ? Bounds::of(place, index) : Bounds::none(), Merge{});
+  const int64_t leaf = position >> kLogLeaf;
+  if (lane_id() == 0) tree.node(leaf / tree.leaves, 0, leaf % tree.leaves) = bounds;
 }
 
-void sort_and_put(Sorting sorting, Stream stream) {
+__global__ void node_bounds_kernel(const Sorting sorting) {
   const PointTree& tree = sorting.tree;
-  const auto total = static_cast<uint32_t>(sorting.total());
-  const auto memory =
-      allocate_in_stream(total * (sizeof(Place) + (2 * sizeof(uint64_t)) + (2 * sizeof(uint32_t))), stream);
-  sorting.places = static_cast<Place*>(memory.get());
-  auto* const key_room = reinterpret_cast<uint64_t*>(sorting.places + total);
-  auto* const item_room = reinterpret_cast<uint32_t*>(key_room + (size_t{2} * total));
-  cub::DoubleBuffer<uint64_t> keys(key_room, key_room + total);
-  cub::DoubleBuffer<uint32_t> items(item_room, item_room + total);
-  size_t scratch_bytes = 0;
-  check(cub::DeviceRadixSort::SortPairs(nullptr, scratch_bytes, keys, items, total, 0, 64, stream),
-        "pairs: sorting");
-  const auto scratch = allocate_in_stream(scratch_bytes, stream);
+  const int level = sorting.level;
+  const int64_t frame = thread_number() / tree.nodes_at(level);
+  const int64_t node = thread_number() % tree.nodes_at(level);
+  if (frame >= tree.frames) return;
+  Bounds bounds = tree.node(frame, level - 1, 2 * node);
+  if ((2 * node) + 1 < tree.nodes_at(level - 1)) bounds.merge(tree.node(frame, level - 1, (2 * node) + 1));
+  tree.node(frame, level, node) = bounds;
+}
 
-  sorting.items = items.Current();
-  launch_over(place_kernel, total, sorting, stream);
-  for (sorting.level = tree.height; sorting.level > 0; --sorting.level) {
-    const int64_t nodes = tree.frames * tree.nodes_at(sorting.level);
-    sorting.keys = keys.Current();
-    launch_over(leaf_bounds_kernel, tree.positions(), sorting, stream);
-    launch_over(node_bounds_kernel, nodes * kThreads, sorting, stream);
-    launch_over(key_kernel, total, sorting, stream);
-    const int bits = kPlaceBits + (nodes == 1 ? 0 : 64 - leading_zeros(nodes - 1));
-    check(cub::DeviceRadixSort::SortPairs(scratch.get(), scratch_bytes, keys, items, total, 0, bits, stream),
-          "pairs: sorting");
-    sorting.items = items.Current();
-  }
-  launch_over(leaf_bounds_kernel, tree.positions(), sorting, stream);
-  launch_over(put_kernel, tree.positions(), sorting, stream);
+// Fills in the items, and the places, which the result holds.
+std::shared_ptr<void> sort_items(Sorting& sorting, Stream stream) {
+  auto places = allocate_in_stream(sorting.total() * sorting.axes * sizeof(double), stream);
+  sorting.places = static_cast<double*>(places.get());
+  launch_over(place_kernel, sorting.total(), sorting, stream);
+  order_places(sorting.places, sorting.axes, sorting.tree, sorting.items, stream);
+  return places;
 }
 
 }  // namespace
@@ -176,9 +138,25 @@ Survey survey_points(const SurveyJob& job, Stream stream) {
 }
 
 void arrange_tree(const ChosenRows& selection, const Space& space, const PointTree& tree, Stream stream) {
-  const Sorting sorting{selection, space, tree, nullptr, nullptr, nullptr, 0};
-  if (tree.sorted()) return sort_and_put(sorting, stream);
-  launch_over(put_kernel, tree.positions(), sorting, stream, 2);
+  Sorting sorting{selection, space, tree};
+  if (!tree.sorted()) return launch_over(put_kernel, tree.positions(), sorting, stream, 2);
+  const auto items = allocate_in_stream(sorting.total() * sizeof(uint32_t), stream);
+  sorting.items = static_cast<uint32_t*>(items.get());
+  const auto places = sort_items(sorting, stream);
+  launch_over(put_kernel, tree.positions(), sorting, stream);
+  for (sorting.level = 1; sorting.level <= tree.height; ++sorting.level)
+    launch_over(node_bounds_kernel, tree.frames * tree.nodes_at(sorting.level), sorting, stream);
+}
+
+void tree_order(const ChosenRows& selection, Preparation preparation, uint32_t* order, Stream stream) {
+  PointTree shape;
+  shape.count = selection.count;
+  shape.leaves = divide_up<int64_t>(shape.count, kLeaf);
+  shape.height = std::bit_width(static_cast<uint64_t>(shape.leaves - 1));
+  Sorting sorting{selection, {.preparation = preparation},     shape,
+                  nullptr,   selection.frames.rows.dimensions, order};
+  sort_items(sorting, stream);
+  launch_over(index_kernel, shape.count, sorting, stream);
 }
 
 }  // namespace onefold::cuda

@@ -22,6 +22,21 @@ bool filter_nearest(const detail::PairTasks& tasks, const detail::NearestSink& s
 
 void arrange_tree(const detail::ChosenRows& selection, const detail::Space& space,
                   const detail::PointTree& tree, Stream stream);
+void tree_order(const detail::ChosenRows& selection, detail::Preparation preparation, std::uint32_t* order,
+                Stream stream);
+
+// Puts the numbers of `shape`'s points, through all frames, in the order of a k-d tree's leaves. `places` has
+// `axes` coordinates for each. Equal places keep their order.
+void order_places(const double* places, int axes, const detail::PointTree& shape, std::uint32_t* items,
+                  Stream stream);
+
+// A lane for each child of a WideTree's node. The walks wait.
+inline constexpr int kLogFan = 5;
+void widen_tree(const detail::PointTree& points, const detail::WideTree& tree, Stream stream);
+void walk_rows(const detail::Walks& walks, const detail::HitSink& sink, const detail::Share& report,
+               Stream stream);
+void walk_rows(const detail::Walks& walks, int k, const detail::NearestOutput& out,
+               const detail::Share& report, Stream stream);
 
 void launch_tasks(const detail::PairTasks& tasks, const detail::HistogramSink& sink, TaskQueue queue,
                   Stream stream);

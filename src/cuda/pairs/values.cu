@@ -1,6 +1,8 @@
-// Packing the inputs, and the operations on values.
+// Embedding and packing the inputs, and the operations on values.
+#include "cuda/pairs.hpp"
 #include "cuda/pairs/kernels.hpp"
 #include "cuda/runtime/launch.hpp"
+#include "cuda/runtime/stream_memory.hpp"
 #include "onefold/detail/pair_tiles.cuh"
 #include "pairs/value_ops.hpp"
 
@@ -9,6 +11,18 @@ namespace onefold::cuda {
 using namespace detail;
 
 namespace {
+
+constexpr int kPointWarps = 2;  // small blocks spread a few long points over more multiprocessors
+
+struct EmbedArguments {
+  Embedding job;
+  void* out;
+};
+
+__global__ void embed_kernel(const EmbedArguments arguments) {
+  const int64_t point = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  if (point < arguments.job.points()) arguments.job.put(point, arguments.out);
+}
 
 struct PackArguments {
   Rows rows;
@@ -45,14 +59,22 @@ __global__ void __launch_bounds__(kPairWarps* kWarp)
 
 }  // namespace
 
+std::shared_ptr<void> embed_points(const Embedding& job, Stream stream) {
+  if (job.points() == 0) return nullptr;
+  auto memory = allocate_in_stream(job.points() * job.dimensions() * sizeof(double), stream);
+  const EmbedArguments arguments{job, memory.get()};
+  launch(reinterpret_cast<const void*>(embed_kernel), divide_up<int64_t>(job.points(), kPointWarps * kWarp),
+         kPointWarps, {kPointWarps}, &arguments, stream);
+  return memory;
+}
+
 void launch_pack(const Rows& rows, Preparation preparation, DType work, const Packed& packed,
                  cudaStream_t stream) {
-  constexpr int kWarps = 2;  // small blocks spread a few long points over more multiprocessors
   const auto kernel = work == DType::float32 ? pack_kernel<float>
                                              : (is_float(work) ? pack_kernel<double> : pack_kernel<int64_t>);
   const PackArguments arguments{rows, packed, preparation};
-  launch(reinterpret_cast<const void*>(kernel), packed.padded_count() / (kWarps * kWarp), kWarps, {kWarps},
-         &arguments, stream);
+  launch(reinterpret_cast<const void*>(kernel), packed.padded_count() / (kPointWarps * kWarp), kPointWarps,
+         {kPointWarps}, &arguments, stream);
 }
 
 void launch_values(Op op, int64_t flip, DType result, const FillJob& job, cudaStream_t stream) {

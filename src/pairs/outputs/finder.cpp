@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/paths.hpp"
+#include "pairs/checks.hpp"
 #include "pairs/outputs/index.hpp"
 #include "pairs/product_filter.hpp"
 
@@ -21,21 +22,31 @@ bool takes_product(const PairPlan& plan) {
   const int dimensions = plan.a.dimensions;
   return formula == FormulaId::dot ||
          ((formula == FormulaId::euclidean || formula == FormulaId::squared) &&
-          dimensions > cpu::WideTree::kMostAxes && dimensions <= ProductFilter::kMostDimensions);
+          dimensions > WideTree::kMostAxes && dimensions <= ProductFilter::kMostDimensions);
 }
 
-bool takes_wide_tree(const PairPlan& plan) { return cpu::has_wide_tree(plan.metric, plan.a.dimensions); }
+bool takes_wide_tree(const PairPlan& plan) { return has_wide_tree(plan.metric, plan.a.dimensions); }
 
 HeldTree sorted_tree(const PairSearch& search, const ChosenRows& selection) {
   if (search.searchable()) return search.tree(selection, true);
-  const std::vector<uint32_t> order =
-      cpu::tree_order(selection, search.plan().metric.preparation, search.threads());
-  return search.tree({selection.frames, 0, selection.count, order.data()}, false);
+  const auto order =
+      search.filled<uint32_t>(static_cast<double>(selection.count), 0, "pairs: the points' order");
+  search.pair_backend().tree_order(selection, search.plan().metric.preparation, order.get());
+  return search.tree({selection.frames, 0, selection.count, order.get()}, false);
 }
 
 ArrangedColumns with_wide_tree(const PairSearch& search) {
-  const HeldTree tree = sorted_tree(search, search.columns());
-  return {tree, cpu::widen(tree.tree, search.threads()), {}};
+  const HeldTree points = sorted_tree(search, search.columns());
+  PairBackend& backend = search.pair_backend();
+  WideTree tree = WideTree::over(points.tree, backend.traits().log_fan);
+  const int64_t children = tree.families() * tree.fan();
+  const int64_t doubles = 2 * children * tree.axes;
+  const auto memory =
+      backend.allocate(static_cast<double>((8 * doubles) + children), "pairs: a tree of the points");
+  tree.bounds = static_cast<double*>(memory.get());
+  tree.copies = reinterpret_cast<uint8_t*>(tree.bounds + doubles);
+  backend.widen(points.tree, tree);
+  return {points, {tree, memory}, {}};
 }
 
 ArrangedColumns with_projection(const PairSearch& search) {
@@ -89,21 +100,18 @@ class TileFinder final : public Finder {
 class WalkFinder final : public Finder {
  public:
   WalkFinder(const PairSearch& search, ArrangedColumns columns)
-      : search_(search), columns_(std::move(columns)) {}
+      : search_(search), columns_(std::move(columns)) {
+    note(watched_paths(), Path::tree);
+  }
 
   void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) override {
     const HeldTree rows = tree_of(search_.rows());
-    const int64_t positions = rows.tree.positions();
-    const auto heaps = search_.filled<Candidate>(static_cast<double>(positions) * k, 0xff,
-                                                 "pairs: the search for the nearest");
-    const NearestSink sink{{heaps.get(), k, 0, positions, 1}};
-    cpu::walk_rows(walks(rows.tree, pairing), sink, search_.threads(), report);
-    search_.pair_backend().finish_nearest(rows.tree, sink, out);
+    search_.pair_backend().walk(walks(rows.tree, pairing), k, out, report);
   }
 
   void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) override {
     const HeldTree rows = tree_of(search_.rows(sink.first_index, end));
-    cpu::walk_rows(walks(rows.tree, pairing), sink, search_.threads(), report);
+    search_.pair_backend().walk(walks(rows.tree, pairing), sink, report);
   }
 
  private:
@@ -112,7 +120,7 @@ class WalkFinder final : public Finder {
     return are_columns ? columns_.tree : sorted_tree(search_, rows);
   }
 
-  cpu::Walks walks(const PointTree& rows, Pairing pairing) const {
+  Walks walks(const PointTree& rows, Pairing pairing) const {
     const MetricPlan& metric = search_.plan().metric;
     return {{rows, columns_.tree.tree, metric, search_.space(), pairing},
             columns_.wide.tree,
@@ -167,13 +175,13 @@ class ProductFinder final : public Finder {
 ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> radius) {
   const PairPlan& plan = search.plan();
   bool sorted = radius ? search.may_skip(*radius) : search.searchable();
-  if (!search.on_gpu()) {
-    if (takes_product(plan)) return with_projection(search);
-    const bool few_rows =
-        search.rows().count * plan.metric.cost < lesser(kRowsWorthSorting, plan.b.count / kRowsWorthSorting);
-    sorted &= !few_rows;
-    if (takes_wide_tree(plan) && !few_rows && (sorted || !search.searchable())) return with_wide_tree(search);
-  }
+  if (search.on_gpu() && plan.metric.formula == FormulaId::dot)
+    require_cpu(Device::cuda(), "a search by dot");
+  if (!search.on_gpu() && takes_product(plan)) return with_projection(search);
+  const bool few_rows =
+      search.rows().count * plan.metric.cost < lesser(kRowsWorthSorting, plan.b.count / kRowsWorthSorting);
+  sorted &= !few_rows;
+  if (takes_wide_tree(plan) && !few_rows && (sorted || !search.searchable())) return with_wide_tree(search);
   return {search.tree(search.columns(), sorted), {}, {}};
 }
 
@@ -193,8 +201,9 @@ std::unique_ptr<Finder> Finder::of(const PairSearch& search, std::optional<doubl
   return std::make_unique<TileFinder>(search, std::move(columns.tree));
 }
 
-bool Finder::counts_sooner(const PairJob& job, const PairPlan& plan) {
-  return job.index || takes_product(plan) || (plan.a.dimensions > kAxes && takes_wide_tree(plan));
+bool Finder::counts_sooner(const PairJob& job, const PairPlan& plan, bool on_gpu) {
+  if (job.index || (plan.a.dimensions > kAxes && takes_wide_tree(plan))) return true;
+  return on_gpu ? plan.metric.formula == FormulaId::triclinic : takes_product(plan);
 }
 
 }  // namespace onefold::detail

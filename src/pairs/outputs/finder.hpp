@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "cpu/pairs/product_search.hpp"
-#include "cpu/pairs/wide_tree.hpp"
 #include "pairs/outputs/search.hpp"
 
 namespace onefold::detail {
@@ -12,7 +11,7 @@ namespace onefold::detail {
 // A search's columns, laid out for one of the ways: `projected`, or `tree` with or without `wide`.
 struct ArrangedColumns {
   HeldTree tree;
-  cpu::HeldWideTree wide;
+  HeldWideTree wide;
   cpu::HeldProjection projected;
 };
 
@@ -25,8 +24,8 @@ class Finder {
   // Without a radius it is for the nearest. The search has one frame.
   static std::unique_ptr<Finder> of(const PairSearch& search, std::optional<double> radius);
 
-  // Whether a job's hits are counted sooner by a Finder on the CPU than as a histogram's one bin.
-  static bool counts_sooner(const PairJob& job, const PairPlan& plan);
+  // Whether a job's hits are counted sooner by a Finder than as a histogram's one bin.
+  static bool counts_sooner(const PairJob& job, const PairPlan& plan, bool on_gpu);
 
   Finder() = default;
   Finder(const Finder&) = delete;

@@ -123,7 +123,7 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     plan_.a = inputs_[0].rows;
     plan_.b = inputs_[1].rows;
   }
-  embed(plan_, inputs_, context.threads, copies_);
+  embed(plan_, inputs_, context.threads, copies_, stream_);
   // Any bits are a point, though as a float64 they may read as NaN.
   if (plan_.metric.formula != FormulaId::tanimoto) survey(coordinate_limit(framed));
   if (index_ == nullptr) return;

@@ -5,12 +5,16 @@
 
 namespace onefold::detail {
 
-Separations::Separations(const PlannedPairs& pairs, double farthest, Stream stream)
-    : inputs_(pairs.framed().plan, false, stream), farthest_(farthest) {
-  if (!reaches_images(pairs, farthest)) return;
+std::vector<double> lattice_within(const PlannedPairs& pairs, double farthest) {
+  if (!reaches_images(pairs, farthest)) return {};
   cpu::most_square_within(farthest, "the radius");  // refuses one whose square is out of range
-  lattice_ = lattice_vectors(inputs_.plan().metric, dimensions(), farthest);
+  return lattice_vectors(pairs.framed().plan.metric, pairs.framed().plan.a.dimensions, farthest);
 }
+
+Separations::Separations(const PlannedPairs& pairs, double farthest, Stream stream)
+    : inputs_(pairs.framed().plan, false, stream),
+      farthest_(farthest),
+      lattice_(lattice_within(pairs, farthest)) {}
 
 void Separations::nearest(int64_t i, int64_t j, std::span<double> vector) const {
   const PairPlan& plan = inputs_.plan();

@@ -10,6 +10,9 @@
 
 namespace onefold::detail {
 
+// The lattice_vectors() of a job that asks for all images, and else none.
+std::vector<double> lattice_within(const PlannedPairs& pairs, double farthest);
+
 class Separations {
  public:
   // `farthest` limits the other images, of which there are none unless the job asks for all.

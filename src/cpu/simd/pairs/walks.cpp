@@ -7,8 +7,7 @@
 namespace onefold::cpu {
 namespace {
 
-constexpr int kFan = WideTree::kFan;
-constexpr int kLogFan = WideTree::kLogFan;
+constexpr int kFan = 1 << kLogFan;
 
 template <class Sink>
 class LeafWalk {
@@ -27,7 +26,7 @@ class LeafWalk {
     const PointTree& rows = tasks_.rows;
     each_bit(leaf_.real, [&](int row) {
       row_ = row;
-      const double* place = (rows.sorted() ? rows.places : rows.points).at<double>(leaf_.first + row);
+      const double* place = WideTree::places_of(rows).at<double>(leaf_.first + row);
       for (int k = 0; k < walks_.columns.axes; ++k) place_[k] = place[k * kLeaf];
       state_ = sink_.open({}, leaf_.first + row, rows.indices[leaf_.first + row]);
       reach_ = walks_.bound.reach(sink_.radius(state_));
@@ -39,26 +38,16 @@ class LeafWalk {
  private:
   // The norm of the gaps to some children of a family.
   ONEFOLD_INLINE Real gaps_to(const double* bounds) const {
-    const Space& space = tasks_.space;
-    const GapBound::Norm norm = walks_.bound.norm;
     Real total = {};
     for (int k = 0; k < walks_.columns.axes; ++k, bounds += 2 * kFan) {
-      const Real below = load<Real>(bounds) - place_[k];
-      const Real above = place_[k] - load<Real>(bounds + kFan);
-      Real gap = lane_max(below, above);
-      if (space.periodic) gap = lane_min(space.periods[k] + lane_min(below, above), gap) - space.slack;
-      gap = lane_max(gap, Real{});
-      if (norm == GapBound::Norm::squares) [[likely]] {
-        total += gap * gap;
-      } else {
-        total = norm == GapBound::Norm::sum ? total + gap : lane_max(total, gap);
-      }
+      total = walks_.bound.with(
+          total, tasks_.space.gap<Real>(k, load<Real>(bounds), load<Real>(bounds + kFan), place_[k]));
     }
     return total;
   }
 
   void descend(int level, int64_t family) {
-    const double* bounds = walks_.columns.bounds + walks_.columns.offset_of(level, family);
+    const double* bounds = walks_.columns.bounds_of(level, family);
     Real gaps[kVectors];
     uint32_t near = 0;
     for (int v = 0; v < kVectors; ++v) {
@@ -81,7 +70,6 @@ class LeafWalk {
   ONEFOLD_INLINE void nearest_first(int level, int64_t family, uint32_t near, const Real (&gaps)[kVectors]) {
     uint64_t keys[kFan];  // gaps sort as their bits do
     __builtin_memcpy(keys, gaps, sizeof keys);
-    const uint32_t copies = walks_.columns.copies[walks_.columns.first_family[level] + family];
     while (near != 0) {
       uint64_t least = UINT64_MAX;
       each_bit(near, [&](int child) { least = lesser<uint64_t>(least, (keys[child] & -kFan) | child); });
@@ -91,7 +79,7 @@ class LeafWalk {
       const int64_t node = (family * kFan) + child;
       if (level == 0) {
         visit(node);
-      } else if ((copies >> child) & 1) {
+      } else if (walks_.columns.holds_copies(level, node) != 0) {
         visit_copies(node << (level * kLogFan), (node + 1) << (level * kLogFan));
       } else {
         descend(level - 1, node);

@@ -1,4 +1,5 @@
-// The metrics that have no GPU kernels: against the oracle's bits, and against their textbook definitions.
+// dot, haversine, tanimoto, canberra and braycurtis: against the oracle's bits, and against their textbook
+// definitions.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -11,23 +12,24 @@ namespace {
 using std::int64_t, std::vector;
 constexpr double kPi = std::numbers::pi;
 
-class CpuMetrics : public BackendTest {};
-INSTANTIATE_TEST_SUITE_P(, CpuMetrics, ::testing::Values("scalar", "avx2", "avx512"),
-                         [](const auto& backend) { return std::string(backend.param); });
+class MoreMetrics : public BackendTest {
+ protected:
+  template <class T>
+  static auto distances(const vector<T>& coordinates, int dimensions, MetricKind kind) {
+    return pairs(view(coordinates, {-1, dimensions}), Metric(kind)).device(device_for(on_gpu())).to_vector();
+  }
 
-template <class T>
-auto distances(const vector<T>& coordinates, int dimensions, MetricKind kind) {
-  return pairs(view(coordinates, {-1, dimensions}), Metric(kind)).to_vector();
-}
+  static ::testing::AssertionResult agrees(const TestJob& job) {
+    return same_bits(computed_pairs(job, on_gpu()), expected_pairs(job).value());
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, MoreMetrics, ::testing::Values("scalar", "avx2", "avx512", "cuda"),
+                         [](const auto& backend) { return std::string(backend.param); });
 
 template <class T>
 ArrayView points_in(const vector<T>& coordinates, int dimensions) {
   return {
       coordinates.data(), dtype_of<T>, {std::ssize(coordinates) / dimensions, dimensions}, {dimensions, 1}};
-}
-
-::testing::AssertionResult agrees(const TestJob& job) {
-  return same_bits(computed_pairs(job, false), expected_pairs(job).value());
 }
 
 // Clusters of every size down to a rounding, with the opposite of every third place.
@@ -44,7 +46,7 @@ vector<double> places(int count, Random& random) {
   return x;
 }
 
-TEST_P(CpuMetrics, MatchTheOracleOnEveryKindOfFloat) {
+TEST_P(MoreMetrics, MatchTheOracleOnEveryKindOfFloat) {
   Random random(1);
   for (const DType type : {DType::float16, DType::float32, DType::float64}) {
     for (const Kind kind : all_kinds()) {
@@ -59,7 +61,7 @@ TEST_P(CpuMetrics, MatchTheOracleOnEveryKindOfFloat) {
   }
 }
 
-TEST_P(CpuMetrics, GiveTheTextbooksValues) {
+TEST_P(MoreMetrics, GiveTheTextbooksValues) {
   const vector<double> x = {1, 0, 3, 3, 0, -1, 1, 0, 3};
   EXPECT_EQ(distances(x, 3, metric::canberra), (vector<double>{1.5, 0, 1.5}));
   EXPECT_EQ(distances(x, 3, metric::braycurtis), (vector<double>{1, 0, 1}));
@@ -70,14 +72,14 @@ TEST_P(CpuMetrics, GiveTheTextbooksValues) {
             (vector<double>{0, 1, 1, 1, 1, 0.5}));
 }
 
-TEST_P(CpuMetrics, DoNotOverflowOnTheWay) {
+TEST_P(MoreMetrics, DoNotOverflowOnTheWay) {
   EXPECT_EQ(distances<float>({0x3p126F, 0x1p126F}, 1, metric::canberra)[0], 0.5F);
   EXPECT_EQ(distances<float>({0x3p126F, 0x1p126F}, 1, metric::braycurtis)[0], 0.5F);
   EXPECT_EQ(distances<float>({0x1p64F, 0x1p64F, 0x3p64F, -0x5p63F}, 2, metric::dot)[0], 0x1p127F);
   EXPECT_EQ(distances<double>({1e300, 1e300, -1e300, 1e299}, 2, metric::dot)[0], -INFINITY);
 }
 
-TEST_P(CpuMetrics, HaversineIsWithinItsBound) {
+TEST_P(MoreMetrics, HaversineIsWithinItsBound) {
   Random random(2);
   vector<double> x = places(120, random);
   x.insert(x.end(), {kPi / 2, 0, -kPi / 2, 1, 0, 0, 0, -kPi, 0.5, 1e6});
@@ -105,7 +107,7 @@ TEST_P(CpuMetrics, HaversineIsWithinItsBound) {
   EXPECT_TRUE(agrees(job_of(points_in(narrow, 2), points_in(narrow, 2), metric::haversine)));
 }
 
-TEST_P(CpuMetrics, TanimotoTakesTheBitsOfEveryIntegerType) {
+TEST_P(MoreMetrics, TanimotoTakesTheBitsOfEveryIntegerType) {
   Random random(3);
   for (const DType type : all_types()) {
     if (is_float(type)) continue;
@@ -119,10 +121,11 @@ TEST_P(CpuMetrics, TanimotoTakesTheBitsOfEveryIntegerType) {
 }
 
 template <class T>
-void expect_summaries(const vector<T>& coordinates, int dimensions, MetricKind kind, Random& random) {
+void expect_summaries(const vector<T>& coordinates, int dimensions, MetricKind kind, bool on_gpu,
+                      Random& random) {
   SCOPED_TRACE(name_of(kind));
   const auto points = view(coordinates, {-1, dimensions});
-  const auto job = pairs(points, Metric(kind));
+  const auto job = pairs(points, Metric(kind)).device(device_for(on_gpu));
   const BruteForce all(job_of(points_in(coordinates, dimensions), std::nullopt, kind));
   EXPECT_EQ(job.sum(), sum(job.to_vector()));
   const vector<double> edges = even_edges(7, kind == metric::dot ? -1 : 0, 0.9);
@@ -145,17 +148,27 @@ void expect_summaries(const vector<T>& coordinates, int dimensions, MetricKind k
   }
 }
 
-TEST_P(CpuMetrics, ServeEverySummary) {
+TEST_P(MoreMetrics, OneOfEach) {
   Random random(4);
   for (const MetricKind kind : {metric::canberra, metric::braycurtis, metric::dot})
-    expect_summaries(uniform_values<double>(3 * 100, random), 3, kind, random);
-  expect_summaries(places(300, random), 2, metric::haversine, random);
+    expect_summaries(uniform_values<double>(3 * 100, random), 3, kind, on_gpu(), random);
+  expect_summaries(places(300, random), 2, metric::haversine, on_gpu(), random);
   vector<std::uint64_t> prints(2 * 100);
   for (std::uint64_t& word : prints) word = random() % 5 == 0 ? UINT64_MAX : random();  // some read as NaN
-  expect_summaries(prints, 2, metric::tanimoto, random);
+  expect_summaries(prints, 2, metric::tanimoto, on_gpu(), random);
 }
 
-TEST(CpuMetricRefusals, NameTheCause) {
+TEST_P(MoreMetrics, AnglesAreCheckedWhereTheyLie) {
+  for (const auto& [x, cause] :
+       {std::pair{vector<double>{0.5, 0.1, -51.5, 0}, "row 1 of the input has the latitude"},
+        {{NAN, 0, 0, 1e7}, "row 1 of the input has the longitude"}}) {
+    const DeviceArray<double> placed = on_gpu() ? DeviceArray<double>(x) : DeviceArray<double>();
+    const auto job = pairs(on_gpu() ? view(placed, {2, 2}) : view(x, {2, 2}), metric::haversine);
+    EXPECT_TRUE(contains(message_of<ArgumentError>([&] { job.to_vector(); }), cause));
+  }
+}
+
+TEST(MetricRefusals, NameTheCause) {
   const vector<double> x = {0.5, 0.1, 51.5, 0, 0, 1e7};
   const auto refusal = [](const auto& job) { return message_of<ArgumentError>([&] { job.to_vector(); }); };
   EXPECT_TRUE(contains(refusal(pairs(view(x, {2, 3}), metric::haversine)), "the points have 3 dimensions"));
@@ -166,8 +179,6 @@ TEST(CpuMetricRefusals, NameTheCause) {
                        "row 0 of the first input has the longitude"));
   EXPECT_TRUE(
       contains(refusal(pairs(view(x, {3, 2}), metric::tanimoto)), "bits packed in integers, not float64"));
-  EXPECT_TRUE(contains(refusal(pairs(view(x, {3, 2}), metric::canberra).device(Device::cuda())),
-                       "the metric canberra does not run on a GPU"));
 }
 
 TEST(MetricNames, IncludeOtherLibrariesAliases) {

@@ -1,0 +1,218 @@
+// Orders places as a k-d tree: level by level, each node is sorted along its widest axis. One radix sort
+// serves all the nodes of a level, until a node fits a block, which then finishes it.
+#include <cub/device/device_radix_sort.cuh>
+
+#include "cuda/pairs/tasks.cuh"
+#include "cuda/runtime/stream_memory.hpp"
+
+namespace onefold::cuda {
+namespace {
+
+constexpr int kBlockLevel = 5;
+constexpr int kLogBlock = kBlockLevel + kLogLeaf;
+constexpr int kBlockWarps = 1 << kBlockLevel;
+
+// Of a place along its node's axis. Where that is too coarse the split is only less even, and the next
+// level measures afresh.
+constexpr int kMostPlaceBits = 16;
+
+struct Span {
+  double low = infinity<double>();
+  double high = -infinity<double>();
+
+  __device__ void merge(const Span& other) { *this = {lesser(low, other.low), greater(high, other.high)}; }
+
+  // Halved, so that it cannot overflow.
+  __device__ double half_width() const { return (high / 2) - (low / 2); }
+};
+
+__device__ Span warp_span(Span span) {
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    span.merge({__shfl_xor_sync(kAllLanes, span.low, step), __shfl_xor_sync(kAllLanes, span.high, step)});
+  return span;
+}
+
+// Called by the whole block. Each thread gets the span of its group of `warps`, a power of two.
+__device__ Span group_span(const Span& own, int warps) {
+  __shared__ double2 spans[kBlockWarps];
+  const Span of_warp = warp_span(own);
+  __syncthreads();
+  if (lane_id() == 0) spans[warp_id()] = {of_warp.low, of_warp.high};
+  __syncthreads();
+  const double2 other = spans[(warp_id() & -warps) + (lane_id() & (warps - 1))];
+  return warp_span({other.x, other.y});
+}
+
+struct Split {
+  int axis = 0;
+  Span span;
+
+  __device__ void offer(int other_axis, const Span& other) {
+    if (other.half_width() > span.half_width()) *this = {other_axis, other};
+  }
+
+  __device__ uint32_t key(const double* place, int bits) const {
+    const double along = (place[axis] / 2) - (span.low / 2);
+    const double fraction = along > 0 ? lesser(along / span.half_width(), 1.0) : 0;
+    return static_cast<uint32_t>(fraction * ((1 << bits) - 1));
+  }
+};
+
+// An item is a point's number through all frames, before sorting.
+struct Ordering {
+  const double* places;
+  int axes;
+  PointTree shape;
+  const uint32_t* items;  // null while they are in order
+  uint32_t* moved;
+  uint32_t* keys;
+  Span* spans;  // [leaf][axis]
+  Split* splits;
+  int level;
+  int place_bits;
+
+  // Of the k-th point of a frame, or kNoIndex for padding.
+  __device__ uint32_t item_at(int64_t frame, int64_t k) const {
+    if (k >= shape.count) return kNoIndex;
+    return items != nullptr ? items[(frame * shape.count) + k] : (frame * shape.count) + k;
+  }
+
+  __device__ const double* place_of(uint32_t item) const { return places + (int64_t{item} * axes); }
+
+  __device__ Span span_of(uint32_t item, int axis) const {
+    return item == kNoIndex ? Span{} : Span{place_of(item)[axis], place_of(item)[axis]};
+  }
+};
+
+__global__ void leaf_spans_kernel(const Ordering ordering) {
+  const PointTree& shape = ordering.shape;
+  const int64_t position = thread_number();
+  if (position >= shape.positions()) return;
+  const int64_t leaf = position >> kLogLeaf;
+  const int64_t frame = static_cast<uint32_t>(leaf) / static_cast<uint32_t>(shape.leaves);
+  const uint32_t item = ordering.item_at(frame, position - shape.first_position(frame, 0));
+  for (int axis = 0; axis < ordering.axes; ++axis) {
+    const Span span = warp_span(ordering.span_of(item, axis));
+    if (lane_id() == 0) ordering.spans[(leaf * ordering.axes) + axis] = span;
+  }
+}
+
+// A block for each node of the level.
+__global__ void __launch_bounds__(kBlockWarps* kWarp) splits_kernel(const Ordering ordering) {
+  const PointTree& shape = ordering.shape;
+  const int64_t frame = blockIdx.x / shape.nodes_at(ordering.level);
+  const int64_t node = blockIdx.x % shape.nodes_at(ordering.level);
+  const int64_t end = lesser((node + 1) << ordering.level, shape.leaves);
+  Split split;
+  for (int axis = 0; axis < ordering.axes; ++axis) {
+    Span span;
+#pragma unroll 4
+    for (int64_t leaf = (node << ordering.level) + threadIdx.x; leaf < end; leaf += blockDim.x)
+      span.merge(ordering.spans[(((frame * shape.leaves) + leaf) * ordering.axes) + axis]);
+    split.offer(axis, group_span(span, warps_in_block()));
+  }
+  if (threadIdx.x == 0) ordering.splits[blockIdx.x] = split;
+}
+
+__global__ void keys_kernel(const Ordering ordering) {
+  const PointTree& shape = ordering.shape;
+  const int64_t at = thread_number();
+  if (at >= shape.frames * shape.count) return;
+  const int64_t frame = static_cast<uint32_t>(at) / static_cast<uint32_t>(shape.count);
+  const int64_t k = at - (frame * shape.count);
+  const int64_t node = (frame * shape.nodes_at(ordering.level)) + (k >> (ordering.level + kLogLeaf));
+  const uint32_t item = ordering.item_at(frame, k);
+  ordering.moved[at] = item;
+  ordering.keys[at] =
+      (node << ordering.place_bits) + ordering.splits[node].key(ordering.place_of(item), ordering.place_bits);
+}
+
+// Called by the whole block. Hands each thread the value of another.
+__device__ uint32_t from_thread(uint32_t own, unsigned thread) {
+  __shared__ uint32_t values[kBlockWarps * kWarp];
+  __syncthreads();
+  values[threadIdx.x] = own;
+  __syncthreads();
+  return values[thread];
+}
+
+// A bitonic network over each `size` threads of the block.
+__device__ uint32_t sorted_in_groups(uint32_t key, unsigned size) {
+  for (unsigned run = 2; run <= size; run *= 2) {
+    const bool rises = run == size || (threadIdx.x & run) == 0;
+    for (unsigned step = run / 2; step > 0; step /= 2) {
+      const uint32_t other =
+          step < kWarp ? __shfl_xor_sync(kAllLanes, key, step) : from_thread(key, threadIdx.x ^ step);
+      key = ((threadIdx.x & step) == 0) == rises ? lesser(key, other) : greater(key, other);
+    }
+  }
+  return key;
+}
+
+// A block for each node of the level. A key ends in its thread's number, which keeps ties in order and the
+// padding last.
+__global__ void __launch_bounds__(kBlockWarps* kWarp) finish_nodes_kernel(const Ordering ordering) {
+  constexpr int kPlaceBits = 32 - kLogBlock;
+  const PointTree& shape = ordering.shape;
+  const int64_t frame = blockIdx.x / shape.nodes_at(ordering.level);
+  const int64_t k = (blockIdx.x % shape.nodes_at(ordering.level) * blockDim.x) + threadIdx.x;
+  uint32_t item = ordering.item_at(frame, k);
+  for (int warps = warps_in_block(); warps > 1; warps /= 2) {
+    Split split;
+    for (int axis = 0; axis < ordering.axes; ++axis)
+      split.offer(axis, group_span(ordering.span_of(item, axis), warps));
+    const uint32_t along = item == kNoIndex ? UINT32_MAX : split.key(ordering.place_of(item), kPlaceBits);
+    const uint32_t key = sorted_in_groups((along << kLogBlock) | threadIdx.x, warps * kWarp);
+    item = from_thread(item, key % (1 << kLogBlock));
+  }
+  if (k < shape.count) ordering.moved[(frame * shape.count) + k] = item;
+}
+
+// Leaves the order in `items`.
+void sort_large_nodes(Ordering ordering, uint32_t* items, Stream stream) {
+  const PointTree& shape = ordering.shape;
+  const auto total = static_cast<uint32_t>(shape.frames * shape.count);
+  const int64_t spans = shape.frames * shape.leaves * ordering.axes;
+  const int64_t splits = shape.frames * shape.nodes_at(kBlockLevel + 1);
+  const auto memory = allocate_in_stream(
+      (spans * sizeof(Span)) + (splits * sizeof(Split)) + (size_t{3} * total * sizeof(uint32_t)), stream);
+  ordering.spans = static_cast<Span*>(memory.get());
+  ordering.splits = reinterpret_cast<Split*>(ordering.spans + spans);
+  ordering.keys = reinterpret_cast<uint32_t*>(ordering.splits + splits);
+  ordering.moved = ordering.keys + total;
+  const auto sort = [&](void* scratch, size_t& bytes, int bits) {
+    check(cub::DeviceRadixSort::SortPairs(scratch, bytes, ordering.keys, ordering.moved + total,
+                                          ordering.moved, items, total, 0, bits, stream),
+          "pairs: sorting");
+  };
+  size_t scratch_bytes = 0;
+  sort(nullptr, scratch_bytes, 32);
+  const auto scratch = allocate_in_stream(scratch_bytes, stream);
+  for (ordering.level = shape.height; ordering.level > kBlockLevel; --ordering.level) {
+    const int64_t nodes = shape.frames * shape.nodes_at(ordering.level);
+    const int node_bits = nodes == 1 ? 0 : 64 - leading_zeros(nodes - 1);
+    const int warps = 1 << lesser(ordering.level - kLogLeaf, kBlockLevel);
+    ordering.place_bits = lesser(kMostPlaceBits, 32 - node_bits);
+    launch_over(leaf_spans_kernel, shape.positions(), ordering, stream);
+    launch_over(splits_kernel, nodes * warps * kWarp, ordering, stream, warps);
+    launch_over(keys_kernel, total, ordering, stream);
+    sort(scratch.get(), scratch_bytes, node_bits + ordering.place_bits);
+    ordering.items = items;
+  }
+}
+
+}  // namespace
+
+void order_places(const double* places, int axes, const PointTree& shape, uint32_t* items, Stream stream) {
+  Ordering ordering{places, axes, shape, nullptr, items, nullptr, nullptr, nullptr, 0, 0};
+  if (shape.height > kBlockLevel) {
+    sort_large_nodes(ordering, items, stream);
+    ordering.items = items;
+  }
+  ordering.level = lesser(shape.height, kBlockLevel);
+  const int warps = 1 << ordering.level;
+  launch_over(finish_nodes_kernel, shape.frames * shape.nodes_at(ordering.level) * warps * kWarp, ordering,
+              stream, warps);
+}
+
+}  // namespace onefold::cuda
