@@ -14,10 +14,11 @@ struct HitRows {
   int64_t hits;
   int64_t longest;  // no row has more
 
-  ONEFOLD_INLINE int64_t row_of(int64_t hit) const {
-    int64_t row = 0;
-    for (int64_t left = rows; left > 1; left -= left / 2)
-      row += starts[row + (left / 2)] <= hit ? left / 2 : 0;
+  ONEFOLD_INLINE int64_t row_of(int64_t hit) const { return row_of(hit, 0, static_cast<int>(rows)); }
+
+  // It is one of `count` from `row` on.
+  ONEFOLD_INLINE int row_of(int64_t hit, int row, int count) const {
+    for (; count > 1; count -= count / 2) row += starts[row + (count / 2)] <= hit ? count / 2 : 0;
     return row;
   }
 };

@@ -72,6 +72,18 @@ TEST_P(DeviceLists, InATreeOfThreeLevels) {
   }
 }
 
+// Copies tie in whole subtrees, and a row may take only those after it.
+TEST_P(DeviceLists, AmongCopies) {
+  Random random(5);
+  vector<float> x = uniform_values<float>(std::size_t{3} * 40'000, random);
+  for (float& value : x) value = value < 0 ? 0.25F : 1;
+  const auto points = view(x, {-1, 3});
+  for (const Metric& metric : {Metric(metric::chebyshev), tilted()}) {
+    expect_nearest(pairs(points, metric).rows(100, 400), 70);
+    expect_nearest(pairs(points, points, metric).upper().rows(39'600, 39'900), 70);
+  }
+}
+
 // Some rows are empty, and others are sorted by many merges. Rounded points tie.
 TEST_P(DeviceLists, RowsOfEveryLength) {
   Random random(3);

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "cuda/pair_lists.hpp"
+#include "cuda/pairs/partition_point.cuh"
 #include "cuda/pairs/tasks.cuh"
 #include "cuda/runtime/stream_memory.hpp"
 #include "onefold/error.hpp"
@@ -14,6 +15,7 @@ namespace onefold::cuda {
 namespace {
 
 constexpr std::string_view kOperation = "pairs";
+constexpr int kMarked = 256;
 constexpr int kFirstRun = 128;
 
 // The hits that are sorted at a time, so that they stay in the L2 cache.
@@ -43,15 +45,16 @@ struct LengthsArguments {
 };
 
 __global__ void lengths_kernel(const LengthsArguments arguments) {
-  const int64_t row = thread_number();
-  if (row >= arguments.rows) return;
-  if (row == 0) {
+  if (thread_number() == 0) {
     arguments.starts[0] = 0;
     arguments.lengths->hits = arguments.starts[arguments.rows];
   }
-  const auto count = static_cast<unsigned long long>(arguments.counts[row]);
-  // A stale value only costs an atomic.
-  if (count > __ldcg(&arguments.lengths->longest)) atomicMax(&arguments.lengths->longest, count);
+  unsigned long long longest = 0;
+  for (int64_t row = thread_number(); row < arguments.rows; row += int64_t{gridDim.x} * blockDim.x)
+    longest = greater<unsigned long long>(longest, arguments.counts[row]);
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    longest = greater(longest, __shfl_xor_sync(kAllLanes, longest, step));
+  if (lane_id() == 0) atomicMax(&arguments.lengths->longest, longest);
 }
 
 // Coordinate k of the vector from row i to the nearest image of column j.
@@ -129,6 +132,7 @@ __global__ void images_kernel(const __grid_constant__ ImageJob job) {
 // places.
 struct Stage {
   ListJob job;
+  int* marks;  // the row of every kMarked-th hit, which spares a thread most of the search for its own
   int64_t first;
   int64_t end;
   SplitHits from;
@@ -136,6 +140,12 @@ struct Stage {
   SplitHits to;
   int64_t run;  // the length of those that are sorted; 0 at first
 };
+
+__global__ void marks_kernel(const __grid_constant__ Stage stage) {
+  const HitRows& rows = stage.job.rows;
+  if (thread_number() > divide_up<int64_t>(rows.hits, kMarked)) return;
+  stage.marks[thread_number()] = rows.row_of(thread_number() * kMarked);
+}
 
 // A thread's hit, and the extent of its row, in the stage's `from`.
 struct OwnHit {
@@ -151,7 +161,8 @@ struct OwnHit {
     const HitRows& rows = stage.job.rows;
     const int64_t number = stage.first + thread_number();
     if (number >= rows.hits) return;
-    row = rows.row_of(number);
+    const int* around = stage.marks + (number / kMarked);
+    row = rows.row_of(number, around[0], around[1] - around[0] + 1);
     real = rows.starts[row] >= stage.first && rows.starts[row] < stage.end;
     if (!real) return;
     at = number - stage.from_first;
@@ -173,30 +184,49 @@ struct OwnHit {
   }
 };
 
+template <int kStep>
+__device__ int count_below(const uint32_t* indices, int count, uint32_t own) {
+  int below = 0;
+#pragma unroll 8
+  for (int n = 0; n < count; ++n) below += __ldg(indices + (n * kStep)) < own ? 1 : 0;
+  return below;
+}
+
 __device__ int64_t place_by_counting(const Stage& stage, const OwnHit& own) {
   const int64_t first = own.at - ((own.at - own.start) % kFirstRun);
   const auto count = static_cast<int>(lesser<int64_t>(own.end - first, kFirstRun));
   int rank = 0;
-  if (!stage.job.format.nearest_first && stage.from.images == nullptr) {
-    const uint32_t* index = stage.from.indices + (first * stage.from.index_step);
+  int ties = 0;  // by the first key alone
+  if (stage.job.format.nearest_first) {
+    const auto* distances = reinterpret_cast<const double*>(stage.from.bits + first);
 #pragma unroll 8
-    for (int n = 0; n < count; ++n)
-      rank += __ldg(index + (n * stage.from.index_step)) < own.hit.index ? 1 : 0;
-  } else {
-    for (int n = 0; n < count; ++n) rank += own.comes_after(stage, first + n) ? 1 : 0;
+    for (int n = 0; n < count; ++n) {
+      rank += __ldg(distances + n) < bit_cast<double>(own.hit.bits) ? 1 : 0;
+      ties += __ldg(distances + n) == bit_cast<double>(own.hit.bits) ? 1 : 0;
+    }
+  } else if (stage.from.images == nullptr) {
+    const uint32_t* indices = stage.from.indices + (first * stage.from.index_step);
+    return first + (stage.from.index_step == 1 ? count_below<1>(indices, count, own.hit.index)
+                                               : count_below<2>(indices, count, own.hit.index));
   }
+  if (ties == 1) return first + rank;
+  rank = 0;
+  for (int n = 0; n < count; ++n) rank += own.comes_after(stage, first + n) ? 1 : 0;
   return first + rank;
 }
 
 __device__ int64_t place_by_merging(const Stage& stage, const OwnHit& own) {
   const int64_t own_first = own.start + ((own.at - own.start) & -stage.run);
   const int64_t other_first = own.start + ((own_first - own.start) ^ stage.run);
+  const int64_t count = lesser(own.end - other_first, stage.run);
   int64_t before = 0;
-  for (int64_t left = lesser(own.end - other_first, stage.run); left > 0;) {
-    const int64_t half = left / 2;
-    const bool later = own.comes_after(stage, other_first + before + half);
-    before += later ? half + 1 : 0;
-    left = later ? left - half - 1 : half;
+  if (!stage.job.format.nearest_first && stage.from.images == nullptr) {
+    // The row then has fewer than 2^31 hits.
+    const uint32_t* indices = stage.from.indices + other_first;
+    before =
+        partition_point(static_cast<int>(count), [&](int n) { return __ldg(indices + n) < own.hit.index; });
+  } else {
+    before = partition_point(count, [&](int64_t n) { return own.comes_after(stage, other_first + n); });
   }
   return lesser(own_first, other_first) + (own.at - own_first) + before;
 }
@@ -295,7 +325,7 @@ HitRows add_up_counts(const int64_t* counts, int64_t rows, int64_t* starts, Stre
   auto* const placed = static_cast<Lengths*>(memory.get());
   check(cudaMemsetAsync(placed, 0, sizeof(Lengths), stream), kOperation);
   scan(placed + 1, bytes);
-  launch_over(lengths_kernel, rows, {starts, counts, rows, placed}, stream);
+  launch_over(lengths_kernel, lesser<int64_t>(rows, 1 << 16), {starts, counts, rows, placed}, stream);
   Lengths lengths{};
   copy_to_host(&lengths, placed, sizeof lengths, stream);
   return {starts, 0, rows, static_cast<int64_t>(lengths.hits), static_cast<int64_t>(lengths.longest)};
@@ -311,9 +341,15 @@ void finish_list(const ListJob& job, Stream stream) {
   const int64_t most = lesser(step + rows.longest, rows.hits);
   const SortingRoom rooms[] = {{most, job.images != nullptr, stream},
                                {rows.longest > kFirstRun ? most : 0, job.images != nullptr, stream}};
+  const int64_t mark_count = divide_up<int64_t>(rows.hits, kMarked) + 1;
+  const auto marks = allocate_in_stream(mark_count * sizeof(int), stream);
+  const Stage unsorted{job, static_cast<int*>(marks.get()), 0, 0, job.hits(), 0, {}, 0};
+  launch_over(marks_kernel, mark_count, unsorted, stream);
   for (int64_t first = 0; first < rows.hits; first += step) {
     const int64_t threads = lesser(most, rows.hits - first);
-    Stage stage{job, first, first + step, job.hits(), 0, {}, 0};
+    Stage stage = unsorted;
+    stage.first = first;
+    stage.end = first + step;
     for (int turn = 0; stage.run < rows.longest; ++turn) {
       stage.to = rooms[turn % 2].hits;
       launch_over(sort_kernel, threads, stage, stream);

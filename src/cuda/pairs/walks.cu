@@ -1,5 +1,6 @@
 // A warp takes one row at a time down a WideTree. Its lanes measure the way to a node's 32 children, or the
 // distances to a leaf's 32 points. A block's rows are a leaf, so they meet the same nodes in the cache.
+#include "cuda/pairs/partition_point.cuh"
 #include "cuda/pairs/tasks.cuh"
 #include "cuda/runtime/stream_memory.hpp"
 
@@ -23,19 +24,6 @@ __device__ uint32_t warp_least(uint32_t value) {
 }
 
 __device__ int lanes_below(uint32_t lanes) { return __popc(lanes & ((1U << lane_id()) - 1)); }
-
-// The number of values at the start that pass.
-template <class T, class Passes>
-__device__ int partition_point(const T* values, int count, Passes passes) {
-  int first = 0;
-  while (count > 0) {
-    const int half = count / 2;
-    const bool later = passes(values[first + half]);
-    first += later ? half + 1 : 0;
-    count = later ? count - half - 1 : half;
-  }
-  return first;
-}
 
 // A collector holds one row's results, and is called by the whole warp:
 //
@@ -110,7 +98,7 @@ class NearestCollector {
     __syncwarp();
     int rank = 0;
     for (int n = 0; n < count; ++n) rank += offered[n].before(hit) ? 1 : 0;
-    const int place = partition_point(list_, size_, [&](const Candidate& held) { return held.before(hit); });
+    const int place = partition_point(size_, [&](int n) { return list_[n].before(hit); });
     if (wanted) places[rank] = place;
     __syncwarp();
 
@@ -118,7 +106,7 @@ class NearestCollector {
     for (int end = size_; end > places[0]; end -= kWarp) {
       const int slot = greater(end - 1 - lane_id(), 0);
       const Candidate held = list_[slot];
-      const int shift = partition_point(places, count, [&](int other) { return other <= slot; });
+      const int shift = partition_point(count, [&](int n) { return places[n] <= slot; });
       __syncwarp();
       if (lane_id() < end && shift > 0 && slot + shift < lists_.k) list_[slot + shift] = held;
     }
@@ -187,6 +175,7 @@ class Row {
     load(ends, 2 * kWarp, lows);
     load(ends + kWarp, 2 * kWarp, highs);
     double norm = 0;
+    int widest = 0;
 #pragma unroll
     for (int k = 0; k < kWidth; ++k) {
       const double at = kPeriodic ? place_[k] : point_[k];
@@ -198,10 +187,17 @@ class Row {
             lesser(half, lesser(upper_half(space.periods[k] + below), upper_half(space.periods[k] + above)));
         half = upper_half(from_upper_half(half) - space.slack);
       }
+      widest = greater(widest, half);
       const double gap = from_upper_half(half);
       norm = kIsOther ? walks_.bound.with(norm, gap) : L::fma(gap, gap, norm);
     }
-    return upper_half(norm);
+    if constexpr (std::is_same_v<Formula<L>, Triclinic<L>>) {
+      // The sum needs the room that the tilt's factor gives it, but no one gap is longer than the distance.
+      const double gap = from_upper_half(widest);
+      return greater(upper_half(norm), upper_half(gap * gap * (walks_.bound.factor * (1 - 0x1p-19))));
+    } else {
+      return upper_half(norm);
+    }
   }
 
   // Right where it is `needed`. May be infinite if no lane's sum of squares is within the limit of gap_to().

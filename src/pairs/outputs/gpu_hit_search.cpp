@@ -1,5 +1,6 @@
 // Hits are counted, listed and sorted on the GPU. A list that stays there is made whole, in its own arrays.
 // One for the host, or with other images, is made in batches of rows.
+#include "cpu/pairs/batches.hpp"
 #include "cuda/pair_lists.hpp"
 #include "pairs/outputs/hit_search.hpp"
 #include "pairs/outputs/separations.hpp"
@@ -111,6 +112,15 @@ class GpuHitSearch final : public HitSearch {
     if (count > 0) search_.pair_backend().copy(to, from, count * sizeof(T));
   }
 
+  // The copy's one thread would take longer over new pages than over the bytes.
+  template <class T>
+  void download(T* to, const T* from, int64_t count) const {
+    constexpr int64_t kInPage = 4096 / sizeof(T);
+    cpu::in_batches(divide_up(count, kInPage), 16, search_.threads(),
+                    [&](int64_t page) { to[page * kInPage] = 0; });
+    copy(to, from, count);
+  }
+
   Batch batch_of(const CountedRows& all, Stretch some) const {
     const HitRows& whole = all.whole();
     if (some.size() == whole.rows) return {whole, nullptr};
@@ -162,10 +172,10 @@ class GpuHitSearch final : public HitSearch {
     const auto distances = room<char>(bytes);
     const auto vectors = room<char>(bytes * vector_size());
     fill_on_gpu(some, {rows.get(), columns.get(), distances.get(), vectors.get()});
-    copy(arrays.rows, rows.get(), format_.csr ? 0 : hits);
-    copy(arrays.columns, columns.get(), hits);
-    copy(static_cast<char*>(arrays.distances), distances.get(), bytes);
-    copy(static_cast<char*>(arrays.vectors), vectors.get(), bytes * vector_size());
+    download(arrays.rows, rows.get(), format_.csr ? 0 : hits);
+    download(arrays.columns, columns.get(), hits);
+    download(static_cast<char*>(arrays.distances), distances.get(), bytes);
+    download(static_cast<char*>(arrays.vectors), vectors.get(), bytes * vector_size());
   }
 
   template <class R>
