@@ -4,9 +4,9 @@
 #include <cmath>
 #include <ctime>
 #include <numeric>
-#include <random>
 
 #include "cpu.hpp"
+#include "points.hpp"
 
 namespace {
 
@@ -15,20 +15,6 @@ using Vec = std::array<double, 3>;
 
 constexpr double kDensity = 0.8;
 constexpr double kCutoff = 2.5;
-
-// A jostled cubic lattice, in random order.
-std::vector<Vec> fluid(int side, double length) {
-  std::mt19937_64 random(1);
-  std::uniform_real_distribution<double> jostle(0.35, 0.65);
-  std::vector<Vec> atoms;
-  for (int site = 0; site < side * side * side; ++site) {
-    Vec& atom = atoms.emplace_back();
-    for (int k = 0, rest = site; k < 3; ++k, rest /= side)
-      atom[k] = ((rest % side) + jostle(random)) * length / side;
-  }
-  std::ranges::shuffle(atoms, random);
-  return atoms;
-}
 
 // The textbook's: atoms sorted by cell, half of the neighbouring cells, Newton's third law, and plain sums.
 class CellList {
@@ -125,7 +111,7 @@ int main() {
   double before = 0;
   for (const int side : {22, 47, 102}) {
     const double length = side / std::cbrt(kDensity);
-    const std::vector<Vec> atoms = fluid(side, length);
+    const std::vector<Vec> atoms = bench::fluid(side * side * side, length);
     const auto job = pairs(atoms, metric::periodic({length, length, length})).threads(1);
     const KernelOptions options{.cutoff = kCutoff, .gradient = true};
     double energies[2] = {};

@@ -1,6 +1,8 @@
 // Points in the unit cube, for the benchmarks of the fused outputs.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -35,6 +37,21 @@ std::vector<T> make_points(int count, int dimensions, Layout layout) {
     }
   }
   return points;
+}
+
+// Sites of a jostled cubic lattice in a cube of that length, in random order.
+inline std::vector<std::array<double, 3>> fluid(int count, double length) {
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<double> jostle(0.35, 0.65);
+  const auto side = static_cast<int>(std::ceil(std::cbrt(count - 0.5)));
+  std::vector<std::array<double, 3>> atoms(std::size_t{1} * side * side * side);
+  for (int site = 0; site < side * side * side; ++site) {
+    for (int k = 0, rest = site; k < 3; ++k, rest /= side)
+      atoms[site][k] = ((rest % side) + jostle(random)) * length / side;
+  }
+  std::ranges::shuffle(atoms, random);
+  atoms.resize(count);
+  return atoms;
 }
 
 // Within which a uniform point in three dimensions has about 100 others.

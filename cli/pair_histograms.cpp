@@ -134,9 +134,7 @@ PairForm histogram_form(const std::shared_ptr<WeightArguments>& weighing) {
           [=](const CommonArguments& common, const LoadedJob& loaded, const OutputArguments&) {
             run(common, loaded, *given);
           },
-          [=] { return std::vector{weighing->weights, given->labels, given->values}; },
-          [] { return false; },
-          [=] { return !given->variogram.direction.empty(); }};
+          [=] { return std::vector{weighing->weights, given->labels, given->values}; }};
 }
 
 }  // namespace onefold::cli

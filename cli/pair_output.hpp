@@ -30,8 +30,8 @@ struct PairForm {
   // Whether its result has a value for each row, which may be an integer.
   std::function<bool()> is_per_row = [] { return false; };
 
-  // Whether --device auto must keep to the CPU.
-  std::function<bool()> needs_cpu = [] { return false; };
+  // Whether it writes its file itself, in place of the library.
+  std::function<bool()> saves_itself = [] { return false; };
 };
 
 // --weights serves a histogram or a kernel.

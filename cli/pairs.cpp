@@ -94,10 +94,8 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
     places = form == nullptr ? Places::pairs : Places::rows;
   LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(), places,
                               form != nullptr ? form->per_point() : std::vector<Words>{});
-  if (!common.device && (arguments.images == Images::all || (form != nullptr && form->needs_cpu())))
-    loaded.context.device = Device::cpu();
   // The library looks before it computes, and so must what saves in its place.
-  if (output.out && (loaded.has_gaps() || (form != nullptr && form->needs_cpu())) && !output.save.resume)
+  if (output.out && (loaded.has_gaps() || (form != nullptr && form->saves_itself())) && !output.save.resume)
     io::refuse_existing(io::resolve_output(*output.out), output.save);
   // A file survives any end, so a signal needs no cleaning up.
   if (common.ranks->rank == 0)

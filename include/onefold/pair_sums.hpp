@@ -5,6 +5,9 @@
 #include <string_view>
 
 #include "onefold/core/pair_job.hpp"
+#include "onefold/core/query.hpp"
+#include "onefold/detail/compiler.hpp"
+#include "onefold/detail/device_lambda.hpp"
 
 namespace onefold {
 
@@ -66,56 +69,111 @@ struct PairBatch {
   int count = 0;
 };
 
+// Pairs of any rows, in a GPU's memory. The coordinates of a displacement lie `count` apart, as do the terms.
+struct ListedPairs {
+  static constexpr uint32_t kNoPair = UINT32_MAX;  // in `columns`; its terms are 0
+
+  int dimensions;
+  int64_t count;
+  uint32_t* rows;
+  uint32_t* columns;
+  double* displacements;
+  double* squares;
+  double* terms;
+};
+
 // A caller's functor, compiled in the caller's own file. A pair's terms lie as its coordinates do.
 struct SeparationFunctor {
   int components;
   std::function<void(const PairBatch& batch, double* terms)> fill;
+  std::function<void(const ListedPairs& listed, Stream stream)> fill_on_device = nullptr;
 };
 
 template <class Value>
 struct Components {
   using Scalar = Value;
   static constexpr int kCount = 1;
-  static Scalar at(Value value, int /*k*/) { return value; }
+  Scalar at[1];
 };
 
+// A kernel cannot call the members of a std::array.
 template <class T, std::size_t kSize>
 struct Components<std::array<T, kSize>> {
   using Scalar = T;
   static constexpr int kCount = kSize;
-  static Scalar at(const std::array<T, kSize>& values, int k) { return values[k]; }
+  Scalar at[kSize];
 };
 
 template <class Functor>
 using SeparationResult = std::remove_cvref_t<std::invoke_result_t<const Functor&, const Separation&>>;
 
+#ifdef __CUDACC__
+template <class Functor, class Parts>
+__global__ void separation_kernel(ListedPairs listed, Functor functor) {
+  const int64_t n = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  if (n >= listed.count) return;
+  Parts parts{};
+  if (listed.columns[n] != ListedPairs::kNoPair) {
+    parts = detail::bit_cast<Parts>(
+        functor(Separation{listed.rows[n], listed.columns[n],
+                           Point<double>(listed.displacements + n, listed.count, listed.dimensions),
+                           listed.squares[n], __dsqrt_rn(listed.squares[n])}));
+  }
+  for (int k = 0; k < Parts::kCount; ++k) listed.terms[(k * listed.count) + n] = parts.at[k];
+}
+#endif
+
+inline namespace ONEFOLD_COMPILER {
+
+// As a template's argument, it keeps apart the versions that nvcc and a host compiler make.
+struct ThisCompiler {};
+
 // `functor` outlives the result.
 template <class Functor>
 SeparationFunctor erase_separation_functor(const Functor& functor) {
+  static_assert(!kIsDeviceLambda<Functor>,
+                "pairs may run on either side: mark the lambda __host__ __device__");
   using Parts = Components<SeparationResult<Functor>>;
   static_assert(OneOf<typename Parts::Scalar, float, double> && Parts::kCount > 0,
                 "the functor of a sum returns a float, a double or a std::array of them");
-  return {Parts::kCount, [&functor](const PairBatch& batch, double* terms) {
-            for (int n = 0; n < batch.count; ++n) {
-              const Separation pair{batch.row, batch.columns[n],
-                                    Point<double>(batch.displacements + n, batch.stride, batch.dimensions),
-                                    batch.squares[n], batch.distances[n]};
-              const auto value = functor(pair);
-              for (int k = 0; k < Parts::kCount; ++k) terms[(k * batch.stride) + n] = Parts::at(value, k);
-            }
-          }};
+  SeparationFunctor erased{Parts::kCount, nullptr};
+  erased.fill = [&functor](const PairBatch& batch, double* terms) {
+    for (int n = 0; n < batch.count; ++n) {
+      const Separation pair{batch.row, batch.columns[n],
+                            Point<double>(batch.displacements + n, batch.stride, batch.dimensions),
+                            batch.squares[n], batch.distances[n]};
+      const auto parts = bit_cast<Parts>(functor(pair));
+      for (int k = 0; k < Parts::kCount; ++k) terms[(k * batch.stride) + n] = parts.at[k];
+    }
+  };
+#ifdef __CUDACC__
+  erased.fill_on_device = [&functor](ListedPairs listed, Stream stream) {
+    constexpr int kThreads = 128;
+    void* arguments[] = {&listed, const_cast<Functor*>(&functor)};
+    check(cudaLaunchKernel(separation_kernel<Functor, Parts>,
+                           static_cast<unsigned>(divide_up<int64_t>(listed.count, kThreads)), kThreads,
+                           arguments, 0, stream));
+  };
+#endif
+  return erased;
 }
 
-// Host memory, of float32 or float64.
+}  // namespace ONEFOLD_COMPILER
+
+// Of float32 or float64. A total is on the host; what has a row for each point may be on a GPU.
 struct PairSumOutputs {
   DType type;
   bool per_row;
   void* sums;
   void* gradient = nullptr;
+  bool on_device = false;
 };
 
 // The number of elements in a gradient, which must fit the host's memory.
 int64_t gradient_size(const PlannedPairs& pairs);
+
+// Refuses an array that is not of that size.
+void check_gradient(const PlannedPairs& pairs, const Elements& gradient);
 
 void kernel_sums(const PlannedPairs& pairs, std::string_view kernel, const KernelOptions& options,
                  const PairSumOutputs& out, const Context& context);

@@ -271,19 +271,34 @@ class Pairs {
     return found;
   }
 
-  /// The exact sum of `functor(Separation)`, which is a float, a double or a std::array of them.
-  template <class Functor>
-  auto sum_of(const Functor& functor, std::optional<Radius> cutoff = std::nullopt) const {
-    return functor_sums(functor, cutoff, false).front();
+  /// kernel_sum() with its gradient, which goes into an array on the host or on the GPU.
+  template <class Array>
+    requires detail::OneOf<ElementOf<std::remove_cvref_t<Array>>, float, double>
+  auto kernel_gradient_into(std::string_view kernel, KernelOptions options, Array&& gradient) const {
+    using Rounded = ElementOf<std::remove_cvref_t<Array>>;
+    const detail::PlannedPairs plan = planned_frames();
+    const detail::Elements out = writable<Rounded>(gradient);
+    detail::check_gradient(plan, out);
+    options.gradient = true;
+    Rounded sum = 0;
+    detail::kernel_sums(plan, kernel, options,
+                        {out.type, false, &sum, const_cast<void*>(out.data), out.on_device}, context_);
+    return sum;
   }
 
-  template <class Functor>
+  /// The exact sum of `functor(Separation)`, which is a float, a double or a std::array of them.
+  template <class Functor, class Compiler = detail::ThisCompiler>
+  auto sum_of(const Functor& functor, std::optional<Radius> cutoff = std::nullopt) const {
+    return functor_sums<Compiler>(functor, cutoff, false).front();
+  }
+
+  template <class Functor, class Compiler = detail::ThisCompiler>
   auto row_sums_of(const Functor& functor, std::optional<Radius> cutoff = std::nullopt) const {
-    return functor_sums(functor, cutoff, true);
+    return functor_sums<Compiler>(functor, cutoff, true);
   }
 
  private:
-  template <class Functor>
+  template <class Compiler, class Functor>
   auto functor_sums(const Functor& functor, std::optional<Radius> cutoff, bool per_row) const {
     using Value = detail::SeparationResult<Functor>;
     const detail::PlannedPairs plan = planned_frames();

@@ -191,10 +191,11 @@ nb::list kernel_total(Job& job, std::string_view kernel, double width, const Two
   const KernelOptions options{width, job.per_point(weights, "the weights"), cutoff, gradient};
   const DType type = dtype ? parse_dtype(*dtype) : job.pairs.result;
   const int64_t rows = pairs_row_count(pairs);
-  PairSumOutputs out{type, of_rows, job.call.host_result(of_rows ? Shape{rows} : Shape{}, type)};
+  PairSumOutputs out{type, of_rows, of_rows ? job.call.result({rows}, type) : job.call.host_result({}, type),
+                     nullptr, job.call.results_on_gpu()};
   if (gradient) {
     gradient_size(pairs);  // or throws
-    out.gradient = job.call.host_result(
+    out.gradient = job.call.result(
         job.pairs.a.shape.size() == 1 ? Shape{rows} : Shape{rows, job.pairs.a.shape.back()}, type);
   }
   job.run([&](const Context& context) { kernel_sums(pairs, kernel, options, out, context); });

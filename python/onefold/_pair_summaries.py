@@ -141,7 +141,7 @@ def pair_sum(
     `axis=1` gives a sum for each row of `x`, over all of `y` or all the other rows of `x`; `axis=0` one for
     each row of `y`. `dtype` is the type of the pairs' results, and `result_dtype` is `sum`'s `dtype`.
 
-    These run on the CPU, for Euclidean distances:
+    These are for Euclidean distances:
 
     kernel: a function of u = distance / `width`: "gaussian" is exp(-u**2 / 2), "exponential" exp(-u),
         "coulomb" 1 / u, "lennard_jones" 4 (u**-12 - u**-6), "sinc" sin(u) / u, and None or "distance" u.

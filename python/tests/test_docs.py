@@ -69,7 +69,7 @@ def test_links_lead_to_pages_and_their_headings():
     [
         ("radial_distribution", "first peak at r = 1.0"),
         ("variogram", "sill 1."),
-        ("lennard_jones", " 0 coordinates differ"),
+        ("lennard_jones", " 0 coordinates differ\nwrote"),
         ("density_estimate", "integrates to 1.0000"),
         ("trajectory_rdf", "all pairs: g is highest from r = 1."),
     ],

@@ -77,6 +77,12 @@ CALLS = {
     "tanimoto": (onefold.pdist, [INTEGERS[:99].reshape(33, 3)], {"metric": "tanimoto"}),
     "count-within": (onefold.count_within, [POINTS], {"radius": 1}),
     "pair-sum": (onefold.pair_sum, [POINTS], {}),
+    "pair-forces": (
+        onefold.pair_sum,
+        [POINTS],
+        {"kernel": "coulomb", "weights": VECTOR[:400], "gradient": True},
+    ),
+    "pair-densities": (onefold.pair_sum, [POINTS, OTHERS], {"kernel": "gaussian", "axis": 0}),
     "pair-sum-integers": (onefold.pair_sum, [INTEGERS[:99]], {"op": "max"}),
     "pair-means": (onefold.pair_mean, [POINTS, OTHERS], {"axis": 1, "result_dtype": "float64"}),
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 namespace onefold::detail {
 namespace {
@@ -25,17 +26,35 @@ BinFinder bin_finder(std::span<const double> edges, const double* placed_edges) 
   return {placed_edges, bins, edges.front(), edges.back(), uneven < 1 ? inverse_step : 0, uneven + 0x1p-50};
 }
 
+std::optional<TermWindow> term_window(Term term, std::span<const double> rows,
+                                      std::span<const double> columns, int top) {
+  constexpr int kSample = 1024;
+  if (std::abs(top) > 800) return std::nullopt;
+  // Fewer words are quicker, but a term that misses them costs as much as about fifty that fit.
+  for (const auto& [words, most_missed] :
+       {std::pair{3, kSample / 512}, {TermWindow::kMostWords, kSample / 64}}) {
+    const int lowest = top - TermWindow::kTopBits - (32 * (words - 1));
+    std::minstd_rand random;
+    int missed = 0;
+    for (int k = 0; k < kSample; ++k) {
+      const double value = rows[random() % rows.size()];
+      const Decoded<double> found(term_of(term, value, columns[random() % columns.size()]));
+      missed += found.magnitude != 0 && found.exponent + __builtin_ctzll(found.magnitude) < lowest ? 1 : 0;
+    }
+    if (missed <= most_missed) return TermWindow{words, lowest};
+  }
+  return std::nullopt;
+}
+
 std::optional<BinFilter> bin_filter(const HistogramSink& exact, const MetricPlan& metric, int dimensions,
-                                    double magnitude, int most_cells, bool on_cpu) {
+                                    double magnitude, int most_cells) {
   const BinFinder& find = exact.find;
   const bool periodic = metric.formula == FormulaId::orthorhombic;
   // Within half the shortest lattice vector, an image that is surely in range is the nearest.
-  const bool tilted = on_cpu && metric.formula == FormulaId::triclinic &&
+  const bool tilted = metric.formula == FormulaId::triclinic &&
                       find.high * find.high <= metric.in_double.inner_square * (1 + 0x1p-40);
-  if ((exact.term != Term::none && !on_cpu) || dimensions > kAxes ||
-      (!periodic && !tilted && metric.formula != FormulaId::euclidean)) {
+  if (dimensions > kAxes || (!periodic && !tilted && metric.formula != FormulaId::euclidean))
     return std::nullopt;
-  }
   // Within these no float64 step of the filter overflows or underflows.
   if (find.low < 0 || find.inverse_step < 1e-100 || find.inverse_step > 1e100 || magnitude > 1e100)
     return std::nullopt;

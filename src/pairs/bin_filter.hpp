@@ -29,6 +29,17 @@
 
 namespace onefold::detail {
 
+// A GPU's cell with a sum is a fixed-point number in 32-bit words. The last has the count, above a field in
+// which a term takes kTopBits and a sign. A term with bits below `lowest` goes to the exact table instead.
+struct TermWindow {
+  static constexpr int kTopBits = 7;
+  static constexpr int kMostWords = 4;
+  static constexpr int kMostBits = kTopBits + (32 * (kMostWords - 1));
+
+  int words = 1;  // without sums
+  int lowest = 0;
+};
+
 // Its table has a cell for every step from distance 0 on, with one spare at the start. The last takes all
 // that is beyond the range.
 struct BinFilter {
@@ -37,6 +48,7 @@ struct BinFilter {
   double offset;   // c, less its whole bins
   double error;    // E / u
   bool periodic;
+  TermWindow window = {};
 
   ONEFOLD_INLINE int cells() const { return first_cell + exact.find.bins + 1; }
 
@@ -132,9 +144,13 @@ class TileFilter {
 // `edges` are on the host; `placed_edges` are the same where the work runs.
 BinFinder bin_finder(std::span<const double> edges, const double* placed_edges);
 
+// For terms below 2^top, of the rows' and the columns' values. None if a sample says that many would not fit.
+std::optional<TermWindow> term_window(Term term, std::span<const double> rows,
+                                      std::span<const double> columns, int top);
+
 // None where the filter does not apply, or needs more than `most_cells`. `magnitude` bounds every coordinate.
-// Only the CPU's kernel takes sums, or a tilted box: there each image of a leaf is measured as in open space.
+// In a tilted box each image of a leaf is measured as in open space.
 std::optional<BinFilter> bin_filter(const HistogramSink& exact, const MetricPlan& metric, int dimensions,
-                                    double magnitude, int most_cells, bool on_cpu);
+                                    double magnitude, int most_cells);
 
 }  // namespace onefold::detail

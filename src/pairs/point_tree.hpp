@@ -23,12 +23,15 @@ struct Frames {
   }
 };
 
+struct Space;
+
 // `count` rows of each frame, in increasing order: those in `list`, or without one those from `first` on.
 struct ChosenRows {
   Frames frames;
   int64_t first = 0;
   int64_t count = 0;
   const uint32_t* list = nullptr;
+  const Space* spaces = nullptr;  // on a GPU, where each frame has a box of its own
 
   ONEFOLD_INLINE uint32_t index(int64_t k) const {
     return list != nullptr ? list[k] : static_cast<uint32_t>(first + k);

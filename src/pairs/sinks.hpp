@@ -44,6 +44,19 @@ struct BinFinder {
 // What a pair adds to its bin's sum, from a value for each of its points.
 enum class Term : uint8_t { none, product, squared_difference };
 
+ONEFOLD_INLINE double term_of(Term term, double value, double other) {
+  return term == Term::product ? value * other : (value - other) * (value - other);
+}
+
+// What a GPU's histogram has for each frame, so that one launch serves many.
+struct EachFrame {
+  const MetricParameters<double>* boxes = nullptr;  // with the spaces, in place of the tasks' own
+  const Space* spaces = nullptr;
+  bool has_table = false;  // the tables follow one another
+
+  bool is_any() const { return boxes != nullptr || has_table; }
+};
+
 // Each bin has a count, and then its sum.
 struct HistogramSink {
   static constexpr bool kNearFirst = false;
@@ -54,6 +67,7 @@ struct HistogramSink {
   FixedPoint sum = {};
   const double* row_values = nullptr;
   const double* column_values = nullptr;
+  EachFrame each_frame = {};
 
   using Row = double;
 
@@ -77,8 +91,7 @@ struct HistogramSink {
     const int64_t first = int64_t{bin} * bin_words();
     table.add_one(first);
     if (term == Term::none) return;
-    sum.add(table, first + kCountWords,
-            term == Term::product ? value * other : (value - other) * (value - other));
+    sum.add(table, first + kCountWords, term_of(term, value, other));
   }
 
   ONEFOLD_INLINE void close(const Row&) const {}

@@ -64,14 +64,19 @@ struct FixedPoint {
 
   ONEFOLD_INLINE void add(const WordTable& tally, int64_t first, double term) const {
     const Decoded<double> decoded(term);
-    if (decoded.magnitude == 0) return;
-    const DigitParts split(decoded.magnitude, static_cast<unsigned>(decoded.exponent - lowest));
-    tally.add(first + (decoded.negative ? length : 0) + split.digit,
+    add(tally, first, decoded.magnitude, decoded.exponent, decoded.negative);
+  }
+
+  ONEFOLD_INLINE void add(const WordTable& tally, int64_t first, uint64_t magnitude, int exponent,
+                          bool negative) const {
+    if (magnitude == 0) return;
+    const DigitParts split(magnitude, static_cast<unsigned>(exponent - lowest));
+    tally.add(first + (negative ? length : 0) + split.digit,
               (static_cast<uint64_t>(split.parts[1]) << 32) | split.parts[0],
               static_cast<uint32_t>(split.parts[2]));
   }
 
-  void add_to(ValueSum& sum, const uint32_t* stored) const {
+  ONEFOLD_INLINE void add_to(ValueSum& sum, const uint32_t* stored) const {
     for (int k = 0; k < words(); ++k) {
       if (stored[k] != 0) sum.add(k < length ? stored[k] : -int64_t{stored[k]}, lowest + (32 * (k % length)));
     }

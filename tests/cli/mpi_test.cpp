@@ -158,6 +158,8 @@ TEST_P(Ranks, PairSummaries) {
   expect_same(Words{"pairs", a, a, "--box", "10,10,10", "--rdf"} + bins);
   expect_same({"pairs", a, b, "--within", "2", "--count"});
   expect_same({"pairs", a, "--sum"});
+  expect_same({"pairs", a, "--kernel", "gaussian", "--cutoff", "3", "--gradient"});
+  expect_same({"pairs", a, "--kernel", "sinc"});
 }
 
 TEST_P(Ranks, PairSearches) {

@@ -75,12 +75,12 @@ vector<R> rounded_sums(const vector<vector<double>>& terms) {
 }
 
 template <class R>
-Pairs<R> typed(const TestJob& job) {
-  return Pairs<R>(job, job.context);
+Pairs<R> typed(const TestJob& job, bool on_gpu) {
+  return Pairs<R>(job, job.context).device(device_for(on_gpu));
 }
 
 template <class R>
-void expect_kernel_sums(int seed) {
+void expect_kernel_sums(int seed, bool on_gpu) {
   const ImageScene<R> scene(seed, 1);
   const std::string_view name = kKernels[seed % 6];
   SCOPED_TRACE(::testing::Message() << "seed " << seed << ", " << name << ", " << sizeof(R) << " bytes");
@@ -107,7 +107,7 @@ void expect_kernel_sums(int seed) {
       gradient[((i - scene.rows.i) * scene.dimensions) + k].push_back(weight * slope * inverse *
                                                                       (static_cast<R>(d[k]) * inverse));
   }
-  const Pairs<R> job = typed<R>(scene.job());
+  const Pairs<R> job = typed<R>(scene.job(), on_gpu);
   if (!std::ranges::all_of(gradient, [](const auto& terms) {
         return std::ranges::all_of(terms, [](double x) { return std::isfinite(x); });
       })) {
@@ -124,18 +124,13 @@ void expect_kernel_sums(int seed) {
 }
 
 TEST_P(KernelSums, EveryKernelInEveryBoxHasTheOraclesBits) {
-  if (on_gpu()) {
-    const vector<double> x = {0, 1};
-    const auto job = pairs(x).device(Device::cuda());
-    EXPECT_TRUE(contains(message_of<ArgumentError>([&] { job.kernel_sum(kernel::sinc); }), "choose the CPU"));
-    return;
-  }
   for (int seed = 0; seed < 84; ++seed)
-    seed / 6 % 2 == 0 ? expect_kernel_sums<double>(seed) : expect_kernel_sums<float>(seed);
+    seed / 6 % 2 == 0 ? expect_kernel_sums<double>(seed, on_gpu())
+                      : expect_kernel_sums<float>(seed, on_gpu());
 }
 
 template <class R>
-void expect_gaussian_sums(int dimensions, double width, bool weighted) {
+void expect_gaussian_sums(int dimensions, double width, bool weighted, bool on_gpu) {
   Random random(dimensions);
   const vector<R> x = uniform_values<R>(5 * dimensions, random);
   const vector<R> y = uniform_values<R>(2300 * dimensions, random);
@@ -152,7 +147,8 @@ void expect_gaussian_sums(int dimensions, double width, bool weighted) {
     terms[i].push_back(static_cast<R>(weighted ? weights[0][i] * weights[1][j] : 1) * exp_of(-q / 2));
   }
   const KernelOptions options{width, weighted ? PerPoint(weights[0], weights[1]) : PerPoint()};
-  const auto job = pairs(view(x, {-1, dimensions}), view(y, {-1, dimensions}));
+  const auto job = pairs(view(x, {-1, dimensions}), view(y, {-1, dimensions})).device(device_for(on_gpu));
+  EXPECT_EQ(job.template kernel_row_sums<float>(kernel::gaussian, options).sums, rounded_sums<float>(terms));
   EXPECT_EQ(job.template kernel_row_sums<double>(kernel::gaussian, options).sums,
             rounded_sums<double>(terms));
 }
@@ -160,13 +156,19 @@ void expect_gaussian_sums(int dimensions, double width, bool weighted) {
 TEST_P(KernelSums, AGaussianOverManyPointsHasTheOraclesBits) {
   for (const auto& [dimensions, width] : {std::pair{1, 0.3}, {2, 0.02}, {3, 0.05}, {9, 0.15}}) {
     for (const bool weighted : {false, true}) {
-      expect_gaussian_sums<float>(dimensions, width, weighted);
-      expect_gaussian_sums<double>(dimensions, width, weighted);
+      expect_gaussian_sums<float>(dimensions, width, weighted, on_gpu());
+      expect_gaussian_sums<double>(dimensions, width, weighted, on_gpu());
     }
   }
 }
 
 TEST_P(KernelSums, AFunctorGetsTheSamePairsAndMayReturnAVector) {
+  if (on_gpu()) {
+    const vector<double> x = {0, 1};
+    const auto run = [&] { pairs(x).device(Device::cuda()).sum_of([](const Separation&) { return 1.0; }); };
+    EXPECT_TRUE(contains(message_of<ArgumentError>(run), "a file that nvcc compiles"));
+    return;
+  }
   for (int seed = 100; seed < 125; ++seed) {
     SCOPED_TRACE(seed);
     const ImageScene<double> scene(seed, 1);
@@ -186,7 +188,7 @@ TEST_P(KernelSums, AFunctorGetsTheSamePairsAndMayReturnAVector) {
         if (ordered) total[k].push_back(terms(i, j, d[0], square_of(d))[k]);
       }
     }
-    const Pairs<double> job = typed<double>(scene.job());
+    const Pairs<double> job = typed<double>(scene.job(), false);
     EXPECT_TRUE(std::ranges::equal(job.sum_of(functor, scene.radius), rounded_sums<double>(total)));
     vector<double> found;
     for (const auto& row : job.row_sums_of(functor, scene.radius))
@@ -205,21 +207,48 @@ TEST_P(KernelSums, SumsInDoubtAreRedoneInDigits) {
   const vector<double> one = {1};
   const vector<double> y(weights.size(), 1);
   const KernelOptions options{.weights = {one, weights}, .gradient = true};
-  const auto redoes = [](const std::function<void()>& call) {
-    return paths_of(false, call).contains(Path::exact);
+  const auto takes = [](Path path, const std::function<void()>& call) {
+    return paths_of(on_gpu(), call).contains(path);
   };
-  EXPECT_TRUE(redoes(
-      [&] { EXPECT_EQ(pairs(x, y).kernel_row_sums(kernel::coulomb, options).gradient[0], 0x1p-300); }));
-  EXPECT_TRUE(redoes([&] {
-    EXPECT_EQ(pairs(x, y).kernel_sum(kernel::coulomb, {.weights = {one, weights}}).sum, 0x1p-300);
+  const auto two = pairs(x, y).device(device_for(on_gpu()));
+  EXPECT_TRUE(takes(Path::exact,
+                    [&] { EXPECT_EQ(two.kernel_row_sums(kernel::coulomb, options).gradient[0], 0x1p-300); }));
+  EXPECT_TRUE(takes(Path::exact, [&] {
+    EXPECT_EQ(two.kernel_sum(kernel::coulomb, {.weights = {one, weights}}).sum, 0x1p-300);
   }));
   Random random(1);
   const vector<double> cloud = uniform_values<double>(900, random, 8);
-  const auto job = pairs(view(cloud, {-1, 3}));
-  EXPECT_FALSE(redoes([&] { job.kernel_sum(kernel::gaussian, {.gradient = true}); }));
-  EXPECT_TRUE(paths_of(false, [&] { job.kernel_sum(kernel::coulomb, {.cutoff = 2}); }).contains(Path::tree));
-  EXPECT_TRUE(
-      paths_of(false, [&] { job.kernel_sum(kernel::gaussian, {.width = 0.1}); }).contains(Path::tree));
+  const auto job = pairs(view(cloud, {-1, 3})).device(device_for(on_gpu()));
+  EXPECT_FALSE(takes(Path::exact, [&] { job.kernel_sum(kernel::gaussian, {.gradient = true}); }));
+  EXPECT_FALSE(takes(Path::exact, [&] { job.kernel_row_sums<float>(kernel::gaussian); }));
+  EXPECT_TRUE(takes(Path::tree, [&] { job.kernel_sum(kernel::coulomb, {.cutoff = 2}); }));
+  EXPECT_TRUE(takes(Path::tree, [&] { job.kernel_sum(kernel::gaussian, {.width = 0.1}); }));
+}
+
+// On a grid a narrow Gaussian's forces span hundreds of bits, and cancel to nothing.
+TEST_P(KernelSums, OneOfEach) {
+  for (const int seed : {3, 6, 13, 19}) {
+    expect_kernel_sums<double>(seed, on_gpu());
+    expect_kernel_sums<float>(seed, on_gpu());
+  }
+  expect_gaussian_sums<float>(3, 0.05, false, on_gpu());
+  vector<double> grid;
+  for (int site = 0; site < 81; ++site) grid.insert(grid.end(), {site % 9 * 1.0, std::floor(site / 9.0)});
+  const auto job = pairs(view(grid, {-1, 2}), metric::periodic({9, 9})).device(device_for(on_gpu()));
+  vector<double> gradient(grid.size(), 1);
+  job.kernel_gradient_into(kernel::gaussian, {.width = 0.2, .cutoff = 4.4}, gradient);
+  EXPECT_EQ(gradient, vector<double>(grid.size(), 0));
+}
+
+TEST_P(KernelSums, ATermThatIsNotFiniteNamesItsRows) {
+  Random random(1);
+  vector<float> x = uniform_values<float>(2 * 500, random, 20);
+  std::copy_n(&x[2 * 77], 2, &x[2 * 402]);
+  const auto job = pairs(view(x, {-1, 2})).device(device_for(on_gpu()));
+  for (const bool gradient : {false, true}) {
+    const auto run = [&] { job.kernel_sum(kernel::coulomb, {.cutoff = 3, .gradient = gradient}); };
+    EXPECT_TRUE(contains(message_of<ArgumentError>(run), "rows 77 and 402 are at the same place"));
+  }
 }
 
 TEST(KernelValues, EachIsItsFunctionAndItsGradientIsItsDerivative) {
@@ -310,6 +339,8 @@ TEST(KernelArguments, EachRefusalNamesItsCause) {
       {[&] { ring.images(Images::all).kernel_sum(kernel::sinc, {.cutoff = 1e9}); }, "the limit is 2^24"},
       {[&] { pairs(x, metric::cityblock).kernel_sum(kernel::sinc); }, "needs the euclidean metric"},
       {[&] { pairs(view(x, {2, 2, 1})).kernel_sum(kernel::sinc); }, "takes one frame"},
+      {[&] { job.kernel_gradient_into(kernel::sinc, {}, vector<float>(3)); },
+       "has 3 elements, and there are 4 rows"},
       {[&] { job.exclude(vector{0, 1}).kernel_sum(kernel::sinc); }, "its molecules have shape (2,)"},
   };
   for (const auto& [call, cause] : cases) EXPECT_TRUE(contains(message_of<Error>(call), cause));

@@ -14,51 +14,56 @@ ON_EVERY_BACKEND(Trajectories);
 
 constexpr int kFrames = 4;
 
-TEST_P(Trajectories, EachFrameHasThePairsThatBruteForceFinds) {
-  for (int seed = 0; seed < 70; ++seed) {
-    SCOPED_TRACE(seed);
-    const ImageScene<double> scene(seed, kFrames);
-    TestJob job = scene.job();
-    job.context.device = device_for(on_gpu());
-    const int bins = 1 + (seed % 9);
-    vector<double> edges = even_edges(bins, seed % 4 == 0 ? 0.1 : 0, scene.radius);
-    if (seed % 6 == 5) edges[1] = (edges[0] + edges[1]) / 2.01;
-    std::ranges::sort(edges);
-    if (on_gpu() && scene.all_images) continue;
-    vector<int> labels[2];
-    for (int side = 0; side < 2; ++side) {
-      for (int k = 0; k < scene.counts[side]; ++k) labels[side].push_back(k % 3 == 0 ? 1 : 0);
-    }
-    vector<int64_t> within(kFrames);
-    vector<int64_t> labelled(kFrames * 4 * bins);
-    vector<int64_t> counts(bins);
-    vector<vector<double>> products(bins);
-    for (int frame = 0; frame < kFrames; ++frame) {
-      for (const auto& [i, j, d, ordered] : scene.pairs(frame, scene.radius)) {
-        within[frame] += ordered ? 1 : 0;
-        const int64_t bin = bin_of(edges, std::sqrt(square_of(d)));
-        if (!ordered || bin < 0) continue;
-        ++counts[bin];
-        products[bin].push_back(scene.weights[0][i] * scene.weights[scene.side()][j]);
-        const int s = labels[0][i];
-        const int t = labels[scene.side()][j];
-        ++labelled[(((4 * frame) + (2 * s) + t) * bins) + bin];
-        if (!scene.two && s != t) ++labelled[(((4 * frame) + (2 * t) + s) * bins) + bin];
-      }
-    }
-    const Pairs<double> typed(job, job.context);
-    const PairHistogram weighted = typed.histogram(edges, {.weights = scene.per_point(scene.weights)});
-    EXPECT_EQ(weighted.counts, counts);
-    for (int bin = 0; bin < bins; ++bin) EXPECT_EQ(weighted.sums[bin], rounded_sum<double>(products[bin]));
-    if (!scene.all_images) {
-      EXPECT_EQ(weighted.outside, job.planned_frames().size() - std::reduce(counts.begin(), counts.end()));
-    }
-    EXPECT_EQ(typed.counts_by_frame(scene.radius), within);
-    EXPECT_EQ(typed.count_within(scene.radius), std::reduce(within.begin(), within.end()));
-    const PairHistogram each = typed.per_frame().histogram(edges, {.labels = scene.per_point(labels)});
-    EXPECT_EQ(each.counts, labelled);
-    EXPECT_EQ(each.shape, (Shape{kFrames, 2, 2, bins}));
+void expect_frames(int seed, bool on_gpu) {
+  SCOPED_TRACE(seed);
+  const ImageScene<double> scene(seed, kFrames);
+  TestJob job = scene.job();
+  job.context.device = device_for(on_gpu);
+  const int bins = 1 + (seed % 9);
+  vector<double> edges = even_edges(bins, seed % 4 == 0 ? 0.1 : 0, scene.radius);
+  if (seed % 6 == 5) edges[1] = (edges[0] + edges[1]) / 2.01;
+  std::ranges::sort(edges);
+  vector<int> labels[2];
+  for (int side = 0; side < 2; ++side) {
+    for (int k = 0; k < scene.counts[side]; ++k) labels[side].push_back(k % 3 == 0 ? 1 : 0);
   }
+  vector<int64_t> within(kFrames);
+  vector<int64_t> labelled(kFrames * 4 * bins);
+  vector<int64_t> counts(bins);
+  vector<vector<double>> products(bins);
+  for (int frame = 0; frame < kFrames; ++frame) {
+    for (const auto& [i, j, d, ordered] : scene.pairs(frame, scene.radius)) {
+      within[frame] += ordered ? 1 : 0;
+      const int64_t bin = bin_of(edges, std::sqrt(square_of(d)));
+      if (!ordered || bin < 0) continue;
+      ++counts[bin];
+      products[bin].push_back(scene.weights[0][i] * scene.weights[scene.side()][j]);
+      const int s = labels[0][i];
+      const int t = labels[scene.side()][j];
+      ++labelled[(((4 * frame) + (2 * s) + t) * bins) + bin];
+      if (!scene.two && s != t) ++labelled[(((4 * frame) + (2 * t) + s) * bins) + bin];
+    }
+  }
+  const Pairs<double> typed(job, job.context);
+  const PairHistogram weighted = typed.histogram(edges, {.weights = scene.per_point(scene.weights)});
+  EXPECT_EQ(weighted.counts, counts);
+  for (int bin = 0; bin < bins; ++bin) EXPECT_EQ(weighted.sums[bin], rounded_sum<double>(products[bin]));
+  if (!scene.all_images) {
+    EXPECT_EQ(weighted.outside, job.planned_frames().size() - std::reduce(counts.begin(), counts.end()));
+  }
+  EXPECT_EQ(typed.counts_by_frame(scene.radius), within);
+  EXPECT_EQ(typed.count_within(scene.radius), std::reduce(within.begin(), within.end()));
+  const PairHistogram each = typed.per_frame().histogram(edges, {.labels = scene.per_point(labels)});
+  EXPECT_EQ(each.counts, labelled);
+  EXPECT_EQ(each.shape, (Shape{kFrames, 2, 2, bins}));
+}
+
+TEST_P(Trajectories, EachFrameHasThePairsThatBruteForceFinds) {
+  for (int seed = 0; seed < 70; ++seed) expect_frames(seed, on_gpu());
+}
+
+TEST_P(Trajectories, OneOfEach) {
+  for (const int seed : {1, 2, 8, 16, 23}) expect_frames(seed, on_gpu());
 }
 
 TEST_P(Trajectories, GLeavesAMoleculesPairsOutOfTheIdealGasToo) {
@@ -87,12 +92,11 @@ TEST_P(Trajectories, GLeavesAMoleculesPairsOutOfTheIdealGasToo) {
                         .rdf({0, 1.5});
   EXPECT_EQ(twice.counts[0], 2 * (each.counts[0] + each.counts[1]));
   EXPECT_EQ(twice.g, job.rdf({0, 1.5}).g);
-  if (on_gpu()) return;
   EXPECT_NEAR(job.images(Images::all).rdf({6, 12}).g[0], 1, 2e-3);
 }
 
 // Many pairs in one cell fill its limbs, and weights far apart pass them by.
-TEST_P(Trajectories, WeightedAndTiltedHistogramsAreFilteredOnTheCpu) {
+TEST_P(Trajectories, WeightedAndTiltedHistogramsAreFiltered) {
   Random random(3);
   const vector<double> x = uniform_values<double>(3 * 1600, random);
   for (const double outlier : {1.0, -1e25, 1e-200}) {
@@ -103,7 +107,7 @@ TEST_P(Trajectories, WeightedAndTiltedHistogramsAreFilteredOnTheCpu) {
     vector<double> filtered;
     EXPECT_EQ(paths_of(on_gpu(), [&] { filtered = job.histogram({0, 4}, {weights}).sums; })
                   .contains(Path::filtered_bins),
-              !on_gpu());
+              !on_gpu() || outlier != -1e25);
     EXPECT_EQ(filtered[0], pairs(weights, op::multiply).sum());
   }
   // On a grid, many pairs lie on an edge, and some have two images at the last.
@@ -112,9 +116,9 @@ TEST_P(Trajectories, WeightedAndTiltedHistogramsAreFilteredOnTheCpu) {
   const Metric tilted = metric::periodic(Box::from_vectors({{8, 0, 0}, {3, 8, 0}, {-4, 2, 9}}));
   const auto job = pairs(view(grid, {-1, 3}), tilted).device(device_for(on_gpu()));
   vector<int64_t> counts;
-  EXPECT_EQ(paths_of(on_gpu(), [&] { counts = job.histogram(even_edges(4, 0, 4)).counts; })
-                .contains(Path::filtered_bins),
-            !on_gpu());
+  EXPECT_TRUE(paths_of(on_gpu(), [&] {
+                counts = job.histogram(even_edges(4, 0, 4)).counts;
+              }).contains(Path::filtered_bins));
   EXPECT_EQ(counts, BruteForce(job_of(view(grid, {-1, 3}).untyped(), std::nullopt, tilted))
                         .histogram(even_edges(4, 0, 4))
                         .counts);
@@ -143,12 +147,7 @@ TEST_P(Trajectories, AVariogramTakesADirectionAndSkipsGaps) {
         squares[bin_of(edges, std::sqrt(square_of(d)))].push_back(difference * difference);
     }
     const auto job = Pairs<double>(scene.job(), scene.job().context).device(device_for(on_gpu()));
-    const auto run = [&] { return job.variogram(scene.per_point(scene.weights), edges, options); };
-    if (on_gpu() && (scene.all_images || !options.direction.empty())) {
-      EXPECT_TRUE(contains(message_of<ArgumentError>(run), "choose the CPU"));
-      continue;
-    }
-    const Variogram found = run();
+    const Variogram found = job.variogram(scene.per_point(scene.weights), edges, options);
     for (int bin = 0; bin < 3; ++bin) {
       EXPECT_EQ(found.counts[bin], std::ssize(squares[bin]));
       if (squares[bin].empty()) continue;

@@ -5,33 +5,11 @@
 
 #include "cpu/isa.hpp"
 #include "onefold/pair_sums.hpp"
-#include "pairs/tasks.hpp"
+#include "pairs/near_pairs.hpp"
 
 namespace onefold::cpu {
 
-// For Euclidean distances, open or in a box. The arrays of two are for the rows and the columns, go by
-// position, and may be null.
-struct NearPairs {
-  detail::PairTasks tasks;  // with one part
-  double radius;            // tiles past it are skipped
-  double most_square;       // pairs past it are left out
-  const double* weights[2] = {};
-  const uint32_t* molecules[2] = {};  // in one of them, the nearest images are no pair
-
-  // Each pair also has the images that these lattice vectors, and their opposites, add to its nearest. They
-  // lie in leaves, as points do.
-  const double* lattice = nullptr;
-  int64_t lattice_count = 0;
-  bool own_images = false;  // the rows are among the columns
-  bool skips_nearest = false;
-
-  // Only displacements d with (d . axis)^2 >= cone * d^2.
-  const double* axis = nullptr;
-  double cone = 0;
-
-  bool lists_columns = false;
-  bool measures = false;  // fills in the squares and the distances
-};
+using detail::NearPairs;
 
 // The greatest square whose root is at most `radius`. Refuses a radius whose square is out of range; `name`
 // is for the message.

@@ -1,5 +1,3 @@
-// Each row is estimated, and summed again in digits where its rounding is in doubt. A total takes the rows'
-// estimates exactly, so it is in doubt only by what they lost; then every row is summed in digits.
 #include "cpu/pairs/term_sums.hpp"
 
 #include <atomic>
@@ -7,8 +5,6 @@
 #include "base/host_memory.hpp"
 #include "base/paths.hpp"
 #include "cpu/threads.hpp"
-#include "onefold/exact/exact.hpp"
-#include "onefold/exact/spilling_sum.hpp"
 
 namespace onefold::cpu {
 
@@ -17,37 +13,6 @@ using namespace detail;
 namespace {
 
 constexpr int64_t kNoFault = -1;
-
-struct DigitSum {
-  ValueSum finite = {};
-  double non_finite = 0;  // the sum of those terms
-  double lost = 0;        // as an Estimate's
-
-  void add(double term) {
-    if (is_finite(term)) return deposit(finite, term, UnsharedAdd{});
-    non_finite += term;
-  }
-
-  void merge(const DigitSum& other) {
-    finite.merge(other.finite);
-    non_finite += other.non_finite;
-    lost += other.lost;
-  }
-
-  // The bits of the sum plus `offset`, over 2^halvings.
-  uint64_t rounded(DType type, double offset = 0, int halvings = 0) const {
-    const FloatFormat format = format_of(type);
-    if (is_nan(non_finite)) return format.nan();
-    if (non_finite != 0) return format.infinity() | (non_finite < 0 ? format.sign() : 0);
-    ValueSum sum = finite;
-    deposit(sum, offset, UnsharedAdd{});
-    Unrounded value = unrounded(Exact::of(sum, sum.used()));
-    value.exponent -= halvings;
-    return round_to(format, value);
-  }
-};
-
-bool is_total(const SumTarget& target) { return target.first != nullptr && target.stride == 0; }
 
 class TermWorker {
  public:
@@ -104,7 +69,7 @@ class TermWorker {
       store_bits(size_of(job_.type), target.first, row * target.stride, bits);
     }
     for (int k = 0; k < components_; ++k) {
-      if (!is_total(job_.targets[k])) continue;
+      if (!job_.targets[k].is_total()) continue;
       totals_[k].add(estimates[k].high);
       totals_[k].add(estimates[k].low);
       totals_[k].lost += estimates[k].lost;
@@ -121,9 +86,9 @@ class TermWorker {
     dispatch([&]<Isa kIsa>() { each_batch<kIsa>(near, task, 1U << lane, room_.batches, {take, this}); });
     for (int k = 0; k < components_; ++k) {
       const SumTarget& target = job_.targets[k];
-      if (is_total(target)) totals_[k].merge(row_[k]);
+      if (target.is_total()) totals_[k].merge(row_[k]);
       if (target.stride != 0)
-        store_bits(size_of(job_.type), target.first, row * target.stride, row_[k].rounded(job_.type));
+        store_bits(size_of(job_.type), target.first, row * target.stride, row_[k].round(job_.type));
     }
   }
 
@@ -160,19 +125,12 @@ using Workers = std::vector<std::unique_ptr<TermWorker>>;
 bool write_totals(const TermSums& job, const Workers& workers, const Ranks& ranks) {
   bool certain = true;
   for (int k = 0; k < job.terms.components; ++k) {
-    if (!is_total(job.targets[k])) continue;
+    if (!job.targets[k].is_total()) continue;
     DigitSum total;
     for (const auto& worker : workers) {
       if (worker) total.merge(worker->total(k));
     }
-    ranks.combine(Ranks::Combine::add, total.finite.digits);
-    // Twice an Estimate's bound, for the roundings in adding those up.
-    const double margin = 4.0 * ranks.count * bit_cast<double>(ranks.highest(bit_cast<int64_t>(total.lost)));
-    if (!is_finite(margin)) return false;
-    const int halvings = job.halves_totals ? 1 : 0;
-    const uint64_t bits = total.rounded(job.type, margin, halvings);
-    certain &= bits == total.rounded(job.type, -margin, halvings);
-    store_bits(size_of(job.type), job.targets[k].first, 0, bits);
+    certain &= write_total(job, k, total, ranks);
   }
   return certain;
 }

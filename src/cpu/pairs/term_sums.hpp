@@ -1,38 +1,13 @@
-// Exact sums of the terms that a kernel or a functor gives for near pairs: in all, and for each row.
+// The CPU's sums of the terms of near pairs.
 #pragma once
 
-#include <vector>
-
-#include "base/ranks.hpp"
 #include "cpu/pairs/near_pairs.hpp"
-#include "onefold/exact/estimate.hpp"
 #include "pairs/steps.hpp"
+#include "pairs/term_sums.hpp"
 
 namespace onefold::cpu {
 
-// A pair has `components` terms: a functor's, or a kernel's value and then perhaps its gradient.
-struct PairTerms {
-  int components;
-  const detail::SeparationFunctor* functor = nullptr;
-  int kernel = 0;       // its place in Kernels
-  bool single = false;  // it works in float32
-  double inverse_width = 1;
-};
-
-// Where a component's sums go: to `first` in all, or with a `stride` to an element for each row.
-struct SumTarget {
-  void* first = nullptr;  // null if they are not wanted
-  int64_t stride = 0;
-};
-
-struct TermSums {
-  NearPairs near;
-  PairTerms terms;
-  DType type;
-  std::vector<SumTarget> targets;
-  int64_t first_row;
-  bool halves_totals;  // each pair is met from both ends
-};
+using detail::PairTerms, detail::TermSums;
 
 // Each rank writes the totals, and its own rows. Returns a pair for which a kernel is not finite, if there
 // is one; nothing is then written in full.

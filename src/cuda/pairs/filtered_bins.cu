@@ -1,19 +1,27 @@
 // A histogram through the float32 filter. Every pair is counted at once in the cell that float32 gives, with
-// no branch; the few in doubt are noted in a mask, and moved afterwards.
+// no branch; the few in doubt are noted in a mask, and moved afterwards. With sums, those in doubt and those
+// whose terms miss the window go to the last cell, which is in no bin, and are added afterwards.
 #include <cfloat>
 
 #include "cuda/pairs/approximate_root.cuh"
-#include "cuda/pairs/tasks.cuh"
+#include "cuda/pairs/sum_cells.cuh"
+#include "cuda/pairs/tilted_images.cuh"
 
 namespace onefold::cuda {
 namespace {
 
-constexpr int kWarps = 24;  // on an H100, 16 are 6% slower, and 32 spill in a periodic box
-constexpr int kStagedBytes = kLeaf * sizeof(float4);
+// On an H100, 16 warps count 6% slower, and 32 spill in a periodic box.
+constexpr int kCountingWarps = 24;
+
+struct alignas(16) StagedLeaf {
+  float4 points[kLeaf];
+  double values[kLeaf];
+  TiltedTile tilted;
+};
 
 // A cell is read as signed, since a pair may be moved out of it after it was drained. So all of a block's
 // warps may count 2^31 pairs between one warp's drains.
-constexpr int kLeavesBetweenDrains = (1 << 30) / (kWarps * kRowsInLane * kLeaf * kLeaf);
+constexpr int kLeavesBetweenDrains = (1 << 30) / (kCountingWarps * kRowsInLane * kLeaf * kLeaf);
 
 struct FilterLanes : ScalarLanes<float> {
   __device__ static float least(float a, float b) { return fminf(a, b); }
@@ -21,7 +29,7 @@ struct FilterLanes : ScalarLanes<float> {
   __device__ static float sqrt(float x) { return approximate_root(x); }
 };
 
-using Arguments = TaskArguments<BinFilter>;
+using Arguments = BlockTasks<BinFilter>;
 
 // Each thread of those given takes whole bins.
 __device__ __noinline__ void drain(const Arguments& arguments, int thread, int threads) {
@@ -35,21 +43,69 @@ __device__ __noinline__ void drain(const Arguments& arguments, int thread, int t
   }
 }
 
-template <bool kPeriodic>
+// A pair in doubt, which is in no cell for now.
+struct Doubt {
+  uint32_t column = kNoIndex;  // its position
+  uint32_t which = 0;          // of the lane's rows, and of the column's images
+};
+
+// Measures it in float64, and adds it to the lane's copy of its cell. In a blind tile it may be no pair.
+template <FormulaId kFormula, int kWords>
+__device__ __noinline__ void settle(const Arguments& arguments, const TiltedTile& tilted, int64_t frame,
+                                    int64_t leaf, Doubt doubt, bool blind) {
+  const PairTasks& tasks = arguments.tasks;
+  const BinFilter& filter = arguments.sink;
+  const LaneRow row(tasks.rows, {frame, leaf, 0, 0}, static_cast<int>(doubt.which % kRowsInLane));
+  const uint32_t index = tasks.columns.indices[doubt.column];
+  if (blind && (!row.real() || index == kNoIndex ||
+                !tasks.allows(tasks.key(row.position, row.index), tasks.key(doubt.column, index))))
+    return;
+  int cell = 0;
+  if constexpr (kFormula == FormulaId::triclinic) {
+    cell = tilted.settle(filter, tasks, row.position, doubt.column,
+                         blind ? -1 : static_cast<int>(doubt.which / kRowsInLane));
+  } else {
+    cell = filter.settle < kFormula == FormulaId::orthorhombic > (tasks, row.position, doubt.column);
+  }
+  if (cell == filter.cells() - 1) return;
+  const int slot = (cell << arguments.log_copies) + (lane_id() & ((1 << arguments.log_copies) - 1));
+  if constexpr (kWords == 1) {
+    atomicAdd(dynamic_shared<int>() + slot, 1);
+  } else {
+    const HistogramSink& sink = filter.exact;
+    const double value = sink.row_values[row.index];
+    const double other = sink.column_values[index];
+    const SumCells<kWords> cells(arguments, arguments);
+    typename SumCells<kWords>::Words words[1];
+    if (cells.split(term_of(sink.term, value, other), words[0]))
+      return cells.add({table_address() + (4 * slot)}, words);
+    sink.add(sink.tally, cell - filter.first_cell, value, other);
+  }
+}
+
+// `kWords` is the window's.
+template <FormulaId kFormula, int kWords>
 class FilteredTask {
   using F = FilterLanes;
+  using Words = typename SumCells<kWords>::Words;
+  static constexpr bool kPeriodic = kFormula == FormulaId::orthorhombic;
+  static constexpr bool kTilted = kFormula == FormulaId::triclinic;
+  static constexpr bool kSums = kWords > 1;
 
  public:
-  __device__ FilteredTask(const Arguments& arguments, const Task& task, float4* staged)
+  __device__ __forceinline__ FilteredTask(const Arguments& arguments, const Arguments& given,
+                                          const Task& task, StagedLeaf& staged)
       : arguments_(arguments),
         walk_(arguments.tasks),
         task_(task),
         staged_(staged),
-        tile_(arguments.sink, walk_, prepare_origin()) {
+        tile_(given.sink, walk_, prepare_origin()),
+        cells_(arguments, given) {
 #pragma unroll
     for (int r = 0; r < kRowsInLane; ++r) {
       const LaneRow row(walk_.rows, task, r);
       keys_[r] = walk_.key(row.position, row.index);
+      if constexpr (kSums) values_[r] = row.real() ? arguments.sink.exact.row_values[row.index] : 0;
 #pragma unroll
       for (int k = 0; k < kAxes; ++k) {
         rows_[r][k] = row.real() && !tile_.blind()
@@ -57,34 +113,45 @@ class FilteredTask {
                           : -infinity<float>();
       }
     }
-    const auto table = static_cast<uint32_t>(__cvta_generic_to_shared(dynamic_shared<int>()));
-    cell_bytes_ = 4 << arguments.log_copies;
-    address_ = table + (4 * lane_id() % cell_bytes_) - (tile_.base() * cell_bytes_);
+    cell_bytes_ = 4 << given.log_copies;
+    address_ = table_address() + (4 * lane_id() % cell_bytes_) - (tile_.base() * cell_bytes_);
   }
 
-  __device__ void count_leaf(int64_t leaf) {
+  __device__ __forceinline__ void count_leaf(int64_t leaf) {
     const int64_t first = walk_.columns.first_position(task_.frame, leaf);
-    stage(first + lane_id());
-    uint32_t doubts[kRowsInLane] = {};
-    if (walk_.allows_all(task_, leaf)) {
-      count_staged<false>(doubts);
-    } else {
-      count_staged<true>(doubts);
+    for (int image = 0;; ++image) {
+      const bool has_more = stage(first + lane_id(), image);
+      uint32_t doubts[kRowsInLane] = {};
+      if (walk_.allows_all(task_, leaf)) {
+        count_staged<false>(doubts);
+      } else {
+        count_staged<true>(doubts);
+      }
+      for (uint32_t& doubt : doubts) doubt |= tile_.blind() ? UINT32_MAX : 0;
+      while (__any_sync(kAllLanes, (doubts[0] | doubts[1] | doubts[2] | doubts[3]) != 0))
+        take_doubt(doubts, first, image);
+      __syncwarp();
+      if (!has_more) return;
     }
-    for (uint32_t& doubt : doubts) doubt |= tile_.blind() ? UINT32_MAX : 0;
-    while ((doubts[0] | doubts[1] | doubts[2] | doubts[3]) != 0) settle_one(doubts, first);
-    __syncwarp();
+  }
+
+  __device__ void settle_doubt() {
+    if (doubt_.column != kNoIndex)
+      settle<kFormula, kWords>(arguments_, staged_.tilted, task_.frame, task_.leaf, doubt_, tile_.blind());
+    doubt_ = {};
   }
 
  private:
   __device__ double offset(const PointTree& tree, int64_t position, int axis) const {
+    if (kTilted) return staged_.tilted.offset(walk_, position, axis);
     if (axis >= tree.points.dimensions) return 0;
     const double coordinate = __ldg(tree.points.at<double>(position) + (axis * kLeaf));
     return BinFilter::offset_of<ScalarLanes<double>, kPeriodic>(walk_, axis, coordinate, origin_[axis]);
   }
 
   // Returns the tile's radius.
-  __device__ double prepare_origin() {
+  __device__ __forceinline__ double prepare_origin() {
+    if constexpr (kTilted) staged_.tilted.prepare(walk_, task_, arguments_.sink.exact.find);
     const Point<double> first =
         walk_.rows.points.point<double>(walk_.rows.first_position(task_.frame, task_.leaf));
 #pragma unroll
@@ -105,19 +172,38 @@ class FilteredTask {
   }
 
   // Padding goes to infinity, the other way from a row's, and no real column goes that way: no NaN arises.
-  __device__ void stage(int64_t position) const {
+  // Returns whether a column has a further image to be measured.
+  __device__ __forceinline__ bool stage(int64_t position, int image) const {
     const uint32_t index = walk_.columns.indices[position];
     float at[kAxes];
+    bool has_more = false;
+    if constexpr (kTilted) {
+      const TiltedTile::Image found = staged_.tilted.image(walk_, position, image);
+      at[0] = static_cast<float>(found.offset.x * tile_.scale());
+      at[1] = static_cast<float>(found.offset.y * tile_.scale());
+      at[2] = static_cast<float>(found.offset.z * tile_.scale());
+      has_more = __any_sync(kAllLanes, found.has_more && index != kNoIndex) && !tile_.blind();
+    } else {
 #pragma unroll
-    for (int k = 0; k < kAxes; ++k)
-      at[k] = fmaxf(static_cast<float>(offset(walk_.columns, position, k) * tile_.scale()), -FLT_MAX);
-    staged_[lane_id()] = {index == kNoIndex ? infinity<float>() : at[0], at[1], at[2],
-                          __uint_as_float(walk_.key(position, index))};
+      for (int k = 0; k < kAxes; ++k)
+        at[k] = static_cast<float>(offset(walk_.columns, position, k) * tile_.scale());
+    }
+    for (float& coordinate : at) coordinate = fmaxf(coordinate, -FLT_MAX);
+    if constexpr (kSums)
+      staged_.values[lane_id()] = index == kNoIndex ? 0 : arguments_.sink.exact.column_values[index];
+    staged_.points[lane_id()] = {index == kNoIndex ? infinity<float>() : at[0], at[1], at[2],
+                                 __uint_as_float(walk_.key(position, index))};
     __syncwarp();
+    return has_more;
   }
 
   __device__ float measure(const float (&row)[kAxes], float4 column) const {
     return tile_.measure<F, kPeriodic>(row, {column.x, column.y, column.z});
+  }
+
+  template <bool kMasked>
+  __device__ float measure(int r, float4 column) const {
+    return kMasked && keys_[r] >= __float_as_uint(column.w) ? 1 : measure(rows_[r], column);
   }
 
   template <int kChange>
@@ -129,22 +215,49 @@ class FilteredTask {
   // Column c leaves its doubt in bit 31 - c. Only i < j is ever asked of a histogram.
   template <bool kMasked>
   __device__ void count_staged(uint32_t (&doubts)[kRowsInLane]) const {
-    constexpr int kUnroll = kMasked ? 2 : 8;
+    if constexpr (kSums) {
+      arguments_.sink.exact.term == Term::product ? sum_staged<kMasked, Term::product>(doubts)
+                                                  : sum_staged<kMasked, Term::squared_difference>(doubts);
+    } else {
+      constexpr int kUnroll = kMasked ? 2 : 8;
 #pragma unroll kUnroll
-    for (int c = 0; c < kLeaf; ++c) {
-      const float4 column = staged_[c];
+      for (int c = 0; c < kLeaf; ++c) {
+        const float4 column = staged_.points[c];
 #pragma unroll
-      for (int r = 0; r < kRowsInLane; ++r) {
-        const float measured =
-            kMasked && keys_[r] >= __float_as_uint(column.w) ? 1 : measure(rows_[r], column);
-        const uint32_t code = tile_.high_code<F>(measured);
-        change<1>(code);
-        doubts[r] = __funnelshift_l(tile_.low_code<F>(measured) - code, doubts[r], 1);
+        for (int r = 0; r < kRowsInLane; ++r) {
+          const float measured = measure<kMasked>(r, column);
+          const uint32_t code = tile_.high_code<F>(measured);
+          change<1>(code);
+          doubts[r] = __funnelshift_l(tile_.low_code<F>(measured) - code, doubts[r], 1);
+        }
       }
     }
   }
 
-  __device__ void settle_one(uint32_t (&doubts)[kRowsInLane], int64_t first) const {
+  template <bool kMasked, Term kTerm>
+  __device__ void sum_staged(uint32_t (&doubts)[kRowsInLane]) const {
+    const uint32_t last_code = tile_.base() + arguments_.sink.cells() - 1;
+#pragma unroll 1
+    for (int c = 0; c < kLeaf; ++c) {
+      const float4 column = staged_.points[c];
+      const double other = staged_.values[c];
+      uint32_t addresses[kRowsInLane];
+      Words words[kRowsInLane];
+#pragma unroll
+      for (int r = 0; r < kRowsInLane; ++r) {
+        const float measured = measure<kMasked>(r, column);
+        const uint32_t low = tile_.low_code<F>(measured);
+        const bool fits = cells_.split(term_of(kTerm, values_[r], other), words[r]);
+        const uint32_t code = fits & (low == tile_.high_code<F>(measured)) ? low : last_code;
+        addresses[r] = (code * cell_bytes_) + address_;
+        doubts[r] = __funnelshift_l(low - code, doubts[r], 1);
+      }
+      cells_.add(addresses, words);
+    }
+  }
+
+  // Each lane keeps one, until any has a second. So settling, which is slow, serves several lanes at once.
+  __device__ void take_doubt(uint32_t (&doubts)[kRowsInLane], int64_t first, int image) {
     int chosen = 0;
     uint32_t doubt = 0;
     float point[kAxes] = {};
@@ -157,72 +270,82 @@ class FilteredTask {
       for (int k = 0; k < kAxes; ++k) point[k] = rows_[r][k];
     }
     const int c = kLeaf - __ffs(static_cast<int>(doubt));
-    const float4 column = staged_[c];
-    if (tile_.blind()) {
-      const LaneRow row(walk_.rows, task_, chosen);
-      if (!row.real() || walk_.columns.indices[first + c] == kNoIndex) return;
-      if (!walk_.allows(walk_.key(row.position, row.index), __float_as_uint(column.w))) return;
-    }
-    change<-1>(tile_.high_code<F>(measure(point, column)));
-    const int64_t position = walk_.rows.first_position(task_.frame, task_.leaf + chosen) + lane_id();
-    change<1>(tile_.base() + arguments_.sink.settle<kPeriodic>(walk_, position, first + c));
+    if (!kSums && doubt != 0) change<-1>(tile_.high_code<F>(measure(point, staged_.points[c])));
+    if (__any_sync(kAllLanes, doubt != 0 && doubt_.column != kNoIndex)) settle_doubt();
+    if (doubt != 0)
+      doubt_ = {static_cast<uint32_t>(first + c), static_cast<uint32_t>((image * kRowsInLane) + chosen)};
   }
 
   const Arguments& arguments_;
   const PairTasks& walk_;
   const Task& task_;
-  float4* staged_;
+  StagedLeaf& staged_;
   double origin_[kAxes];
   TileFilter tile_;
+  SumCells<kWords> cells_;
+  double values_[kRowsInLane];
   float rows_[kRowsInLane][kAxes];
   uint32_t keys_[kRowsInLane];
   uint32_t cell_bytes_;
   uint32_t address_;  // of this lane's copy of the cell whose code is 0
+  Doubt doubt_;
 };
 
-template <bool kPeriodic>
-__global__ void __launch_bounds__(kWarps* kWarp, 1)
-    filtered_kernel(const __grid_constant__ Arguments arguments) {
-  const PairTasks& tasks = arguments.tasks;
-  const int words = divide_up(arguments.sink.cells() << arguments.log_copies, 4) * 4;
+template <FormulaId kFormula, int kWords>
+__global__ void __launch_bounds__((kWords > 1 ? kSummingWarps : kCountingWarps) * kWarp, 1)
+    filtered_kernel(const __grid_constant__ Arguments given) {
+  const int words = divide_up(kWords * given.sink.cells() << given.log_copies, 4) * 4;
   for (int k = threadIdx.x; k < words; k += blockDim.x) dynamic_shared<int>()[k] = 0;
-  __syncthreads();
-  float4* staged = dynamic_shared<float4>() + (words / 4) + (warp_id() * kLeaf);
+  const Arguments& arguments = given.of_block();
+  const PairTasks& tasks = arguments.tasks;
+  StagedLeaf& staged = reinterpret_cast<StagedLeaf*>(dynamic_shared<int>() + words)[warp_id()];
   int leaves = 0;
-  for (Task task{}; next_task(tasks, arguments.queue, task);) {
+  for (Task task{}; arguments.next(task);) {
     const auto near = [&](const Bounds& bounds) {
-      const double reach = tasks.space.reach(arguments.sink.exact.find.high);
-#pragma unroll 1
-      for (int r = 0; r < kRowsInLane; ++r) {
-        const LaneRow row(tasks.rows, task, r);
-        if (__any_sync(kAllLanes, row.real() && tasks.space.gap_square(
-                                                    bounds, tasks.rows.place(row.position).at) <= reach))
-          return true;
-      }
-      return false;
+      return is_near_tile(tasks, task, bounds, given.sink.exact.find.high);
     };
     if (!tasks.has_work(task, near)) continue;
-    FilteredTask<kPeriodic> filtered(arguments, task, staged);
+    FilteredTask<kFormula, kWords> filtered(arguments, given, task, staged);
     tasks.each_leaf<false>(task, near, [&](int64_t leaf) {
       filtered.count_leaf(leaf);
-      if (++leaves % kLeavesBetweenDrains == 0) drain(arguments, lane_id(), kWarp);
+      if (kWords == 1 && ++leaves % kLeavesBetweenDrains == 0) drain(arguments, lane_id(), kWarp);
     });
+    filtered.settle_doubt();
   }
   __syncthreads();
-  drain(arguments, threadIdx.x, blockDim.x);
+  if constexpr (kWords > 1) {
+    SumCells<kWords>(arguments, given).drain();
+  } else {
+    drain(arguments, threadIdx.x, blockDim.x);
+  }
 }
 
-int room_for_table() { return (shared_bytes_in_block() - (kWarps * kStagedBytes)) / 1024 * 1024; }
+template <int kWords>
+auto kernel_for(FormulaId formula) {
+  if (formula == FormulaId::orthorhombic) return filtered_kernel<FormulaId::orthorhombic, kWords>;
+  if (formula == FormulaId::triclinic) return filtered_kernel<FormulaId::triclinic, kWords>;
+  return filtered_kernel<FormulaId::euclidean, kWords>;
+}
+
+int room_for_table() {
+  return (shared_bytes_in_block() - kBlockTasksBytes - (kCountingWarps * int{sizeof(StagedLeaf)})) / 1024 *
+         1024;
+}
 
 }  // namespace
 
 int most_filter_cells() { return room_for_table() / 4; }
 
 void launch_tasks(const PairTasks& tasks, const BinFilter& filter, TaskQueue queue, Stream stream) {
-  const int log_copies = log_copies_within(filter.cells(), room_for_table());
-  launch_tasks(filter.periodic ? filtered_kernel<true> : filtered_kernel<false>,
-               {kWarps, table_bytes(filter.cells(), log_copies), kStagedBytes},
-               {tasks, filter, queue, log_copies}, stream);
+  const int words = filter.window.words;
+  const int most = words > 1 ? kSummingWarps : kCountingWarps;
+  const int warps = useful_warps(tasks, filter.exact, most);
+  const int log_copies = log_copies_for(int64_t{words} * filter.cells(), room_for_table(), warps, most);
+  const auto among =
+      words == 1 ? kernel_for<1> : (words == 3 ? kernel_for<3> : kernel_for<TermWindow::kMostWords>);
+  launch_blocks(among(tasks.metric.formula),
+                {warps, table_bytes(int64_t{words} * filter.cells(), log_copies), sizeof(StagedLeaf)},
+                {tasks, filter, queue, log_copies}, stream);
 }
 
 }  // namespace onefold::cuda

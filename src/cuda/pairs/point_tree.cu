@@ -73,7 +73,9 @@ __global__ void place_kernel(const Sorting sorting) {
   if (item >= sorting.total()) return;
   const Rows rows = sorting.selection.frames[item / sorting.tree.count];
   if (sorting.axes == kAxes) {
-    reinterpret_cast<Place*>(sorting.places)[item] = sorting.space.place_of(rows, sorting.index_of(item));
+    const Space* const spaces = sorting.selection.spaces;
+    const Space space = spaces != nullptr ? spaces[item / sorting.tree.count] : sorting.space;
+    reinterpret_cast<Place*>(sorting.places)[item] = space.place_of(rows, sorting.index_of(item));
   } else {
     pack_point<double>(rows, sorting.index_of(item), sorting.space.preparation,
                        {sorting.places, sorting.total(), sorting.axes, 0}, item);

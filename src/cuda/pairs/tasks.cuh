@@ -38,6 +38,20 @@ struct LaneRow {
   __device__ bool real() const { return index != kNoIndex; }
 };
 
+// Whether any row of a tile of kRowsInLane leaves may be within `radius` of the node.
+__device__ inline bool is_near_tile(const PairTasks& tasks, const Task& task, const Bounds& bounds,
+                                    double radius) {
+  const double reach = tasks.space.reach(radius);
+#pragma unroll 1
+  for (int r = 0; r < kRowsInLane; ++r) {
+    const LaneRow row(tasks.rows, task, r);
+    if (__any_sync(kAllLanes,
+                   row.real() && tasks.space.gap_square(bounds, tasks.rows.place(row.position).at) <= reach))
+      return true;
+  }
+  return false;
+}
+
 __device__ inline int64_t thread_number() { return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; }
 
 // A thread for each of `count` items.

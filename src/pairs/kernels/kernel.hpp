@@ -4,7 +4,7 @@
 //   kReach       in widths; past it the value and the slope are exactly 0, so no pair is looked for there
 //   at(square)   its KernelValue at u^2, where u is a distance in widths. Not finite where it has none
 //   kHasCorner   optional: it needs a square that is 0 only for points at the same place
-//   kInStep      optional: it makes no choices and is never negative, so the CPU has a shorter way
+//   kInStep      optional: it makes no choices and is never negative, so it has a shorter way in open space
 #pragma once
 
 #include "onefold/formulas/powers.hpp"
@@ -27,10 +27,11 @@ ONEFOLD_INLINE typename L::Real decay(typename L::Real x, typename L::Scalar rat
   constexpr bool kOwnSteps = requires { L::scale(x, L::least(x, x)); };
   const auto high = static_cast<R>(kLog2E);
   const auto low = static_cast<R>((kLog2E - high) + 2.0355273740931033e-17);
+  const auto most = L::all((sizeof(R) == 4 ? 120 : 1000) / rate);  // where it is 0 already
   if constexpr (kOwnSteps) {
-    x = L::least(x, L::all(1000 / rate));
+    x = L::least(x, most);
   } else {
-    x = lesser(x, L::all(1000 / rate));
+    x = lesser(x, most);
   }
   const auto whole = L::rint(x * (-high * rate));
   const auto near_one =

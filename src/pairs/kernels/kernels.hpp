@@ -19,7 +19,7 @@ struct KernelList {
 
   // Calls `function.operator()<Kernel>()` for the kernel at that place.
   template <class Function>
-  ONEFOLD_HOST_INLINE static void visit(int number, Function function) {
+  ONEFOLD_INLINE static void visit(int number, Function function) {
     ((number-- == 0 ? function.template operator()<Kernel>() : void()), ...);
   }
 };

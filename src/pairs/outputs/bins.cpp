@@ -11,9 +11,9 @@
 #include "cpu/pairs/bins.hpp"
 #include "cpu/stop_pacer.hpp"
 #include "cpu/threads.hpp"
+#include "cuda/pair_backend.hpp"
 #include "dispatch/placed_pairs.hpp"
 #include "onefold/error.hpp"
-#include "pairs/checks.hpp"
 #include "pairs/outputs/molecules.hpp"
 #include "pairs/outputs/near.hpp"
 #include "pairs/outputs/shares.hpp"
@@ -43,27 +43,11 @@ struct ValueRange {
   double most() const { return greater(-low, high); }
 };
 
-// Rounding is monotonic, so the extremes of the values bound every term.
-FixedPoint sum_for(const BinJob& bins) {
-  if (bins.term == Term::none) return {};
-  const ValueRange a(bins.values[0]);
-  const ValueRange b(bins.values[1]);
-  const bool product = bins.term == Term::product;
-  const double widest = greater(a.high - b.low, b.high - a.low);
-  const double greatest = product ? a.most() * b.most() : widest * widest;
-  if (!is_finite(greatest)) {
-    throw OverflowError(product ? "pairs: the product of the largest weights overflows float64"
-                                : "pairs: the square of the values' range overflows float64");
-  }
-  const double grain = lesser(a.grain, b.grain);
-  return FixedPoint::covering(product ? a.least * b.least : grain * grain, greatest,
-                              product && lesser(a.low, b.low) < 0);
-}
-
 // The bins' sums. Their 32-bit words are held in 64 bits, so that those of several boxes and ranks
 // add up, and those of excluded pairs can be taken away.
 struct ExactSums {
   FixedPoint format;
+  int top = 0;  // every term is below 2^top
   std::vector<int64_t> words = {};
 
   double rounded(size_t at, Term term, int64_t count) const {
@@ -80,8 +64,28 @@ struct ExactSums {
   }
 };
 
+// Rounding is monotonic, so the extremes of the values bound every term.
+ExactSums sums_for(const BinJob& bins) {
+  if (bins.term == Term::none) return {};
+  const ValueRange a(bins.values[0]);
+  const ValueRange b(bins.values[1]);
+  const bool product = bins.term == Term::product;
+  const double widest = greater(a.high - b.low, b.high - a.low);
+  const double greatest = product ? a.most() * b.most() : widest * widest;
+  if (!is_finite(greatest)) {
+    throw OverflowError(product ? "pairs: the product of the largest weights overflows float64"
+                                : "pairs: the square of the values' range overflows float64");
+  }
+  const double grain = lesser(a.grain, b.grain);
+  // The format also reaches down to the last bit of any TermWindow.
+  const double least =
+      lesser(product ? a.least * b.least : grain * grain, std::ldexp(greatest, 52 - TermWindow::kMostBits));
+  return {FixedPoint::covering(least, greatest, product && lesser(a.low, b.low) < 0),
+          Decoded<double>(greatest).exponent + 53};
+}
+
 // The kernels know nothing of molecules or of images. So one pass counts each pair's nearest image, another
-// takes away those within a molecule, and a third adds the other images. The last two run on the CPU.
+// takes away those within a molecule, and a third adds the other images.
 enum class BinPass : uint8_t { nearest, excluded, images };
 
 // What all the passes and threads add to.
@@ -113,39 +117,66 @@ class PairBinning {
       sink_.row_values = search.on_gpu() ? values_[0].get() : bins.values[0].data();
       sink_.column_values = search.on_gpu() ? values_[1].get() : bins.values[1].data();
     }
-    table_ = search.filled<uint32_t>(static_cast<double>(sink_.words()), 0, "pairs: the histogram");
-    sink_.tally.words = table_.get();
+    if (bins.cone) axis_ = search.put(bins.cone->axis);
     if (bins.drops_coincident) zeros_ = search.put(std::vector<double>(2));
   }
 
-  // Adds the frames that the search now has, which are the job's run number `run`, and `share` of all.
-  void add_frames(int64_t run, double share) {
+  // Gives each of the search's frames its own metric, on a GPU. All have the formula of the search's.
+  void set_boxes(std::span<const MetricPlan> metrics) {
+    std::vector<MetricParameters<double>> boxes;
+    std::vector<Space> spaces;
+    for (const MetricPlan& metric : metrics) {
+      boxes.push_back(metric.in_double);
+      spaces.push_back(space_of(metric, search_.plan().a.dimensions, search_.magnitude()));
+    }
+    narrowest_ =
+        std::ranges::min(metrics, {}, [](const MetricPlan& metric) { return metric.in_double.inner_square; });
+    boxes_ = search_.put(boxes);
+    spaces_ = search_.put(spaces);
+    sink_.each_frame = {boxes_.get(), spaces_.get()};
+  }
+
+  // Adds the frames that the search now has, which are `share` of all. `runs` has the number of their run in
+  // the job, or on a GPU that of each one's.
+  void add_frames(std::span<const int64_t> runs, double share) {
+    const size_t tables = work_.totals.per_frame ? runs.size() : 1;
+    const int64_t words = sink_.words() * static_cast<int64_t>(tables);
+    if (!table_) table_ = search_.filled<uint32_t>(static_cast<double>(words), 0, "pairs: the histogram");
+    sink_.tally.words = table_.get();
+    sink_.each_frame.has_table = tables > 1;
     choose_route();
     arrange_points();
     const bool symmetric = search_.plan().one_input;
+    const bool drops = bins_.drops_coincident && work_.pass != BinPass::images;
     const size_t row_labels = bins_.labels ? (*bins_.labels)[0].size() : 1;
     const size_t labels = bins_.labels ? (*bins_.labels)[1].size() : 1;
-    const size_t first = work_.totals.per_frame ? run * row_labels * labels : 0;
     for (size_t s = 0; s < row_labels; ++s) {
       for (size_t t = symmetric ? s : 0; t < labels; ++t) {
         if (!std::exchange(is_clear_, false))
-          search_.pair_backend().fill(table_.get(), 0, sink_.words() * sizeof(uint32_t));
+          search_.pair_backend().fill(table_.get(), 0, words * sizeof(uint32_t));
         add_pairs(s, t, sink_, share);
         if (symmetric && s != t && !search_.is_whole()) add_pairs(t, s, sink_, share);
-        const std::vector<uint32_t> table = search_.get(table_.get(), sink_.words());
-        const bool drops = bins_.drops_coincident && work_.pass != BinPass::images;
-        const int64_t dropped = drops ? sign() * count_coincident(s, t) : 0;
+        const std::vector<uint32_t> found = search_.get(table_.get(), words);
+        const std::vector<uint32_t> zeros =
+            drops ? count_coincident(s, t, runs.size()) : std::vector<uint32_t>();
 
         const std::lock_guard lock(work_.totals.mutex);
         auto& [result, coincident] = work_.totals.binned;
         const size_t histogram = (s * labels) + t;
-        const int64_t counted = store(table, first + histogram);
-        if (work_.pass != BinPass::images) result.outside -= counted;
-        if (symmetric && s != t) store(table, first + (t * labels) + s);
-        if (!drops) continue;
-        coincident[(run * row_labels * labels) + histogram] += dropped;
-        const int bin = bin_of_zero();
-        (bin < 0 ? result.outside : result.counts[((first + histogram) * sink_.find.bins) + bin]) -= dropped;
+        for (size_t n = 0; n < runs.size(); ++n) {
+          const size_t first = work_.totals.per_frame ? runs[n] * row_labels * labels : 0;
+          if (n < tables) {
+            const int64_t counted = store(&found[n * sink_.words()], first + histogram);
+            if (work_.pass != BinPass::images) result.outside -= counted;
+            if (symmetric && s != t) store(&found[n * sink_.words()], first + (t * labels) + s);
+          }
+          if (!drops) continue;
+          const int64_t dropped = sign() * count_in(&zeros[n * kCountWords]);
+          coincident[(runs[n] * row_labels * labels) + histogram] += dropped;
+          const int bin = bin_of_zero();
+          (bin < 0 ? result.outside : result.counts[((first + histogram) * sink_.find.bins) + bin]) -=
+              dropped;
+        }
       }
     }
     rows_.clear();
@@ -163,7 +194,7 @@ class PairBinning {
       in_order_[0] = plan.one_input ? in_order_[1] : search_.tree(search_.rows(0, plan.a.count), false);
       return;
     }
-    if (work_.pass == BinPass::images) lattice_.emplace(plan, bins_.edges.back());
+    if (work_.pass == BinPass::images) lattice_.emplace(search_, bins_.edges.back());
     columns_ = trees(search_.columns(), 1);
     rows_ = search_.is_whole() ? columns_ : trees(search_.rows(), 0);
   }
@@ -171,9 +202,16 @@ class PairBinning {
   void choose_route() {
     const PairPlan& plan = search_.plan();
     const PairBackend::Traits traits = search_.pair_backend().traits();
-    filter_ = bin_filter(sink_, plan.metric, plan.a.dimensions, search_.magnitude(), traits.filter_cells,
-                         !search_.on_gpu());
-    if (walks()) filter_.reset();
+    const std::optional<TermWindow> window =
+        search_.on_gpu() && bins_.term != Term::none
+            ? term_window(bins_.term, bins_.values[0], bins_.values[1], work_.totals.sums.top)
+            : TermWindow{};
+    filter_.reset();
+    if (window && !walks()) {
+      filter_ = bin_filter(sink_, narrowest_.value_or(plan.metric), plan.a.dimensions, search_.magnitude(),
+                           traits.filter_cells / window->words);
+    }
+    if (filter_) filter_->window = *window;
     route_.pairing =
         (plan.order.upper || plan.one_input) && !search_.is_whole() ? Pairing::later_index : Pairing::all;
     // Sorting frames of one leaf would only double their memory.
@@ -185,7 +223,8 @@ class PairBinning {
     route_.tile_leaves = filter_ ? traits.filter_leaves : 1;
   }
 
-  std::vector<HeldTree> trees(const ChosenRows& all, int side) const {
+  std::vector<HeldTree> trees(ChosenRows all, int side) const {
+    all.spaces = spaces_.get();
     if (!bins_.labels) return {search_.tree(all, route_.sorted)};
     std::vector<HeldTree> built;
     for (const std::vector<uint32_t>& labelled : (*bins_.labels)[side]) {
@@ -199,7 +238,8 @@ class PairBinning {
     const std::vector<uint32_t> chosen(std::ranges::lower_bound(listed, all.first),
                                        std::ranges::lower_bound(listed, all.first + all.count));
     if (chosen.empty()) return {};
-    return search_.tree({all.frames, 0, std::ssize(chosen), search_.put(chosen).get()}, route_.sorted);
+    return search_.tree({all.frames, 0, std::ssize(chosen), search_.put(chosen).get(), spaces_.get()},
+                        route_.sorted);
   }
 
   // `sink` is the histogram's, or that of coincident points.
@@ -223,30 +263,35 @@ class PairBinning {
         of_bins ? route_ : Route{.pairing = route_.pairing, .prune = route_.sorted, .sorted = route_.sorted};
     if (one_tree) route.pairing = Pairing::later_position;
     const Share report = search_.progress().next(share);
-    if (!walks())
-      return search_.run(search_.tasks(rows, columns, route),
-                         filter_ && of_bins ? AnySink(*filter_) : AnySink(sink), report);
+    if (!walks()) {
+      PairTasks tasks = search_.tasks(rows, columns, route);
+      // A block of a GPU then keeps to one frame, and its warps end together only if each has several tasks.
+      while (sink.each_frame.is_any() && tasks.part_level > 1 && tasks.count() < 128 * rows.frames)
+        --tasks.part_level;
+      return search_.run(tasks, filter_ && of_bins ? AnySink(*filter_) : AnySink(sink), report);
+    }
     if (bins_.cone && search_.magnitude() > 0)
       cpu::most_square_within(search_.magnitude(), "the largest coordinate");
     const double range = greater(sink.find.high, 1e-140);  // it may be 0 or less
-    cpu::NearPairs near =
+    NearPairs near =
         near_pairs(search_, rows, columns, route, range, cpu::most_square_within(range, "the last edge"));
     if (lattice_) lattice_->lend_to(near, has_own_images);
     near.skips_nearest = work_.pass == BinPass::images;
     if (bins_.cone) {
-      near.axis = bins_.cone->axis.data();
+      near.axis = axis_.get();
       near.cone = bins_.cone->threshold;
     }
+    if (search_.on_gpu()) return cuda::bin_near_pairs(near, sink, report, search_.stream());
     cpu::bin_near_pairs(near, sink, threads_, report);
   }
 
   // A large molecule gets trees of its own.
   void add_molecules(size_t s, size_t t, const HistogramSink& sink, bool one_tree) {
-    constexpr size_t kMostSingly = 1024;
+    const size_t most_singly = search_.on_gpu() ? 1 << 24 : 1024;
     const PairPlan& plan = search_.plan();
     std::vector<cpu::IndexBlock> small;
     for (auto [rows, columns] : work_.molecules.shared_by(s, t)) {
-      if (rows.size() * columns.size() <= kMostSingly) {
+      if (rows.size() * columns.size() <= most_singly) {
         small.push_back(
             {{std::ranges::lower_bound(rows, plan.row_first), std::ranges::lower_bound(rows, plan.row_end)},
              columns});
@@ -257,14 +302,32 @@ class PairBinning {
       add_trees(of_rows.tree, of_columns.tree, one_tree, false, sink, 0);
     }
     const Route route{.pairing = one_tree ? Pairing::later_index : route_.pairing};
-    cpu::bin_blocks(search_.tasks(in_order_[0].tree, in_order_[1].tree, route), small, sink, threads_);
+    const PairTasks tasks = search_.tasks(in_order_[0].tree, in_order_[1].tree, route);
+    if (!search_.on_gpu()) return cpu::bin_blocks(tasks, small, sink, threads_);
+    if (small.empty()) return;
+    std::vector<uint32_t> spans(2 * plan.a.count);
+    std::vector<uint32_t> partners;
+    for (const auto& [rows, columns] : small) {
+      partners.insert(partners.end(), columns.begin(), columns.end());
+      for (const size_t row : rows) {
+        spans[2 * row] = partners.size() - columns.size();
+        spans[(2 * row) + 1] = partners.size();
+      }
+    }
+    cuda::bin_partners(tasks, {search_.put(spans).get(), search_.put(partners).get()}, sink,
+                       search_.stream());
   }
 
   // A pass of its own, to a radius of 0, so that the histogram's kernels need not look for them.
-  int64_t count_coincident(size_t s, size_t t) {
-    const auto count = search_.filled<uint32_t>(kCountWords, 0, "pairs: a count");
-    add_pairs(s, t, {bin_finder(std::array{0.0, 0.0}, zeros_.get()), {count.get()}}, 0);
-    return count_in(search_.get(count.get(), kCountWords).data());
+  std::vector<uint32_t> count_coincident(size_t s, size_t t, size_t tables) {
+    const auto words = static_cast<int64_t>(tables) * kCountWords;
+    const auto counts = search_.filled<uint32_t>(static_cast<double>(words), 0, "pairs: a count");
+    add_pairs(s, t,
+              {.find = bin_finder(std::array{0.0, 0.0}, zeros_.get()),
+               .tally = {counts.get()},
+               .each_frame = {boxes_.get(), spaces_.get(), tables > 1}},
+              0);
+    return search_.get(counts.get(), words);
   }
 
   int bin_of_zero() const {
@@ -276,7 +339,7 @@ class PairBinning {
   static int64_t count_in(const uint32_t* words) { return (int64_t{words[1]} << 32) + words[0]; }
 
   // Returns the pairs counted.
-  int64_t store(const std::vector<uint32_t>& table, size_t histogram) const {
+  int64_t store(const uint32_t* table, size_t histogram) const {
     ExactSums& sums = work_.totals.sums;
     int64_t total = 0;
     cpu::StopPacer pacer;
@@ -300,6 +363,10 @@ class PairBinning {
   std::shared_ptr<double> edges_;
   std::shared_ptr<double> zeros_;  // the edges of the bin of coincident points
   std::shared_ptr<double> values_[2];
+  std::shared_ptr<double> axis_;
+  std::shared_ptr<MetricParameters<double>> boxes_;
+  std::shared_ptr<Space> spaces_;
+  std::optional<MetricPlan> narrowest_;  // of those
   std::shared_ptr<uint32_t> table_;
   HistogramSink sink_{};
   std::optional<BinFilter> filter_;
@@ -318,6 +385,44 @@ bool suits_one_thread_each(const FramePlan& framed, std::span<const BoxRun> runs
          points <= (std::ssize(runs) >= 4 * int64_t{threads} ? 1 << 15 : 1 << 11);
 }
 
+// Frames that a GPU takes in one launch, though they have boxes or results of their own.
+struct FrameBatch {
+  BoxRun frames;  // with the first one's box
+  std::vector<int64_t> runs = {};
+  std::vector<MetricPlan> metrics = {};  // none in open space
+};
+
+// Calls `add(batch)` for batches of at most `most` frames whose boxes have one formula.
+template <class Add>
+void each_batch(const PairPlan& plan, std::span<const BoxRun> runs, int64_t most, Add add) {
+  FrameBatch batch{};
+  for (int64_t number = 0; number < std::ssize(runs); ++number) {
+    const BoxRun& run = runs[number];
+    const MetricPlan metric =
+        run.box == nullptr ? plan.metric
+                           : plan_metric(metric::periodic(*run.box), plan.a.dimensions, plan.metric.single);
+    for (int64_t frame = run.first; frame < run.first + run.frames; ++frame) {
+      if (batch.frames.frames == most ||
+          (!batch.metrics.empty() && batch.metrics[0].formula != metric.formula))
+        add(std::exchange(batch, {}));
+      if (batch.frames.frames++ == 0) batch.frames = {run.box, frame, 1};
+      batch.runs.push_back(number);
+      if (run.box != nullptr) batch.metrics.push_back(metric);
+    }
+  }
+  add(batch);
+}
+
+// Enough to fill a GPU many times over, in a few hundred megabytes.
+int64_t most_in_batch(const PairPlan& plan, const BinWork& work) {
+  const int64_t coordinates =
+      (greater(plan.a.count, plan.b.count) + kLeaf) * greater(plan.a.dimensions, kAxes);
+  const int64_t words = work.totals.per_frame
+                            ? std::ssize(work.bins.edges) * (kCountWords + work.totals.sums.format.words())
+                            : 1;
+  return std::clamp<int64_t>(lesser((3 << 21) / coordinates, (1 << 24) / words), 1, 1 << 13);
+}
+
 void run_pass(const PlannedPairs& pairs, const FramePlan& own, const BinWork& work, bool reports,
               const Context& context) {
   const PairJob quiet{pairs.job().a, pairs.job().b, pairs.job().function, pairs.job().result};
@@ -325,9 +430,10 @@ void run_pass(const PlannedPairs& pairs, const FramePlan& own, const BinWork& wo
     const std::vector<BoxRun> runs = runs_of(own, work.totals.per_frame);
     const int threads = cpu::thread_count(context.threads);
     const bool shares_frames = !search.on_gpu() && suits_one_thread_each(own, runs, threads);
-    if (!shares_frames && !work.totals.per_frame) {
+    const bool batches = search.on_gpu() && runs.size() > 1 && work.pass != BinPass::images;
+    if (!shares_frames && !batches && !work.totals.per_frame) {
       PairBinning binning(search, work, threads);
-      return search.each_box(own, [&](int64_t run, double share) { binning.add_frames(run, share); });
+      return search.each_box(own, [&](int64_t run, double share) { binning.add_frames({&run, 1}, share); });
     }
     Context inner = context;
     inner.device = choose_device(own.plan, context);
@@ -335,12 +441,25 @@ void run_pass(const PlannedPairs& pairs, const FramePlan& own, const BinWork& wo
     // The search has brought the points to where the work runs, but it may also have embedded them.
     const PairPlan& plan =
         std::get<Metric>(quiet.function).kind == MetricKind::euclidean ? search.plan() : own.plan;
-    const auto add_run = [&](int64_t run) {
-      const FramePlan some = some_frames(plan, own.strides, runs[run]);
-      PairSearch::run(quiet, some, {}, inner, [&](PairSearch& part) {
-        part.each_box(some,
-                      [&](int64_t, double) { PairBinning(part, work, inner.threads).add_frames(run, 1); });
+    const auto with_frames = [&](const BoxRun& frames, const PairJob& job, const auto& add) {
+      const FramePlan some = some_frames(plan, own.strides, frames);
+      PairSearch::run(job, some, {}, inner, [&](PairSearch& part) {
+        part.each_box(some, [&](int64_t, double) { add(PairBinning(part, work, inner.threads)); });
       });
+    };
+    if (batches) {
+      return each_batch(plan, runs, most_in_batch(plan, work), [&](const FrameBatch& batch) {
+        const Share report = search.progress().next(static_cast<double>(batch.frames.frames) / own.frames);
+        PairJob job = quiet;
+        job.progress = [&](int64_t done, int64_t total) { report(static_cast<double>(done) / total); };
+        with_frames(batch.frames, job, [&](PairBinning&& binning) {
+          if (batch.metrics.size() > 1) binning.set_boxes(batch.metrics);
+          binning.add_frames(batch.runs, 1);
+        });
+      });
+    }
+    const auto add_run = [&](int64_t run) {
+      with_frames(runs[run], quiet, [&](PairBinning&& binning) { binning.add_frames({&run, 1}, 1); });
     };
     const int64_t least = shares_frames ? threads : 1;
     in_steps(std::ssize(runs), {least, least}, search.progress().next(1), [&](TaskRange range) {
@@ -364,10 +483,6 @@ BinJob bin_job(std::vector<double> edges, const PerPoint& labels, const PlannedP
 Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& context) {
   const FramePlan& framed = pairs.framed();
   const bool has_images = reaches_images(pairs, bins.edges.back());
-  if (has_images || bins.cone) {
-    require_cpu(choose_device(framed.frames > 0 ? framed.plan : PairPlan{}, context),
-                has_images ? "a count of all images" : "a variogram along a direction");
-  }
   // The walk does not rescale its squares.
   for (const double edge : bins.edges) {
     if ((has_images || bins.cone) && edge > 0) cpu::most_square_within(edge, "an edge or a radius");
@@ -376,7 +491,7 @@ Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& c
     throw ArgumentError("pairs: all images within an infinite distance are too many");
   const bool has_terms =
       framed.size() > 0 || (has_images && framed.plan.a.count > 0 && framed.plan.one_input);
-  BinTotals totals{{}, {has_terms ? sum_for(bins) : FixedPoint{}}, pairs.job().per_frame};
+  BinTotals totals{{}, has_terms ? sums_for(bins) : ExactSums{}, pairs.job().per_frame};
   Binned& binned = totals.binned;
   ExactSums& sums = totals.sums;
   PairHistogram& result = binned.histogram;
@@ -402,15 +517,13 @@ Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& c
   const FramePlan own = own_rows(framed, ranks);
   result.outside = own.size();
   const Molecules molecules(bins);
-  Context on_cpu = context;
-  on_cpu.device = Device::cpu();
   if (has_images) {
     run_pass(pairs, own_rows(with_own_images(framed), ranks), {bins, molecules, BinPass::images, totals},
              true, context);
   }
   run_pass(pairs, own, {bins, molecules, BinPass::nearest, totals}, !has_images, context);
   if (!bins.molecules[0].empty())
-    run_pass(pairs, own, {bins, molecules, BinPass::excluded, totals}, false, on_cpu);
+    run_pass(pairs, own, {bins, molecules, BinPass::excluded, totals}, false, context);
   for (const std::span<int64_t> words : {std::span(result.counts), std::span(sums.words),
                                          std::span(&result.outside, 1), std::span(binned.coincident)})
     ranks.combine(Ranks::Combine::add, words);

@@ -7,9 +7,11 @@
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "cpu/pairs/term_sums.hpp"
+#include "cuda/pair_backend.hpp"
+#include "dispatch/arguments.hpp"
 #include "dispatch/placed_pairs.hpp"
+#include "onefold/device_array.hpp"
 #include "onefold/error.hpp"
-#include "pairs/checks.hpp"
 #include "pairs/kernels/kernels.hpp"
 #include "pairs/outputs/near.hpp"
 #include "pairs/outputs/per_point.hpp"
@@ -20,14 +22,14 @@ namespace onefold::detail {
 namespace {
 
 struct SumRequest {
-  cpu::PairTerms terms;
+  PairTerms terms;
   std::optional<Radius> cutoff;
   double reach = INFINITY;  // every term past it is 0
   BothSides<double> weights = {};
-  std::vector<cpu::SumTarget> targets = {};  // of each component
+  std::vector<SumTarget> targets = {};  // of each component
 };
 
-void check_sum(const PlannedPairs& pairs, std::string_view name, DType type, const Context& context) {
+void check_sum(const PlannedPairs& pairs, std::string_view name, DType type) {
   require_euclidean(pairs, name);
   const PairJob& job = pairs.job();
   if (job.a.shape.size() > 2 || job.per_frame)
@@ -35,7 +37,6 @@ void check_sum(const PlannedPairs& pairs, std::string_view name, DType type, con
         join("pairs: ", name, " takes one frame, and the input has shape ", shape_text(job.a.shape)));
   if (type != DType::float32 && type != DType::float64)
     throw ArgumentError(join("pairs: ", name, " is float32 or float64, not ", name_of(type)));
-  require_cpu(choose_device(pairs.framed().plan, context), name);
 }
 
 // The greatest distance that counts.
@@ -56,7 +57,8 @@ double checked_cutoff(const PlannedPairs& pairs, const SumRequest& request) {
 }
 
 [[noreturn]] void refuse_pair(const PairSearch& search, const SumRequest& request, Pair pair) {
-  const PairPlan& plan = search.plan();
+  const PlacedPlan on_host(search.plan(), false, search.stream());
+  const PairPlan& plan = on_host.plan();
   if (plan.one_input && pair.j < pair.i) std::swap(pair.i, pair.j);
   std::vector<double> points[2];
   for (int k = 0; k < plan.a.dimensions; ++k) {
@@ -90,25 +92,37 @@ class SumPasses {
         context_(context),
         radius_(lesser(cutoff, request.reach)) {
     const bool has_images = reaches_images(pairs, radius_);
-    if (has_images) lattice_.emplace(search.plan(), radius_);
+    if (has_images) lattice_.emplace(search, radius_);
     // Terms that are 0 need not be left out one by one, unless they are most of all.
     const bool trims = radius_ > 1e-140 && radius_ < 1e150 && (has_images || search.may_skip(8 * radius_));
     most_square_ = cpu::most_square_within(trims ? radius_ : cutoff, "the cutoff");
     prunes_ = search.may_skip(cutoff) || search.may_skip(2 * radius_);
-    std::tie(rows_, columns_) = search.trees(prunes_);
+    const Ranks& ranks = ranks_of(context);
+    is_whole_ = search.is_whole();
+    if (search.on_gpu() && ranks.count > 1) {
+      std::vector<uint32_t> own;
+      for (int64_t row = search.plan().row_first + ranks.rank; row < search.plan().row_end;
+           row += ranks.count)
+        own.push_back(row);
+      rows_ = tree_of(own);
+      columns_ = search.tree(search.columns(), prunes_);
+      is_whole_ = false;
+    } else {
+      std::tie(rows_, columns_) = search.trees(prunes_);
+    }
     const BothSides<uint32_t> molecules = molecules_of(pairs.job().exclude, search.plan(), context.stream);
     for (int side = 0; side < 2; ++side) {
       const PointTree& tree = side == 0 ? rows_.tree : columns_.tree;
-      weights_[side] = by_position(tree, request.weights[side]);
-      molecules_[side] = by_position(tree, molecules[side]);
+      weights_[side] = for_the_walk(search, tree, request.weights[side]);
+      molecules_[side] = for_the_walk(search, tree, molecules[side]);
     }
   }
 
   // Of one input, a row has all the others, while a total has the pairs i < j.
   void run() {
     const PairPlan& plan = search_.plan();
-    std::vector<cpu::SumTarget> totals = request_.targets;
-    std::vector<cpu::SumTarget> of_rows = request_.targets;
+    std::vector<SumTarget> totals = request_.targets;
+    std::vector<SumTarget> of_rows = request_.targets;
     bool wants[2] = {};
     for (size_t k = 0; k < totals.size(); ++k) {
       wants[totals[k].stride == 0 ? 0 : 1] = true;
@@ -117,27 +131,42 @@ class SumPasses {
     const bool symmetric = search_.is_whole() && request_.terms.functor == nullptr;
     if (!plan.one_input)
       return pass(plan.order.upper ? Pairing::later_index : Pairing::all, request_.targets, 1);
-    if (!wants[1]) return pass(symmetric ? Pairing::later_position : Pairing::later_index, totals, 1);
+    if (!wants[1])
+      return pass(symmetric && is_whole_ ? Pairing::later_position : Pairing::later_index, totals, 1);
     if (!wants[0] || symmetric) return pass(Pairing::others, request_.targets, 1);
     pass(Pairing::others, of_rows, 0.5);
     pass(Pairing::later_index, totals, 0.5);
   }
 
  private:
-  void pass(Pairing pairing, const std::vector<cpu::SumTarget>& targets, double share) {
+  HeldTree tree_of(const std::vector<uint32_t>& rows) const {
+    return search_.tree({search_.rows().frames, 0, std::ssize(rows), search_.put(rows).get()}, prunes_);
+  }
+
+  void pass(Pairing pairing, const std::vector<SumTarget>& targets, double share) {
     const Route route{.pairing = pairing, .prune = prunes_, .sorted = prunes_};
-    cpu::NearPairs near = near_pairs(search_, rows_.tree, columns_.tree, route, radius_, most_square_);
+    NearPairs near = near_pairs(search_, rows_.tree, columns_.tree, route, radius_, most_square_);
     for (int side = 0; side < 2; ++side) {
-      if (!weights_[side].empty()) near.weights[side] = weights_[side].data();
-      if (!molecules_[side].empty()) near.molecules[side] = molecules_[side].data();
+      near.weights[side] = weights_[side].get();
+      near.molecules[side] = molecules_[side].get();
     }
     if (lattice_) lattice_->lend_to(near, search_.plan().one_input);
     near.lists_columns = near.measures = request_.terms.functor != nullptr;
-    const cpu::TermSums job{near,    request_.terms,           type_,
-                            targets, search_.plan().row_first, pairing == Pairing::others};
-    if (const auto fault =
-            cpu::sum_terms(job, context_.threads, ranks_of(context_), search_.progress().next(share)))
-      refuse_pair(search_, request_, *fault);
+    const TermSums job{near,
+                       request_.terms,
+                       type_,
+                       targets,
+                       search_.plan().row_first,
+                       pairing == Pairing::others,
+                       request_.cutoff.has_value()};
+    const Share report = search_.progress().next(share);
+    const auto with_rows = [&](const std::vector<uint32_t>& rows, const auto& use) {
+      use(tree_of(rows).tree);
+    };
+    const std::optional<Pair> fault =
+        search_.on_gpu() ? cuda::sum_terms(job, with_rows, ranks_of(context_), report, search_.stream())
+                         : cpu::sum_terms(job, context_.threads, ranks_of(context_), report);
+    if (fault) refuse_pair(search_, request_, *fault);
   }
 
   PairSearch& search_;
@@ -147,37 +176,99 @@ class SumPasses {
   double radius_;
   double most_square_;
   bool prunes_;
+  bool is_whole_;  // the two trees are one
   std::optional<ImageLattice> lattice_;
   HeldTree rows_;
   HeldTree columns_;
-  BothSides<double> weights_;
-  BothSides<uint32_t> molecules_;
+  std::shared_ptr<double> weights_[2];
+  std::shared_ptr<uint32_t> molecules_[2];
 };
+
+// Results with a row for each point, on either side of the bus.
+class RowResults {
+ public:
+  RowResults(const Elements& out, Stream stream) : out_(out), stream_(stream) {}
+
+  // Where the search writes them.
+  std::byte* room(const PairSearch& search) {
+    if (out_.on_device == search.on_gpu() || out_.count == 0) {
+      if (!out_.on_device) std::ranges::fill(bytes(), std::byte{});  // the other ranks' rows
+      return bytes().data();
+    }
+    staged_ = search.filled<std::byte>(static_cast<double>(bytes().size()), 0, "pairs: the sums");
+    return staged_.get();
+  }
+
+  void deliver() const {
+    if (staged_)
+      (out_.on_device ? copy_to_device : copy_to_host)(bytes().data(), staged_.get(), bytes().size(),
+                                                       stream_);
+  }
+
+  // For a job with no pairs.
+  void clear() const {
+    if (!out_.on_device || out_.count == 0) return void(std::ranges::fill(bytes(), std::byte{}));
+    copy_to_device(bytes().data(), std::vector<std::byte>(bytes().size()).data(), bytes().size(), stream_);
+  }
+
+  std::span<std::byte> bytes() const {
+    return {static_cast<std::byte*>(const_cast<void*>(out_.data)),
+            static_cast<size_t>(out_.count * size_of(out_.type))};
+  }
+
+ private:
+  Elements out_;
+  Stream stream_;
+  std::shared_ptr<std::byte> staged_;
+};
+
+// GPUs share out the rows by index, and CPUs by their tree, so all the ranks must do the same.
+Device device_of_sums(const PairPlan& plan, const PairTerms& terms, std::span<const Elements> outputs,
+                      const Context& context) {
+  Device device = choose_device(plan, context);
+  for (const Elements& out : outputs) {
+    if (out.count > 0) device = choose_device(plan, context, out);
+  }
+  if (device.is_gpu() && terms.functor != nullptr && !terms.functor->fill_on_device)
+    throw ArgumentError("pairs: a functor runs on a GPU only from a file that nvcc compiles");
+  const Ranks& ranks = ranks_of(context);
+  if (ranks.count == 1) return device;
+  const bool agree = ranks.all_have(device.is_gpu() ? 1 : 0);
+  return agree && plan.row_end - plan.row_first >= ranks.count ? device : Device::cpu();
+}
 
 // `components` is of the sums alone, without a gradient.
 void run_sums(const PlannedPairs& pairs, SumRequest request, int components, const PairSumOutputs& out,
-              const Context& context) {
+              Context context) {
   const double cutoff = checked_cutoff(pairs, request);
   const PairPlan& plan = pairs.framed().plan;
   const int64_t rows = plan.row_end - plan.row_first;
   const int64_t size = size_of(out.type);
   const int gradients = request.terms.components - components;
-  const std::span sums(static_cast<std::byte*>(out.sums), (out.per_row ? rows : 1) * components * size);
-  const std::span gradient(static_cast<std::byte*>(out.gradient), rows * gradients * size);
-  std::ranges::fill(sums, std::byte{});
-  std::ranges::fill(gradient, std::byte{});
+  const Elements outputs[] = {{out.sums, out.per_row ? rows * components : 0, out.type, out.on_device},
+                              {out.gradient, rows * gradients, out.type, out.on_device}};
+  context.device = device_of_sums(plan, request.terms, outputs, context);
+  if (!out.per_row) std::memset(out.sums, 0, components * size);
   const bool fills_square =
       out.per_row || gradients > 0 || reaches_images(pairs, lesser(cutoff, request.reach));
-  PairSearch::run(pairs.job(), fills_square ? with_own_images(pairs.framed()) : pairs.framed(), {}, context,
-                  [&](PairSearch& search) {
-                    for (int k = 0; k < components; ++k)
-                      request.targets.push_back({&sums[k * size], out.per_row ? components : 0});
-                    for (int k = 0; k < gradients; ++k)
-                      request.targets.push_back({&gradient[k * size], gradients});
-                    SumPasses(search, pairs, request, out.type, cutoff, context).run();
-                  });
-  if (out.per_row) ranks_of(context).overlay(sums);
-  ranks_of(context).overlay(gradient);
+  const FramePlan framed = fills_square ? with_own_images(pairs.framed()) : pairs.framed();
+  PairSearch::run(pairs.job(), framed, {}, context, [&](PairSearch& search) {
+    RowResults sums(outputs[0], context.stream);
+    RowResults gradient(outputs[1], context.stream);
+    std::byte* const first_sum = out.per_row ? sums.room(search) : static_cast<std::byte*>(out.sums);
+    std::byte* const first_gradient = gradient.room(search);
+    for (int k = 0; k < components; ++k)
+      request.targets.push_back({first_sum + (k * size), out.per_row ? components : 0});
+    for (int k = 0; k < gradients; ++k) request.targets.push_back({first_gradient + (k * size), gradients});
+    SumPasses(search, pairs, request, out.type, cutoff, context).run();
+    sums.deliver();
+    gradient.deliver();
+  });
+  for (const Elements& each : outputs) {
+    const RowResults results(each, context.stream);
+    if (framed.size() == 0) results.clear();
+    if (!each.on_device) ranks_of(context).overlay(results.bytes());
+  }
 }
 
 template <class R>
@@ -210,12 +301,21 @@ int64_t gradient_size(const PlannedPairs& pairs) {
   return size;
 }
 
+void check_gradient(const PlannedPairs& pairs, const Elements& gradient) {
+  check_elements("pairs", gradient);
+  const PairPlan& plan = pairs.framed().plan;
+  if (const int64_t rows = plan.row_end - plan.row_first; gradient.count != rows * plan.a.dimensions) {
+    throw ArgumentError(join("pairs: the gradient has ", gradient.count, " elements, and there are ", rows,
+                             " rows of ", plan.a.dimensions));
+  }
+}
+
 void kernel_sums(const PlannedPairs& pairs, std::string_view kernel, const KernelOptions& options,
                  const PairSumOutputs& out, const Context& context) {
   const DefaultFloatMode mode;
   const std::vector<std::string_view> names(std::begin(Kernels::kNames), std::end(Kernels::kNames));
   const auto number = static_cast<int>(choose_by_name(kernel, names, "kernel"));
-  check_sum(pairs, "a kernel's sum", out.type, context);
+  check_sum(pairs, "a kernel's sum", out.type);
   const PairPlan& plan = pairs.framed().plan;
   const bool single = plan.metric.single;
   run_waiting(pairs, context, [&] {
@@ -232,7 +332,7 @@ void kernel_sums(const PlannedPairs& pairs, std::string_view kernel, const Kerne
 void functor_sums(const PlannedPairs& pairs, const SeparationFunctor& functor, std::optional<Radius> cutoff,
                   const PairSumOutputs& out, const Context& context) {
   const DefaultFloatMode mode;
-  check_sum(pairs, "a sum over displacements", out.type, context);
+  check_sum(pairs, "a sum over displacements", out.type);
   run_waiting(pairs, context, [&] {
     run_sums(pairs, {.terms = {functor.components, &functor}, .cutoff = cutoff}, functor.components, out,
              context);

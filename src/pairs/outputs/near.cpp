@@ -25,25 +25,27 @@ FramePlan with_own_images(FramePlan framed) {
   return framed;
 }
 
-cpu::NearPairs near_pairs(const PairSearch& search, const PointTree& rows, const PointTree& columns,
-                          const Route& route, double radius, double most_square) {
-  cpu::NearPairs near{search.tasks(rows, columns, route), radius, most_square};
+NearPairs near_pairs(const PairSearch& search, const PointTree& rows, const PointTree& columns,
+                     const Route& route, double radius, double most_square) {
+  NearPairs near{search.tasks(rows, columns, route), radius, most_square};
   near.tasks.part_level = columns.height;
   return near;
 }
 
-ImageLattice::ImageLattice(const PairPlan& plan, double radius) {
+ImageLattice::ImageLattice(const PairSearch& search, double radius) {
+  const PairPlan& plan = search.plan();
   const int64_t dimensions = plan.a.dimensions;
   const std::vector<double> vectors = lattice_vectors(plan.metric, plan.a.dimensions, radius);
   count_ = std::ssize(vectors) / dimensions;
-  leaves_.resize(divide_up<int64_t>(count_, kLeaf) * kLeaf * dimensions);
-  const Packed packed{leaves_.data(), count_, plan.a.dimensions, kLogLeaf};
+  std::vector<double> leaves(divide_up<int64_t>(count_, kLeaf) * kLeaf * dimensions);
+  const Packed packed{leaves.data(), count_, plan.a.dimensions, kLogLeaf};
   for (int64_t n = 0; n < std::ssize(vectors); ++n)
     packed.at<double>(n / dimensions)[n % dimensions * kLeaf] = vectors[n];
+  if (count_ > 0) leaves_ = search.put(leaves);
 }
 
-void ImageLattice::lend_to(cpu::NearPairs& near, bool own_images) const {
-  near.lattice = leaves_.data();
+void ImageLattice::lend_to(NearPairs& near, bool own_images) const {
+  near.lattice = leaves_.get();
   near.lattice_count = count_;
   near.own_images = own_images;
 }

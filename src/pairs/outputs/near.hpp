@@ -1,4 +1,4 @@
-// Sets up the CPU's walk over near pairs, for the outputs that need displacements or every image.
+// Sets up the walk over near pairs, for the outputs that need displacements or every image.
 #pragma once
 
 #include "cpu/pairs/near_pairs.hpp"
@@ -15,27 +15,30 @@ bool reaches_images(const PlannedPairs& pairs, double radius);
 // For images: a plan that has pairs even where one input has a single point.
 FramePlan with_own_images(FramePlan framed);
 
-cpu::NearPairs near_pairs(const PairSearch& search, const PointTree& rows, const PointTree& columns,
-                          const Route& route, double radius, double most_square);
+NearPairs near_pairs(const PairSearch& search, const PointTree& rows, const PointTree& columns,
+                     const Route& route, double radius, double most_square);
 
 // The lattice vectors that may take a pair's nearest image to another within `radius`, laid out for the walk.
 class ImageLattice {
  public:
-  ImageLattice(const PairPlan& plan, double radius);
+  ImageLattice(const PairSearch& search, double radius);
 
-  void lend_to(cpu::NearPairs& near, bool own_images) const;
+  void lend_to(NearPairs& near, bool own_images) const;
 
  private:
-  std::vector<double> leaves_;
+  std::shared_ptr<double> leaves_;
   int64_t count_;
 };
 
-// From a value for each index to one for each position of a tree of one frame.
+// A value for each index of a tree of one frame, as NearPairs takes them. Null if there are none.
 template <class T>
-std::vector<T> by_position(const PointTree& tree, const std::vector<T>& values) {
-  std::vector<T> placed(values.empty() ? 0 : tree.positions());
-  for (int64_t position = 0; position < tree.count && !values.empty(); ++position)
-    placed[position] = values[tree.indices[position]];
+std::shared_ptr<T> for_the_walk(const PairSearch& search, const PointTree& tree,
+                                const std::vector<T>& values) {
+  if (values.empty()) return nullptr;
+  if (search.on_gpu()) return search.put(values);
+  const auto placed = search.filled<T>(static_cast<double>(tree.positions()), 0, "pairs: a table");
+  for (int64_t position = 0; position < tree.count; ++position)
+    placed.get()[position] = values[tree.indices[position]];
   return placed;
 }
 

@@ -84,11 +84,8 @@ class Walk {
         sink_(sink),
         leaf_(near.tasks, task, near.radius),
         takes_all_(near.most_square == infinity<double>() && near.axis == nullptr &&
-                   near.lattice_count == 0 && !near.skips_nearest) {
-    // What lies within half the least width has fractional coordinates below a half, so wrapping finds it.
-    for (const double width : tasks_.space.periods)
-      searches_images_ |= !(__builtin_sqrt(near.most_square) + tasks_.space.slack < 0.499 * width);
-  }
+                   near.lattice_count == 0 && !near.skips_nearest),
+        searches_images_(!near.wrapping_suffices()) {}
 
   void run(uint32_t wanted) {
     uint32_t rows = leaf_.real &= wanted;
@@ -317,7 +314,7 @@ class Walk {
   BatchSink sink_;
   RowLeaf leaf_;
   bool takes_all_;
-  bool searches_images_ = false;
+  bool searches_images_;
   StopPacer pacer_;
   int visit_count_ = 0;
   Visit visits_[kMostVisits];
