@@ -1,5 +1,6 @@
 // Searches among all pairs, and the index that they may use.
 #include "onefold/core/pair_calls.hpp"
+#include "onefold/device_array.hpp"
 #include "pair_job.hpp"
 #include "pairs/frame_plan.hpp"
 
@@ -73,14 +74,21 @@ HeldIndex index_of(Job& job) {
 
 nb::list copy_of_points(const HeldIndex& index, Call& call) {
   const ArrayView& points = points_of(*index.points);
-  call.copy_result(points.shape, points.type, points.data);
+  if (const int64_t bytes = points.shape[0] * points.shape[1] * size_of(points.type);
+      points.on_device && bytes > 0) {
+    copy_to_host(call.host_result(points.shape, points.type), points.data, bytes, nullptr);
+  } else {
+    call.copy_result(points.shape, points.type, points.data);
+  }
   return call.finish();
 }
 
 }  // namespace
 
 void bind_pair_searches(nb::module_& module, nb::class_<Job>& job) {
-  nb::class_<HeldIndex>(module, "Index").def("points", copy_of_points);
+  nb::class_<HeldIndex>(module, "Index")
+      .def("points", copy_of_points)
+      .def("device", [](const HeldIndex& self) { return nb::str(device_of(*self.points).name().c_str()); });
   job.def("nearest", nearest)
       .def("closest", closest)
       .def("within", within)

@@ -15,7 +15,7 @@ _PICKLE_VERSION = 1
 
 
 class Index:
-    """A copy of `points`, checked and arranged for searches on the CPU.
+    """A copy of `points`, checked and arranged for searches where they are, or on `device`.
 
     Every answer is what the function of that name gives for `(queries, points)`. An index never changes, so
     any threads may query it at once. A pickle holds its points, and loading it arranges them again.
@@ -35,8 +35,9 @@ class Index:
         *,
         p: float = 2,
         threads: int | None = None,
+        device: Any = None,
     ) -> None:
-        job = Job("Index", points, None, {"box": box, "p": p, "threads": threads}, metric)
+        job = Job("Index", points, None, {"box": box, "p": p, "threads": threads, "device": device}, metric)
         self._core = job.core.make_index()
         self._metric: dict[str, Any] = {
             "metric": metric,
@@ -52,6 +53,11 @@ class Index:
         """The number of points, and their dimensions."""
         return self._shape
 
+    @property
+    def device(self) -> str:
+        """Where the points are held and searched: "cpu", or a name such as "cuda:0"."""
+        return self._core.device()
+
     def __len__(self) -> int:
         return self._shape[0]
 
@@ -62,7 +68,8 @@ class Index:
 
     def __getstate__(self) -> tuple[Any, ...]:
         (points,) = self._core.points(_core.Call("Index", NUMPY, None, None, None, None))
-        return _PICKLE_VERSION, points, self._metric, *map(tuple, self._labels)
+        place = {} if self.device == "cpu" else {"device": self.device}
+        return _PICKLE_VERSION, points, self._metric | place, *map(tuple, self._labels)
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         if pickled[0] != _PICKLE_VERSION:
@@ -103,6 +110,8 @@ class Index:
             raise TypeError(f"{name}: {min(fixed)} is a setting of the index, not of a query")
         if settings.get("exclude") is not None:
             raise TypeError(f"{name}: an index takes no exclude")
+        if self.device != "cpu" and settings.get("device") is None:
+            settings = {**settings, "device": self.device}
         job = Job(name, in_type_of(queries, self._dtype), None, settings)
         if self._labels:
             _labels.require_same_coordinates(job.library.labels(), self._labels)

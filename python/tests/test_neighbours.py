@@ -79,6 +79,29 @@ def test_an_index_in_a_box_from_several_threads():
     assert index.nearest([[1, 2, 3]])[0].dtype == np.float32
 
 
+@pytest.mark.parametrize("dimensions", [3, 48])
+def test_an_index_stays_where_its_points_are(device, dimensions):
+    torch = pytest.importorskip("torch")
+    points, queries = EMBEDDINGS[20:, :dimensions], EMBEDDINGS[:20, :dimensions]
+    expected = onefold.nearest(queries, points, k=5, metric="cosine")
+    held = torch.tensor(points.T, device=device).T
+    made = onefold.Index(held, "cosine")
+    held.zero_()
+    for index in made, pickle.loads(pickle.dumps(made)), onefold.Index(points, "cosine", device=device):
+        assert index.device == str(held.device)
+        with ThreadPoolExecutor(4) as pool:
+            for each in pool.map(index.nearest, [queries] * 8, [5] * 8):
+                assert_same(each, expected)
+        found = index.nearest(torch.tensor(queries, device=device), 5)
+        assert found[1].device == held.device and found[1].tolist() == expected[1].tolist()
+        assert index.count_within(queries[:1], radius=expected[0][0, -1]) == 5
+    if held.is_cuda:
+        with pytest.raises(ValueError, match="the index is on cuda:0, and the job on cpu"):
+            made.nearest(queries, device="cpu")
+        with pytest.raises(ValueError, match="the index is on the host"):
+            onefold.Index(points).nearest(held)
+
+
 def test_refusals(tmp_path):
     index = onefold.Index(X)
     for error, cause, call in [

@@ -50,6 +50,8 @@ class PairBackend {
   // Either side may be on the host. Waits.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
 
+  virtual void wait() const {}
+
   // Waits.
   virtual Survey survey(const SurveyJob& job) = 0;
 
@@ -69,13 +71,6 @@ class PairBackend {
 
   // Waits.
   virtual void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) = 0;
-
-  // Fills the heaps by a faster formula, for unsorted trees. False where there is none or it does not pay;
-  // the heaps are then empty again. `magnitude` bounds every coordinate.
-  virtual bool filter_nearest(const PairTasks& /*tasks*/, const NearestSink& /*sink*/, double /*magnitude*/,
-                              const Share& /*report*/) {
-    return false;
-  }
 
   virtual void finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out) = 0;
 };

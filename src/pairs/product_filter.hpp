@@ -22,9 +22,7 @@
 // doubt.
 #pragma once
 
-#include <cfloat>
-
-#include "pairs/metric_plan.hpp"
+#include "pairs/scaled_distances.hpp"
 
 namespace onefold::detail {
 
@@ -47,14 +45,12 @@ class ProductFilter {
   };
 
   ONEFOLD_INLINE ProductFilter(const MetricPlan& metric, int dimensions, double scale)
-      : formula_(metric.formula),
-        factor_(metric.in_double.factor),
-        scale_(scale),
+      : distances_(metric, scale, 0x1p-20),
         margin_(((1.1 * dimensions) + 16) * 0x1p-24),
         most_square_(dimensions <= kMostDimensions ? kMostSquare : 0) {}
 
-  ONEFOLD_INLINE bool is_centred() const { return formula_ != FormulaId::dot; }
-  ONEFOLD_INLINE double scale() const { return scale_; }
+  ONEFOLD_INLINE bool is_centred() const { return distances_.is_centred(); }
+  ONEFOLD_INLINE double scale() const { return distances_.scale(); }
 
   // What a row's coordinates are multiplied by, so that the product is p.
   ONEFOLD_INLINE float row_factor() const { return is_centred() ? -2 : -1; }
@@ -75,38 +71,22 @@ class ProductFilter {
 
   ONEFOLD_INLINE RowLimits row_limits(double square, double radius) const {
     if (!in_range(square)) return {infinity<float>(), -infinity<float>()};
-    // Distances that underflow or overflow tie with others that they are not equal to.
-    const double outer = scaled(greater(radius, -DBL_MAX) + 0x1p-1020);
-    const double inner = scaled(radius < 0x1p-1000 && is_centred() ? 0 : radius - 0x1p-1020);
     const double own = is_centred() ? square : 0;
-    const double above = (outer * (outer > 0 ? 1 + kLoose : 1 - kLoose)) + kFloor - ((1 - margin_) * own);
-    const double below = (inner * (inner > 0 ? 1 - kLoose : 1 + kLoose)) - kFloor - ((1 + margin_) * own);
+    const double above = distances_.outer(radius) + kFloor - ((1 - margin_) * own);
+    const double below = distances_.inner(radius) - kFloor - ((1 + margin_) * own);
     return {static_cast<float>(above), static_cast<float>(lesser<double>(below, FLT_MAX))};
   }
 
   // No less than the distance of a pair that has this high measure, if its row is in range.
   ONEFOLD_INLINE double radius_above(double square, float high) const {
-    const double sum = high + (is_centred() ? (1 + margin_) * square : 0) + kFloor;
-    const double most = sum * (sum > 0 ? 1 + kLoose : 1 - kLoose);
-    if (formula_ == FormulaId::euclidean) return (__builtin_sqrt(greater(most, 0.0)) / scale_) + 0x1p-1020;
-    return ((formula_ == FormulaId::squared ? most * factor_ : most) / scale_ / scale_) + 0x1p-1020;
+    return distances_.radius_above(high + (is_centred() ? (1 + margin_) * square : 0) + kFloor);
   }
 
  private:
   static constexpr double kMostSquare = 0x1p100;
   static constexpr double kFloor = 0x1p-100;
-  static constexpr double kLoose = 0x1p-20;
 
-  // A distance as the d^2 or the p that it stands for.
-  ONEFOLD_INLINE double scaled(double distance) const {
-    const double once = distance * scale_;
-    if (formula_ == FormulaId::euclidean) return once * once;
-    return formula_ == FormulaId::squared ? once * scale_ / factor_ : once * scale_;
-  }
-
-  FormulaId formula_;
-  double factor_;
-  double scale_;
+  ScaledDistances distances_;
   double margin_;  // h
   double most_square_;
 };

@@ -190,14 +190,17 @@ struct NearestOutput {
   void* distances;
   bool single;  // they are float32
   int64_t* indices;
+  bool negated = false;  // for `dot`, whose distance in a search is minus the product
 
+  // Subtracting from 0 gives no -0.
   ONEFOLD_INLINE void put(uint32_t row, int k, int slot, uint32_t column, double distance) const {
     const int64_t to = ((row - first_index) * k) + slot;
     indices[to] = column;
     if (single) {
-      static_cast<float*>(distances)[to] = static_cast<float>(distance);
+      const auto rounded = static_cast<float>(distance);
+      static_cast<float*>(distances)[to] = negated ? 0 - rounded : rounded;
     } else {
-      static_cast<double*>(distances)[to] = distance;
+      static_cast<double*>(distances)[to] = negated ? 0 - distance : distance;
     }
   }
 };

@@ -1,4 +1,4 @@
-// Lists in every format, the index, and the CPU's filter and trees, against a table of every float64
+// Lists in every format, the index, and the filters and trees, against a table of every float64
 // distance.
 #include <algorithm>
 #include <cmath>
@@ -14,8 +14,16 @@ using std::int64_t, std::vector;
 
 ON_EVERY_BACKEND(NeighbourLists);
 
-class CpuNeighbours : public BackendTest {};
-INSTANTIATE_TEST_SUITE_P(, CpuNeighbours, ::testing::Values("scalar", "avx2", "avx512"),
+class NeighbourPaths : public BackendTest {
+ protected:
+  static TestJob job_between(const Sample& a, const Sample* b, int dimensions, const Metric& metric) {
+    TestJob job = job_of(as_points(a, dimensions),
+                         b != nullptr ? std::optional(as_points(*b, dimensions)) : std::nullopt, metric);
+    job.context.device = device_for(on_gpu());
+    return job;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, NeighbourPaths, ::testing::Values("scalar", "avx2", "avx512", "cuda"),
                          [](const auto& backend) { return std::string(backend.param); });
 
 // What a job's searches should give.
@@ -105,7 +113,8 @@ class ExpectedNeighbours {
 
 void check_searches(TestJob job, bool indexed, std::initializer_list<int64_t> sizes) {
   const ExpectedNeighbours expected(job);
-  if (indexed) detail::set_index(job, detail::make_index(*job.b, std::get<Metric>(job.function), {}));
+  if (indexed)
+    detail::set_index(job, detail::make_index(*job.b, std::get<Metric>(job.function), job.context));
   const Pairs<double> searched(job, job.context);
   expected.check_closest(searched);
   for (const int64_t k : sizes) {
@@ -114,21 +123,16 @@ void check_searches(TestJob job, bool indexed, std::initializer_list<int64_t> si
   }
 }
 
-TestJob job_between(const Sample& a, const Sample* b, int dimensions, const Metric& metric) {
-  return job_of(as_points(a, dimensions),
-                b != nullptr ? std::optional(as_points(*b, dimensions)) : std::nullopt, metric);
-}
-
 TEST_P(NeighbourLists, RandomCases) {
   for (int seed = 200; seed < 240; ++seed) {
     PointCase made = random_case(seed, on_gpu());
     SCOPED_TRACE(made.name);
     if (seed % 2 == 0) made.job.memory = 1 << 14;
-    check_searches(made.job, made.job.b && seed % 4 != 0 && !on_gpu(), {1 + (seed % 9)});
+    check_searches(made.job, made.job.b && seed % 4 != 0, {1 + (seed % 9)});
   }
 }
 
-TEST_P(CpuNeighbours, EverySpreadAndScale) {
+TEST_P(NeighbourPaths, EverySpreadAndScale) {
   const Metric metrics[] = {metric::euclidean, metric::dot,       metric::sqeuclidean,      metric::cosine,
                             metric::cityblock, metric::chebyshev, metric::minkowski_of(1.5)};
   Random random(1);
@@ -151,7 +155,7 @@ TEST_P(CpuNeighbours, EverySpreadAndScale) {
   }
 }
 
-TEST_P(NeighbourLists, InUpToEightDimensions) {
+TEST_P(NeighbourPaths, InUpToEightDimensions) {
   const Metric metrics[] = {metric::euclidean, metric::cosine,    metric::sqeuclidean,
                             metric::cityblock, metric::chebyshev, metric::minkowski_of(1.5)};
   Random random(10);
@@ -165,13 +169,12 @@ TEST_P(NeighbourLists, InUpToEightDimensions) {
     TestJob job = job_between(points, seed % 3 == 2 ? &points : nullptr, dimensions, metric);
     job.upper = job.b.has_value();
     job.rows = Pair{500, 540};
-    job.context.device = device_for(on_gpu());
     check_searches(job, false, {1 + seed, 270});
   }
 }
 
 // Several parts of the columns, each with its own heaps.
-TEST_P(CpuNeighbours, FewQueriesAmongMany) {
+TEST_P(NeighbourPaths, FewQueriesAmongMany) {
   Random random(2);
   for (const int dimensions : {3, 6, 12, 32}) {
     for (const Spread spread : {Spread::uniform, Spread::duplicates}) {
@@ -185,7 +188,7 @@ TEST_P(CpuNeighbours, FewQueriesAmongMany) {
 }
 
 // Whole subtrees hold copies of one point, and a row may take only those after it.
-TEST_P(CpuNeighbours, LaterCopies) {
+TEST_P(NeighbourPaths, LaterCopies) {
   Random random(3);
   for (const int dimensions : {5, 34}) {
     const Sample points = make_points(DType::float64, Spread::duplicates, 3000, dimensions, random);
@@ -193,13 +196,13 @@ TEST_P(CpuNeighbours, LaterCopies) {
     job.upper = true;
     job.rows = Pair{1500, 1560};
     const ExpectedNeighbours expected(job);
-    for (const int k : {1, 32, 70}) expected.check_nearest(Pairs<double>(job), k);
+    for (const int k : {1, 32, 70}) expected.check_nearest(Pairs<double>(job, job.context), k);
   }
 }
 
 // Every column is at the same distance from the first query, to far below what float32 can tell. With large
 // terms of one sign, the product's rounding errors add up.
-TEST_P(CpuNeighbours, DistancesThatFloat32CannotTellApart) {
+TEST_P(NeighbourPaths, DistancesThatFloat32CannotTellApart) {
   constexpr int kDimensions = 700;
   Random random(4);
   vector<double> point = uniform_values<double>(kDimensions, random, 0.01);
@@ -218,7 +221,7 @@ TEST_P(CpuNeighbours, DistancesThatFloat32CannotTellApart) {
     check_searches(job_between(a, &b, kDimensions, metric), false, {1, 50});
 }
 
-TEST_P(CpuNeighbours, PointsPastTheFiltersRange) {
+TEST_P(NeighbourPaths, PointsPastTheFiltersRange) {
   Random random(5);
   vector<double> points = uniform_values<double>(std::size_t{120} * 32, random);
   for (int k = 0; k < 20 * 32; ++k) points[k] *= std::pow(10.0, (k / 32 * 30) - 280);
@@ -227,7 +230,7 @@ TEST_P(CpuNeighbours, PointsPastTheFiltersRange) {
     check_searches(job_between(sample, nullptr, 32, metric), false, {2, 115});
 }
 
-TEST_P(CpuNeighbours, AnIndexTakesEveryMetric) {
+TEST_P(NeighbourPaths, AnIndexTakesEveryMetric) {
   Random random(6);
   const Sample points = make_points(DType::float64, Spread::uniform, 200, 2, random);
   const Sample queries = make_points(DType::float64, Spread::uniform, 9, 2, random);
@@ -241,7 +244,7 @@ TEST_P(CpuNeighbours, AnIndexTakesEveryMetric) {
                  true, {4});
   TestJob slab = job_between(far, &points, 2, metric::periodic({0.5, INFINITY}));
   const ExpectedNeighbours expected(job_between(far, &points, 2, metric::periodic({0.5, 1e6})));
-  detail::set_index(slab, detail::make_index(*slab.b, std::get<Metric>(slab.function), {}));
+  detail::set_index(slab, detail::make_index(*slab.b, std::get<Metric>(slab.function), slab.context));
   expected.check_nearest(Pairs<double>(slab), 4);
 }
 
@@ -317,14 +320,15 @@ TEST(NeighbourFiles, OneBegunWithAllImagesIsNotFinishedWithTheNearest) {
   EXPECT_TRUE(read_file(path) == read_file(dir.path("whole.npy")));
 }
 
-TEST(NeighbourIndex, OutlivesItsPointsAndServesManyThreads) {
+TEST_P(NeighbourPaths, AnIndexOutlivesItsPointsAndServesManyThreads) {
   Random random(9);
   for (const int dimensions : {3, 20}) {
     vector<float> x = uniform_values<float>(std::size_t{500} * dimensions, random);
     const vector<float> y = uniform_values<float>(std::size_t{70} * dimensions, random);
     const auto queries = view(y, {-1, dimensions});
     const Neighbours<float> expected = pairs(queries, view(x, {-1, dimensions})).nearest(3);
-    const Index index(view(x, {-1, dimensions}));
+    const Index index(view(x, {-1, dimensions}), Metric(), device_for(on_gpu()));
+    EXPECT_EQ(index.device().is_gpu(), on_gpu());
     std::ranges::fill(x, NAN);
     EXPECT_EQ(index.size(), 500);
     EXPECT_EQ(index.dimensions(), dimensions);
@@ -338,17 +342,18 @@ TEST(NeighbourIndex, OutlivesItsPointsAndServesManyThreads) {
   }
 }
 
-TEST(NeighbourIndex, MayHaveNoPointOrOne) {
+TEST_P(NeighbourPaths, AnIndexMayHaveNoPointOrOne) {
+  const auto index_of = [](const vector<double>& x) { return Index(x, Metric(), device_for(on_gpu())); };
   const vector<double> query = {3};
-  EXPECT_EQ(Index(vector<double>{}).count_within(query, 9), 0);
-  EXPECT_EQ(Index(vector<double>{}).pairs(query).within_csr(9).offsets, (vector<int64_t>{0, 0}));
-  EXPECT_EQ(Index(vector<double>{1}).within(query, 9).distances, vector<double>{2});
-  EXPECT_TRUE(Index(query).nearest(vector<double>{}).indices.empty());
+  EXPECT_EQ(index_of({}).count_within(query, 9), 0);
+  EXPECT_EQ(index_of({}).pairs(query).within_csr(9).offsets, (vector<int64_t>{0, 0}));
+  EXPECT_EQ(index_of({1}).within(query, 9).distances, vector<double>{2});
+  EXPECT_TRUE(index_of(query).nearest(vector<double>{}).indices.empty());
 }
 
-TEST(NeighboursByDot, TheRadiusIsTheLeastProduct) {
+TEST_P(NeighbourPaths, ByDotTheRadiusIsTheLeastProduct) {
   const vector<float> x = {1, -2, 3, 0.1F};
-  const auto job = pairs(x, metric::dot);
+  const auto job = pairs(x, metric::dot).device(device_for(on_gpu()));
   EXPECT_EQ(job.nearest().indices, (vector<int64_t>{2, 3, 0, 2}));
   EXPECT_EQ(job.within(-0.5).distances, (vector<float>{3, 0.1F, -0.2F, 3 * 0.1F}));
   EXPECT_EQ(job.count_within(3 * 0.1F), 2);
@@ -367,7 +372,6 @@ TEST(NeighbourArguments, EachRefusalNamesItsCause) {
       {[&] { index.nearest(view(x, {3, 2}), 4); }, "only 3 points"},
       {[&] { index.within(view(bad, {1, 2}), 1); }, "row 0 of the queries has a NaN"},
       {[&] { Index(bad).size(); }, "row 1 of the input has a NaN"},
-      {[&] { detail::make_index(view(x, {6}).untyped(), {}, {.device = Device::cuda()}); }, "choose the CPU"},
       {[&] { pairs(view(x, {3, 2}), metric::haversine).within_vectors(1); }, "haversine has no vectors"},
       {[&] { pairs(x, metric::dot).within(NAN); }, "the least product"},
       {[&] { pairs(x, metric::periodic({1e160})).images(Images::all).within(1e160); },

@@ -48,11 +48,10 @@ TEST_P(PairPaths, ShortSearchesUseTheTree) {
 TEST_P(PairPaths, NeighboursInManyDimensionsAreFiltered) {
   const Cube cube(4096, 16, on_gpu());
   const auto job = cube.job().rows(0, 200);
-  EXPECT_TRUE(cube.takes(Path::product_filter, [&] { job.nearest(3); }));
-  const std::function<void()> on_the_cpu[] = {[&] { job.nearest(100); }, [&] { job.within(1); },
-                                              [&] { job.count_within(1); },
-                                              [&] { job.row_counts_within(1); }};
-  for (const auto& call : on_the_cpu) EXPECT_EQ(cube.takes(Path::product_filter, call), !on_gpu());
+  const std::function<void()> calls[] = {[&] { job.nearest(3); }, [&] { job.nearest(100); },
+                                         [&] { job.within(1); }, [&] { job.count_within(1); },
+                                         [&] { job.row_counts_within(1); }};
+  for (const auto& call : calls) EXPECT_TRUE(cube.takes(Path::product_filter, call));
 }
 
 TEST_P(PairPaths, TreesServeUpToEightDimensions) {

@@ -122,7 +122,6 @@ TEST_P(PairSearches, EverySpreadInADeepTree) {
   }
 }
 
-// Large enough for the GPU's filter by a matrix product.
 TEST_P(PairSearches, EverySpreadInManyDimensions) {
   Random random(1);
   for (int spread = 0; spread < kSpreads; ++spread) {

@@ -66,6 +66,7 @@ void list_within_into(const PlannedPairs& pairs, Radius radius, ListFormat forma
 std::shared_ptr<const PointIndex> make_index(const ArrayView& points, const Metric& metric,
                                              const Context& context);
 const ArrayView& points_of(const PointIndex& index);
+Device device_of(const PointIndex& index);
 
 // Makes the index's points the job's second input, and its metric the job's.
 void set_index(PairJob& job, std::shared_ptr<const PointIndex> index);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <span>
 #include <vector>
 
 #include "base/host_memory.hpp"
@@ -111,12 +110,6 @@ class ProductTasks {
   int64_t turns_;  // of a task
 };
 
-// Subtracting from 0 gives no -0.
-template <class R>
-void negate(void* values, int64_t count) {
-  for (R& value : std::span(static_cast<R*>(values), count)) value = 0 - value;
-}
-
 }  // namespace
 
 HeldProjection project(const ChosenRows& selection, const MetricPlan& metric, int threads) {
@@ -171,8 +164,6 @@ void nearest_by_product(const ProductSearch& search, int k, const NearestOutput&
   in_batches(rows, k, threads, [&](int64_t position) {
     sink.finish(position, search.rows.entries[position].index, out, StopPacer());
   });
-  if (search.metric.formula == FormulaId::dot)
-    (out.single ? negate<float> : negate<double>)(out.distances, rows * k);
 }
 
 void hits_by_product(const ProductSearch& search, const HitSink& sink, int threads, const Share& report) {

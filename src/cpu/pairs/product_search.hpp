@@ -47,7 +47,6 @@ struct ProductSearch {
   bool mirrored = false;
 };
 
-// Distances are negative only for `dot`, whose results are the products themselves.
 void nearest_by_product(const ProductSearch& search, int k, const detail::NearestOutput& out, int threads,
                         const detail::Share& report);
 void hits_by_product(const ProductSearch& search, const detail::HitSink& sink, int threads,

@@ -19,6 +19,9 @@ void reduce_in_stages(const detail::KeyedLines& keyed, const detail::Outputs& ou
 void select_in_groups(const detail::KeyedLines& keyed, const detail::QuantileOutputs& outputs,
                       detail::Faults& faults, const detail::Context& context);
 
+// Puts `values` in the order of their `keys`, which stay as they are. Equal ones keep their order.
+void sort_by_keys(const std::uint32_t* keys, std::uint32_t* values, std::int64_t count, Stream stream);
+
 // A thread for each of `count` items, of a kernel that strides over the grid.
 template <class Job>
 void launch_for_each(void (*function)(Job), std::int64_t count, const Job& job, Stream stream) {

@@ -164,6 +164,17 @@ std::shared_ptr<void> sort_rows(KeyedLines& keyed, Fault& fault, const Context& 
   return std::make_shared<decltype(memory)>(std::move(memory));
 }
 
+void sort_by_keys(const uint32_t* keys, uint32_t* values, int64_t count, Stream stream) {
+  const auto copy = [&](uint32_t* to, const uint32_t* from) {
+    check(cudaMemcpyAsync(to, from, count * sizeof(uint32_t), cudaMemcpyDefault, stream), "sorting by key");
+  };
+  Sorter<uint32_t> sorter(count, stream);
+  copy(sorter.keys.Current(), keys);
+  copy(sorter.places.Current(), values);
+  sorter.sort(count, 32, stream);
+  copy(values, sorter.places.Current());
+}
+
 void label_numbers(const char* operation, const NumberKeys& keys, int32_t* labels,
                    const std::function<void*(int64_t)>& allocate, Stream stream) {
   Sorter<uint64_t> sorter(keys.count, stream);

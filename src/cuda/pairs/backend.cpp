@@ -39,7 +39,9 @@ class GpuPairBackend final : public PairBackend {
     wait();
   }
 
-  Survey survey(const SurveyJob& job) override { return survey_points(job, stream_); }
+  Survey survey(const SurveyJob& job) override {
+    return has_long_points(job) ? survey_long_points(job, stream_) : survey_points(job, stream_);
+  }
 
   void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) override {
     arrange_tree(selection, space, tree, stream_);
@@ -66,19 +68,14 @@ class GpuPairBackend final : public PairBackend {
     wait();
   }
 
-  bool filter_nearest(const PairTasks& tasks, const NearestSink& sink, double magnitude,
-                      const Share& report) override {
-    return cuda::filter_nearest(tasks, sink, magnitude, report, stream_);
-  }
-
   void finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out) override {
     launch_finish_nearest(rows, sink, out, stream_);
     wait();
   }
 
- private:
-  void wait() const { check(cudaStreamSynchronize(stream_), kOperation); }
+  void wait() const override { check(cudaStreamSynchronize(stream_), kOperation); }
 
+ private:
   Stream stream_;
   std::shared_ptr<void> taken_ = allocate_in_stream(sizeof(unsigned long long), stream_);
 };

@@ -17,8 +17,8 @@ struct TaskQueue {
 
 // These wait.
 detail::Survey survey_points(const detail::SurveyJob& job, Stream stream);
-bool filter_nearest(const detail::PairTasks& tasks, const detail::NearestSink& sink, double magnitude,
-                    const detail::Share& report, Stream stream);
+bool has_long_points(const detail::SurveyJob& job);
+detail::Survey survey_long_points(const detail::SurveyJob& job, Stream stream);
 
 void arrange_tree(const detail::ChosenRows& selection, const detail::Space& space,
                   const detail::PointTree& tree, Stream stream);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/paths.hpp"
-#include "pairs/checks.hpp"
 #include "pairs/outputs/index.hpp"
 #include "pairs/product_filter.hpp"
 
@@ -49,8 +48,11 @@ ArrangedColumns with_wide_tree(const PairSearch& search) {
   return {points, {tree, memory}, {}};
 }
 
-ArrangedColumns with_projection(const PairSearch& search) {
-  return {{}, {}, cpu::project(search.columns(), search.plan().metric, search.threads())};
+ArrangedColumns for_product(const PairSearch& search, int64_t rows, bool may_be_for_nearest) {
+  const MetricPlan& metric = search.plan().metric;
+  if (!search.on_gpu()) return {{}, {}, cpu::project(search.columns(), metric, search.threads())};
+  return {
+      {}, {}, {}, cuda::round_columns(search.plan().b, metric, rows, may_be_for_nearest, search.stream())};
 }
 
 // Tiles of rows meet leaves of columns, on either back end.
@@ -73,13 +75,8 @@ class TileFinder final : public Finder {
     const int64_t positions = rows_.tree.positions();
     const auto heaps = search_.filled<Candidate>(static_cast<double>(positions) * copies * k, 0xff,
                                                  "pairs: the search for the nearest");
-    NearestSink sink{{heaps.get(), k, traits.log_heap_width, positions, 1}};
-    if (!sorted_ && backend.filter_nearest(tasks, sink, search_.magnitude(), report)) {
-      note(watched_paths(), Path::product_filter);
-    } else {
-      sink.copies = copies;
-      search_.run(tasks, sink, report, copies * tasks.tasks_in_round());
-    }
+    const NearestSink sink{{heaps.get(), k, traits.log_heap_width, positions, copies}};
+    search_.run(tasks, sink, report, copies * tasks.tasks_in_round());
     backend.finish_nearest(rows_.tree, sink, out);
   }
 
@@ -131,34 +128,39 @@ class WalkFinder final : public Finder {
   ArrangedColumns columns_;
 };
 
+// A matrix product rules out most pairs, on either back end.
 class ProductFinder final : public Finder {
  public:
-  ProductFinder(const PairSearch& search, cpu::HeldProjection columns)
+  ProductFinder(const PairSearch& search, ArrangedColumns columns)
       : search_(search), columns_(std::move(columns)), metric_(search.plan().metric) {
     if (metric_.formula == FormulaId::dot) metric_.in_double.factor = -1;
   }
 
   void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) override {
-    const cpu::HeldProjection rows = search_.is_whole() ? columns_ : projected(search_.rows());
-    cpu::nearest_by_product({rows.points, columns_.points, metric_, pairing}, k, out, search_.threads(),
-                            report);
+    if (search_.on_gpu()) return cuda::nearest_by_product(on_gpu(search_.rows(), pairing), k, out, report);
+    const cpu::HeldProjection rows = search_.is_whole() ? columns_.projected : projected(search_.rows());
+    cpu::nearest_by_product({rows.points, columns_.projected.points, metric_, pairing}, k, out,
+                            search_.threads(), report);
   }
 
   void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) override {
     // Near duplicates are rare, so a list needs few of the rows that were counted.
     ChosenRows chosen = search_.rows(sink.first_index, end);
-    const bool whole = search_.plan().one_input && chosen.count == columns_.points.count;
+    const bool whole = search_.plan().one_input && chosen.count == search_.columns().count;
     std::vector<uint32_t> with_hits;
-    if (sink.hits != nullptr) {
+    if (sink.starts != nullptr) {
+      const std::vector<int64_t> starts = search_.get(sink.starts, chosen.count + 1);
       for (int64_t row = 0; row < chosen.count; ++row) {
-        if (sink.starts[row + 1] > sink.starts[row]) with_hits.push_back(chosen.index(row));
+        if (starts[row + 1] > starts[row]) with_hits.push_back(chosen.index(row));
       }
       chosen = {chosen.frames, 0, std::ssize(with_hits), with_hits.data()};
     }
     if (chosen.count == 0) return;
-    const bool mirrored = whole && chosen.count > columns_.points.count / 2;
-    const cpu::HeldProjection rows = mirrored ? columns_ : projected(chosen);
-    cpu::hits_by_product({rows.points, columns_.points, metric_, pairing, mirrored}, sink, search_.threads(),
+    if (search_.on_gpu()) return cuda::hits_by_product(on_gpu(chosen, pairing), sink, report);
+    const cpu::HeldProjection& columns = columns_.projected;
+    const bool mirrored = whole && chosen.count > columns.points.count / 2;
+    const cpu::HeldProjection rows = mirrored ? columns : projected(chosen);
+    cpu::hits_by_product({rows.points, columns.points, metric_, pairing, mirrored}, sink, search_.threads(),
                          report);
   }
 
@@ -167,17 +169,19 @@ class ProductFinder final : public Finder {
     return cpu::project(rows, metric_, search_.threads());
   }
 
+  cuda::ProductSearch on_gpu(const ChosenRows& rows, Pairing pairing) const {
+    return {rows, *columns_.rounded, search_.plan().one_input, metric_, pairing, search_.stream()};
+  }
+
   const PairSearch& search_;
-  cpu::HeldProjection columns_;
+  ArrangedColumns columns_;
   MetricPlan metric_;
 };
 
 ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> radius) {
   const PairPlan& plan = search.plan();
+  if (takes_product(plan)) return for_product(search, search.rows().count, !radius);
   bool sorted = radius ? search.may_skip(*radius) : search.searchable();
-  if (search.on_gpu() && plan.metric.formula == FormulaId::dot)
-    require_cpu(Device::cuda(), "a search by dot");
-  if (!search.on_gpu() && takes_product(plan)) return with_projection(search);
   const bool few_rows =
       search.rows().count * plan.metric.cost < lesser(kRowsWorthSorting, plan.b.count / kRowsWorthSorting);
   sorted &= !few_rows;
@@ -188,7 +192,7 @@ ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> 
 }  // namespace
 
 ArrangedColumns arrange_for_index(const PairSearch& search) {
-  if (takes_product(search.plan())) return with_projection(search);
+  if (takes_product(search.plan())) return for_product(search, INT64_MAX, true);
   if (takes_wide_tree(search.plan())) return with_wide_tree(search);
   return {search.tree(search.columns(), false), {}, {}};
 }
@@ -196,14 +200,14 @@ ArrangedColumns arrange_for_index(const PairSearch& search) {
 std::unique_ptr<Finder> Finder::of(const PairSearch& search, std::optional<double> radius) {
   ArrangedColumns columns =
       search.index() != nullptr ? search.index()->arranged : arrange_for_job(search, radius);
-  if (columns.projected.memory) return std::make_unique<ProductFinder>(search, std::move(columns.projected));
+  if (takes_product(search.plan())) return std::make_unique<ProductFinder>(search, std::move(columns));
   if (columns.wide.memory) return std::make_unique<WalkFinder>(search, std::move(columns));
   return std::make_unique<TileFinder>(search, std::move(columns.tree));
 }
 
 bool Finder::counts_sooner(const PairJob& job, const PairPlan& plan, bool on_gpu) {
-  if (job.index || (plan.a.dimensions > kAxes && takes_wide_tree(plan))) return true;
-  return on_gpu ? plan.metric.formula == FormulaId::triclinic : takes_product(plan);
+  if (job.index || takes_product(plan) || (plan.a.dimensions > kAxes && takes_wide_tree(plan))) return true;
+  return on_gpu && plan.metric.formula == FormulaId::triclinic;
 }
 
 }  // namespace onefold::detail

@@ -4,18 +4,20 @@
 #include <optional>
 
 #include "cpu/pairs/product_search.hpp"
+#include "cuda/product_search.hpp"
 #include "pairs/outputs/search.hpp"
 
 namespace onefold::detail {
 
-// A search's columns, laid out for one of the ways: `projected`, or `tree` with or without `wide`.
+// A search's columns, laid out for one of the ways: `projected`, `rounded`, or `tree` with or without `wide`.
 struct ArrangedColumns {
   HeldTree tree;
   HeldWideTree wide;
   cpu::HeldProjection projected;
+  std::shared_ptr<const cuda::RoundedColumns> rounded = nullptr;
 };
 
-// For any number of queries of any kind, on the CPU.
+// For any number of queries of any kind.
 ArrangedColumns arrange_for_index(const PairSearch& search);
 
 // For `dot`, a distance here is minus the product.

@@ -8,6 +8,7 @@ namespace onefold::detail {
 
 struct PointIndex {
   Metric metric;
+  Device device = Device::cpu();
   ArrayView points;  // its own copy, in C order
   std::shared_ptr<void> memory;
 

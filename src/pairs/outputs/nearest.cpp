@@ -34,7 +34,7 @@ void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& di
     targets[n] = own[n] ? own[n].get() : const_cast<void*>(outputs[n].data);
   }
   const NearestOutput out{search.plan().row_first, targets[0], distances.type == DType::float32,
-                          static_cast<int64_t*>(targets[1])};
+                          static_cast<int64_t*>(targets[1]), search.plan().metric.formula == FormulaId::dot};
   Finder::of(search, std::nullopt)->nearest(pairing, k, out, search.progress().next(1));
   for (int n = 0; n < 2; ++n) {
     if (!own[n]) continue;

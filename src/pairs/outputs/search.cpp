@@ -85,7 +85,10 @@ void check_search(const PlannedPairs& pairs, std::string_view output) {
 void PairSearch::run(const PairJob& job, const FramePlan& framed, const Elements& output,
                      const Context& context, const std::function<void(PairSearch&)>& work) {
   const Device device = choose_device(framed.frames > 0 ? framed.plan : PairPlan{}, context, output);
-  if (job.index) require_cpu(device, "an index");
+  if (job.index && framed.size() > 0 && device != job.index->device) {
+    throw ArgumentError(
+        join("pairs: the index is on ", job.index->device.name(), ", and the job on ", device.name()));
+  }
   run_on(device, [&] {
     if (framed.frames == 0) return;
     const DefaultFloatMode mode;

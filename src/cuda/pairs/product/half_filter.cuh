@@ -1,0 +1,99 @@
+// The bound by which a float16 matrix product rules out pairs.
+//
+// Points are taken from a centre and scaled by a power of two, in float64. A row a is then kept as a float32
+// length m >= |a|, and the direction a / m times 2^14 in float16; a column b likewise, with the length n. So
+// no value overflows float16, and an outlier costs the other points no bits.
+//
+// Rounding moves a direction by under 2^-11 + 2^-19, with the float16 subnormals set to zero here. Of the
+// sum, PTX promises only single precision, in any order and with any rounding. So each of the D terms is
+// allowed an error of 2^-22 of the sum of their sizes, which is twice what truncation costs. With
+//
+//   h = 1.01 2^-10 + 1.05 D 2^-22,
+//
+// the tensor cores' c is within h of a.b / mn, with 2^-18 to spare for the float32 steps below.
+//
+// A pair's measure is (d^2 - |a|^2) / 2m = |b|^2 / 2m - a.b / m, or for `dot` just the last term. It grows as
+// lengths do, and not as their squares, so float32 spans points that are 2^200 apart in size. It lies between
+//
+//   n (n (1 - 2^-19) / 2m - h - c)   and   n (n (1 + 2^-19) / 2m + h - c),
+//
+// to within kFloor, which covers underflow and the least length. The doubt in d^2 is thus 2h |a| |b|.
+//
+// A point that is too long has an infinite length. Such a column is past any finite limit of a row that is in
+// range. By `dot`, or in a row that is too long, a measure is NaN, and the pair is in doubt.
+#pragma once
+
+#include "cuda/pairs/product/steps.hpp"
+#include "pairs/scaled_distances.hpp"
+
+namespace onefold::cuda {
+
+inline constexpr float kDirectionScale = 0x1p14F;
+
+// Of a point whose float64 square is given.
+__device__ inline float length_above(double square) {
+  const float length = __double2float_ru(sqrt(square) * (1 + 0x1p-30));
+  return length < 0x1p120F ? fmaxf(length, 0x1p-100F) : infinity<float>();
+}
+
+// The bounds on the measures of one row's pairs, from a column's length and their product.
+class RowMeasures {
+ public:
+  __device__ RowMeasures(float weight, int dimensions)
+      : low_weight_(weight * (1 - 0x1p-19F)),
+        high_weight_(weight * (1 + 0x1p-19F)),
+        margin_(dimensions > 1 << 16 ? 4 : 0x1.03p-10F + (0x1.0dp-22F * static_cast<float>(dimensions))) {}
+
+  __device__ float low(float length, float product) const {
+    return length * fmaf(product, kUnit, fmaf(length, low_weight_, -margin_));
+  }
+
+  __device__ float high(float length, float product) const {
+    return length * fmaf(product, kUnit, fmaf(length, high_weight_, margin_));
+  }
+
+ private:
+  static constexpr float kUnit = -1 / (kDirectionScale * kDirectionScale);
+
+  float low_weight_;
+  float high_weight_;
+  float margin_;  // h
+};
+
+// Between one row's measures and distances.
+class RowScale {
+ public:
+  __device__ RowScale(const Product& product, int64_t position)
+      : looseness_((product.rows.dimensions + 16.0) * 0x1p-51),
+        distances_(product.metric, *product.rounded_rows.scale, looseness_),
+        length_(product.rounded_rows.lengths[position]),
+        square_(distances_.is_centred() ? product.rounded_rows.squares[position] : 0) {}
+
+  __device__ RowLimits limits(double radius, uint32_t index) const {
+    const float far = infinity<float>();
+    if (length_ > 0x1p110) return {quiet_nan<float>(), far, -far, index};
+    const double outer = ((distances_.outer(radius) - ((1 - looseness_) * square_)) / unit()) + kFloor;
+    const double inner = ((distances_.inner(radius) - ((1 + looseness_) * square_)) / unit()) - kFloor;
+    return {distances_.is_centred() ? static_cast<float>(1 / unit()) : 0,
+            outer > kMostLimit ? far : __double2float_ru(outer), __double2float_rd(lesser(inner, kMostLimit)),
+            index};
+  }
+
+  // No less than the distance of a pair that has this high measure.
+  __device__ double radius_above(float high) const {
+    return distances_.radius_above(((1 + looseness_) * square_) + ((high + kFloor) * unit()));
+  }
+
+ private:
+  static constexpr double kFloor = 0x1p-98;
+  static constexpr double kMostLimit = 0x1p126;  // below any measure that overflows
+
+  __device__ double unit() const { return distances_.is_centred() ? 2 * length_ : length_; }
+
+  double looseness_;  // for the float64 roundings of a distance, of the centring and of a square
+  ScaledDistances distances_;
+  double length_;
+  double square_;
+};
+
+}  // namespace onefold::cuda

@@ -1,0 +1,250 @@
+// Makes points fit for the filter: readable in packets, and then centred, scaled and rounded.
+#include "cuda/pairs/product/points.cuh"
+
+#include <cuda_fp16.h>
+
+#include "cuda/pairs/product/half_filter.cuh"
+
+namespace onefold::cuda {
+namespace {
+
+struct CopyJob {
+  Rows rows;
+  ExactPoints to;
+};
+
+// A warp for each point.
+__global__ void copy_kernel(const CopyJob job) {
+  const int64_t row = warp_number();
+  if (row >= job.to.count) return;
+  char* const to = const_cast<char*>(job.to.data) + (row * job.to.stride);
+  for (int k = lane_id(); k < job.to.stride / (job.to.single ? 4 : 8); k += kWarp) {
+    const double value = k < job.rows.dimensions ? element_as<double>(job.rows, job.to.first + row, k) : 0;
+    if (job.to.single) {
+      reinterpret_cast<float*>(to)[k] = static_cast<float>(value);
+    } else {
+      reinterpret_cast<double*>(to)[k] = value;
+    }
+  }
+}
+
+struct UnitJob {
+  ExactPoints points;
+  bool centres;
+};
+
+// A thread for each point, since its sums are taken in order.
+template <class T>
+__global__ void unit_kernel(const UnitJob job) {
+  if (thread_number() >= job.points.count) return;
+  const ExactPoint point(job.points, job.points.first + thread_number());
+  UnitLength unit;
+  const auto largest = [&] {
+    double most = 0;
+    point.each_stored<T>([&](double value) { most = greater(most, fabs(unit.centred(value))); });
+    return most;
+  };
+  if (job.centres) {
+    const double most = largest();
+    unit.scale = most > 0x1p60 ? 0x1p-60 : (most < 0x1p-60 ? 0x1p80 : 1);
+    unit.origin = point.stored(0) * unit.scale;
+    double sum = 0;
+    point.each_stored<T>([&](double value) { sum += unit.centred(value); });
+    unit.mean = sum / point.size();
+  }
+  unit.most = Divisor::of(largest());
+  double squares = 0;
+  point.each_stored<T>([&](double value) {
+    const double scaled = unit.most.quotient<T>(unit.centred(value));
+    squares = fma(scaled, scaled, squares);
+  });
+  unit.norm = Divisor::of(sqrt(squares));
+  job.points.units[thread_number()] = unit;
+}
+
+struct CentreJob {
+  ExactPoints points;
+  uint32_t index;
+  bool centred;
+  double* scale;
+};
+
+// The lanes' value that has `rank` others below it.
+__device__ double ranked(double value, int rank) {
+  int below = 0;
+  for (int lane = 0; lane < kWarp; ++lane) below += __shfl_sync(kAllLanes, value, lane) < value ? 1 : 0;
+  double most = below <= rank ? value : -infinity<double>();
+  for (int step = kWarp / 2; step > 0; step /= 2) most = fmax(most, __shfl_xor_sync(kAllLanes, most, step));
+  return most;
+}
+
+// One block, in which each lane has a sample of the points. Any centre and scale are right; medians are
+// moved by no outlier.
+__global__ void __launch_bounds__(1024) centre_kernel(const CentreJob job) {
+  __shared__ unsigned long long offsets[kWarp];  // each sample's largest, halved
+  if (warp_id() == 0) offsets[lane_id()] = 0;
+  __syncthreads();
+  const ExactPoint sample(job.points, job.points.first + (job.points.count * lane_id() / kWarp));
+  const auto centre = [&](int k) -> double& {
+    return job.scale[1 + (k % kPacketHalves * depth_of(sample.size())) + (k / kPacketHalves)];
+  };
+  for (int k = warp_id(); k < sample.size(); k += warps_in_block()) {
+    const double value = sample[k];
+    double middle = 0;
+    if (job.index != kNoIndex) {
+      middle = ExactPoint(job.points, job.index)[k];
+    } else if (job.centred) {
+      // A centre that is small beside the spread gains nothing, and would blur the points near the origin.
+      middle = ranked(value, kWarp / 2);
+      const unsigned farther = __ballot_sync(kAllLanes, fabs(value - middle) > 4 * fabs(middle));
+      if (__popc(farther) > kWarp / 4) middle = 0;
+    }
+    if (lane_id() == 0) centre(k) = middle;
+    atomicMax(offsets + lane_id(), bit_cast<unsigned long long>(fabs((value / 2) - (middle / 2))));
+  }
+  __syncthreads();
+  const auto offset = bit_cast<double>(offsets[lane_id()]);
+  const int zeros = __popc(__ballot_sync(kAllLanes, offset == 0));
+  const double typical = ranked(offset, (kWarp + zeros) / 2);
+  const double scale = typical == 0 ? 1 : ldexp(1.0, greater(lesser(-ilogb(typical), 1000), -1000));
+  if (threadIdx.x == 0) *job.scale = scale;
+  for (int k = static_cast<int>(threadIdx.x); k < sample.size(); k += static_cast<int>(blockDim.x))
+    centre(k) = is_finite(centre(k) * scale) ? centre(k) * scale : 0;
+}
+
+constexpr int kRoundWarps = 8;
+
+struct RoundJob {
+  ExactPoints points;
+  PointOrder order;
+  RoundedPoints to;
+};
+
+// A warp for each position. The start of a point waits in registers for its length, and any more is read
+// twice.
+template <class T, bool kPrepared>
+__global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_kernel(const RoundJob job) {
+  constexpr int kHeld = sizeof(T) == 4 ? 3 : 2;  // packets of a lane
+  using Stored = Coordinates<T, kPacketHalves>;
+  using Offsets = Coordinates<float, kPacketHalves>;
+  const int64_t position = (job.to.first_held * kPanel) + warp_number();
+  const bool real = position < job.to.count;
+  uint32_t index = job.points.first;
+  if (real)
+    index = job.order.list != nullptr ? job.order.list[position]
+                                      : index + (position * job.order.step % job.points.count);
+  const ExactPoint point(job.points, index);
+  const int depth = job.to.depth;
+  const double scale = *job.to.scale;
+  const auto load = [&](int packet) { return point.load<T, kPacketHalves>(packet * kPacketHalves); };
+  double square = 0;
+  const auto offsets_of = [&](int packet, const Stored& stored) {
+    double values[kPacketHalves];
+#pragma unroll
+    for (int n = 0; n < kPacketHalves; ++n) values[n] = stored.of[n];
+    if constexpr (kPrepared) {
+      const UnitLength unit = point.unit();
+#pragma unroll
+      for (int n = 0; n < kPacketHalves; ++n)
+        values[n] = (packet * kPacketHalves) + n < point.size() ? unit(stored.of[n]) : 0;
+    }
+    Offsets offsets;
+#pragma unroll
+    for (int n = 0; n < kPacketHalves; ++n) {
+      const double offset = fma(values[n], scale, -__ldg(job.to.scale + 1 + (n * depth) + packet));
+      square = fma(offset, offset, square);
+      offsets.of[n] = static_cast<float>(offset);
+    }
+    return offsets;
+  };
+
+  Stored stored[kHeld];
+  Offsets held[kHeld];
+#pragma unroll
+  for (int n = 0; n < kHeld; ++n) stored[n] = load((n * kWarp) + lane_id());
+#pragma unroll
+  for (int n = 0; n < kHeld; ++n) {
+    if (const int packet = (n * kWarp) + lane_id(); packet < depth) held[n] = offsets_of(packet, stored[n]);
+  }
+  for (int packet = (kHeld * kWarp) + lane_id(); packet < depth; packet += kWarp)
+    offsets_of(packet, load(packet));
+  const double whole_square = warp_sum(square);
+  const float length = length_above(whole_square);
+
+  const float factor = real ? kDirectionScale / length : 0;
+  const auto rounded = [&](const Offsets& offsets) {
+    const auto scaled = [&](int n) {
+      return fabsf(offsets.of[n] * factor) >= 0x1p-14F ? offsets.of[n] * factor : 0;
+    };
+    const auto two = [&](int n) {
+      return bit_cast<unsigned>(__half2_raw(__floats2half2_rn(scaled(n), scaled(n + 1))));
+    };
+    return uint4{two(0), two(2), two(4), two(6)};
+  };
+  uint4* const packets = job.to.panel(position / kPanel) + (position % kPanel);
+  for (int packet = (kHeld * kWarp) + lane_id(); packet < depth; packet += kWarp)
+    packets[int64_t{packet} * kPanel] = rounded(offsets_of(packet, load(packet)));
+
+  // The block's points are neighbours in each packet's row, so it writes them together.
+  __shared__ uint4 turned[kHeld * kWarp][kRoundWarps + 1];
+#pragma unroll
+  for (int n = 0; n < kHeld; ++n) {
+    if (const int packet = (n * kWarp) + lane_id(); packet < depth)
+      turned[packet][warp_id()] = rounded(held[n]);
+  }
+  __syncthreads();
+  const int neighbour = lane_id() % kRoundWarps;
+  for (int packet = static_cast<int>(threadIdx.x) / kRoundWarps; packet < lesser(depth, kHeld * kWarp);
+       packet += kWarp)
+    packets[(packet * kPanel) + neighbour - warp_id()] = turned[packet][neighbour];
+  if (lane_id() != 0) return;
+  job.to.squares[position] = whole_square;
+  job.to.lengths[position] = length;
+  job.to.indices[position] = real ? index : kNoIndex;
+}
+
+}  // namespace
+
+HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, Preparation preparation,
+                        cudaStream_t stream) {
+  const int64_t size = size_of(rows.type);
+  HeldPoints held;
+  ExactPoints& points = held.points;
+  points = {static_cast<const char*>(rows.data) + (first * rows.row_stride * size),
+            rows.row_stride * size,
+            first,
+            count,
+            rows.dimensions,
+            size <= 2 || rows.type == DType::float32};
+  const bool in_packets =
+      rows.coordinate_stride == 1 &&
+      (reinterpret_cast<intptr_t>(points.data) | points.stride | (rows.dimensions * size)) % 16 == 0;
+  if (!in_packets || (rows.type != DType::float32 && rows.type != DType::float64)) {
+    points.stride = divide_up<int64_t>(int64_t{rows.dimensions} * (points.single ? 4 : 8), 16) * 16;
+    held.copy = allocate_in_stream(count * points.stride, stream);
+    points.data = static_cast<const char*>(held.copy.get());
+    launch_over(copy_kernel, count * kWarp, {rows, points}, stream);
+  }
+  if (preparation == Preparation::none) return held;
+  held.units = allocate_in_stream(count * sizeof(UnitLength), stream);
+  points.units = static_cast<UnitLength*>(held.units.get());
+  launch_over(points.single ? unit_kernel<float> : unit_kernel<double>, count,
+              {points, preparation == Preparation::centred_unit_length}, stream, 4);
+  return held;
+}
+
+Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, bool centred, cudaStream_t stream) {
+  auto centre = Scratch<double>::zeroed((depth_of(points.dimensions) * kPacketHalves) + size_t{1}, stream);
+  launch_over(centre_kernel, 1, {points, index, centred, centre.data()}, stream, kWarp);
+  return centre;
+}
+
+void round_points(const ExactPoints& points, const PointOrder& order, const RoundedPoints& to,
+                  int64_t end_panel, cudaStream_t stream) {
+  const auto plain = points.single ? round_kernel<float, false> : round_kernel<double, false>;
+  const auto prepared = points.single ? round_kernel<float, true> : round_kernel<double, true>;
+  launch_over(points.units == nullptr ? plain : prepared, (end_panel - to.first_held) * kPanel * kWarp,
+              {points, order, to}, stream, kRoundWarps);
+}
+
+}  // namespace onefold::cuda

@@ -1,0 +1,132 @@
+// The rows' limits, and how each shortlist's k-th high measure tightens its own.
+#include "cuda/pairs/product/half_filter.cuh"
+#include "cuda/pairs/product/points.cuh"
+
+namespace onefold::cuda {
+namespace {
+
+constexpr int kWarps = 4;
+constexpr int kDigitBits = 8;
+constexpr int kDigits = 1 << kDigitBits;
+
+__global__ void limits_kernel(const __grid_constant__ Product product) {
+  const int64_t position = thread_number();
+  if (position >= product.rounded_rows.count) {
+    product.limits[position] = {0, -infinity<float>(), 0, kNoIndex};
+    return;
+  }
+  const uint32_t index = product.rounded_rows.indices[position];
+  const double radius = product.has_radii ? product.radii[index - product.rows.first] : product.radius;
+  if (product.radii != nullptr) product.radii[index - product.rows.first] = radius;
+  product.limits[position] = RowScale(product, position).limits(radius, index);
+}
+
+// Keys sort as floats do.
+__device__ uint32_t key_of(float value) {
+  const auto bits = bit_cast<int32_t>(value);
+  return bits ^ ((bits >> 31) | INT32_MIN);
+}
+
+__device__ float value_of(uint32_t key) {
+  return bit_cast<float>(key ^ ((static_cast<int32_t>(~key) >> 31) | INT32_MIN));
+}
+
+// A digit at a time. The list has at least k.
+__device__ float kth_high(const Listed* entries, int size, int k, const RowMeasures& measures) {
+  constexpr int kInLane = kDigits / kWarp;
+  __shared__ Coordinates<int, kInLane> all_counts[kWarps][kWarp];
+  auto& counts = all_counts[warp_id()];
+  uint32_t prefix = 0;
+  for (int shift = 32 - kDigitBits; shift >= 0; shift -= kDigitBits) {
+    counts[lane_id()] = {};
+    __syncwarp();
+    for (int n = lane_id(); n < size; n += kWarp) {
+      const Listed entry = entries[n];
+      const float high = fminf(measures.high(entry.length, entry.product), infinity<float>());  // never NaN
+      const uint32_t digit = (key_of(high) ^ prefix) >> shift;
+      if (digit < kDigits) atomicAdd(&counts[digit / kInLane].of[digit % kInLane], 1);
+    }
+    __syncwarp();
+    const auto own = counts[lane_id()];
+    int through = 0;  // the entries up to a digit
+    for (const int count : own.of) through += count;
+    for (int step = 1; step < kWarp; step *= 2) {
+      const int below = __shfl_up_sync(kAllLanes, through, step);
+      through += lane_id() >= step ? below : 0;
+    }
+    const int lane = __popc(__ballot_sync(kAllLanes, through < k));
+    uint32_t digit = (lane + 1) * kInLane;
+#pragma unroll
+    for (int n = kInLane - 1; n >= 0; --n) {
+      if (through < k) break;
+      through -= own.of[n];
+      --digit;
+    }
+    prefix |= __shfl_sync(kAllLanes, digit, lane) << shift;
+    k -= __shfl_sync(kAllLanes, through, lane);
+  }
+  return value_of(prefix);
+}
+
+struct ShortenJob {
+  Product product;
+  Shortlists lists;
+  int64_t met;
+};
+
+// A warp for each row. A list that has lost entries still bounds the radius.
+__global__ void shorten_kernel(const __grid_constant__ ShortenJob job) {
+  const auto& [product, lists, met] = job;
+  const int64_t position = warp_number();
+  if (position >= product.rounded_rows.count) return;
+  RowLimits limits = product.limits[position];
+  if (limits.index == kNoIndex) return;
+  const uint32_t offered = lists.sizes[position];
+  const auto size = static_cast<int>(lesser<uint32_t>(offered, lists.capacity));
+  Listed* const entries = lists.entries + (position * lists.capacity);
+  const RowMeasures measures(limits.weight, product.rows.dimensions);
+  if (size >= lists.k) {
+    const RowScale scale(product, position);
+    double& held = product.radii[limits.index - product.rows.first];
+    const double radius = lesser(held, scale.radius_above(kth_high(entries, size, lists.k, measures)));
+    limits = scale.limits(radius, limits.index);
+    __syncwarp();
+    if (lane_id() == 0) held = radius;
+  }
+
+  int kept = 0;
+  uint32_t pivot = kNoIndex;
+  for (int first = 0; first < size; first += kWarp) {
+    const Listed entry = entries[lesser(first + lane_id(), size - 1)];
+    const bool keeps =
+        first + lane_id() < size && !(measures.low(entry.length, entry.product) > limits.outer);
+    __syncwarp();
+    const unsigned keepers = __ballot_sync(kAllLanes, keeps);
+    if (keeps) entries[kept + __popc(keepers & lanes_below())] = entry;
+    pivot = keeps ? lesser(pivot, entry.position) : pivot;
+    kept += __popc(keepers);
+  }
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    pivot = lesser(pivot, __shfl_xor_sync(kAllLanes, pivot, step));
+  if (lane_id() != 0) return;
+  if (offered > static_cast<uint32_t>(lists.most)) {
+    const float share =
+        static_cast<float>(offered) * static_cast<float>(kept) / static_cast<float>(size * met);
+    lists.crowded[atomicAdd(lists.crowded_count, 1)] = {limits.index, pivot, share};
+    limits = {0, -infinity<float>(), 0, kNoIndex};
+  }
+  lists.sizes[position] = kept;
+  product.limits[position] = limits;
+}
+
+}  // namespace
+
+void set_limits(const Product& product, cudaStream_t stream) {
+  launch_over(limits_kernel, product.rounded_rows.panels() * kPanel, product, stream, kPanel / kWarp);
+}
+
+void shorten_lists(const Product& product, const Shortlists& lists, int64_t met, cudaStream_t stream) {
+  launch_over(shorten_kernel, product.rounded_rows.count * kWarp, {product, lists, met}, stream, kWarps);
+}
+
+}  // namespace onefold::cuda
