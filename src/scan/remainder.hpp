@@ -43,6 +43,7 @@ class Remainder {
  public:
   static constexpr int kParts = kSquares ? (kSingle ? 2 : 3) : 1;
   static constexpr int kWords = 2 + (sizeof(Digits) / sizeof(int64_t));
+  static constexpr bool kIsSmall = kSingle && !kSquares;  // enough for a GPU's shared memory
   using Held = HeldSums<double, kParts>;
 
   // What finish_exactly() works in.
@@ -69,7 +70,7 @@ class Remainder {
   ONEFOLD_APART Held add_unusual(Held held, const ScanJob& job, Offsets start, int64_t step, double cell,
                                  int sign);
 
-  // Tries the reduction's own finish, and again with the leading digits moved to the doubles.
+  // Tries the reduction's own finish with the first digits moved to the doubles, and again with all that fit.
   ONEFOLD_APART Refined refined(Held held, const ScanJob& job, double count);
   ONEFOLD_APART double finish_exactly(Held held, const ScanJob& job, double count, Room& room);
 

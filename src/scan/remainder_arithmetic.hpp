@@ -5,7 +5,65 @@
 #include "reduce/moments.hpp"
 #include "scan/remainder.hpp"
 
+#ifdef __CUDACC__
+#include "onefold/exact/warp.cuh"
+#endif
+
 namespace onefold::detail {
+
+// Below this a digit of `Sum` may have bits that no double has.
+template <class Sum>
+inline constexpr int kLeastMoved =
+    Sum::kLowestExponent == ValueSum::kLowestExponent ? Sum::kLowestExponent : -1056;
+
+ONEFOLD_INLINE double weighted_digit(double digit, int exponent) {
+  const auto half = power_of_two<double>(exponent / 2);
+  return digit * half * half;
+}
+
+// What finds no room in `count` Estimates goes back to `sum`, and is noted as lost in the first.
+template <class Sum>
+ONEFOLD_INLINE void hand_over(double term, Sum& sum, Estimate* held, int count) {
+  for (int part = 0; part < count; ++part) term = held[part].take(term);
+  if (term == 0) return;
+  // With parts of one sign, so that the bound still holds once the lower ones have moved on.
+  const Decoded<double> rest(term);
+  DigitParts(rest.magnitude, rest.exponent - Sum::kLowestExponent, rest.negative)
+      .add_to(+sum.digits, UnsharedAdd{});
+  held[0].lost += absolute(term);
+}
+
+// Moves the digits of `sum` to `count` Estimates from the top down, until the rest is below `negligible`
+// times the first. Wide data has digits all over, and mostly needs a few.
+template <class Sum>
+ONEFOLD_INLINE void move_significant(Sum& sum, Estimate* held, int count, double negligible) {
+  double lost = 0;
+  for (int part = 0; part < count; ++part) {
+    lost += held[part].lost;
+    held[part].lost = 0;
+  }
+  // No term was greater than `lost`, and a term reaches three digits.
+  int k = Sum::kDigitCount - 1;
+  if (is_finite(lost)) k = lesser(k, ((Decoded<double>(lost).exponent + 52 - Sum::kLowestExponent) / 32) + 2);
+  ONEFOLD_ROLLED
+  for (;; --k) {
+    while (k >= 0 && sum.digits[k] == 0) --k;
+    if (k < 0) return;
+    const int exponent = Sum::kLowestExponent + (32 * k);
+    const double rest =
+        exponent < kLeastMoved<Sum> ? kLeastNormal : weighted_digit(0x1p63, lesser(exponent, 992));
+    const Halves digit = halves_of(sum.digits[k]);
+    if (exponent < kLeastMoved<Sum> || exponent > 960 || (exponent == 960 && absolute(digit.high) > 0x1p32) ||
+        rest < negligible * absolute(held[0].high)) {
+      held[0].lost += rest;
+      return;
+    }
+    sum.digits[k] = 0;
+    hand_over(weighted_digit(digit.high, exponent), sum, held, count);
+    hand_over(weighted_digit(digit.low, exponent), sum, held, count);
+    held[0] = normalized(held[0]);
+  }
+}
 
 // Moves as much of `sum` as fits to `count` Estimates that are 0, and notes the rest as lost in the first.
 template <class Sum>
@@ -17,21 +75,17 @@ ONEFOLD_INLINE void move_leading(Sum& sum, Estimate* held, int count) {
     sum.digits[k] -= carried << 32;
     sum.digits[k + 1] += carried;
   }
-  constexpr int kLeast = Sum::kLowestExponent == ValueSum::kLowestExponent ? Sum::kLowestExponent : -1056;
   ONEFOLD_ROLLED
   for (int k = Sum::kDigitCount - 1; k >= 0; --k) {
     if (sum.digits[k] == 0) continue;
     const int exponent = Sum::kLowestExponent + (32 * k);
-    if (exponent < kLeast || exponent > 960) {
+    if (exponent < kLeastMoved<Sum> || exponent > 960) {
       held[0].lost += exponent < 0 ? kLeastNormal : infinity<double>();
       continue;
     }
-    const auto half = power_of_two<double>(exponent / 2);
-    double term = static_cast<double>(sum.digits[k]) * half * half;
-    for (int part = 0; part < count; ++part) term = held[part].take(term);
+    const double term = weighted_digit(static_cast<double>(sum.digits[k]), exponent);
     sum.digits[k] = 0;
-    deposit(sum, term, UnsharedAdd{});
-    held[0].lost += absolute(term);
+    hand_over(term, sum, held, count);
   }
 }
 
@@ -66,8 +120,15 @@ template <bool kSingle, bool kSquares>
 ONEFOLD_APART void Remainder<kSingle, kSquares>::spill(int part, double term) {
   if (!is_used_) use();
   const Decoded<double> decoded(term);
-  if (part == 0) return digits_.values.add(decoded.significand(), decoded.exponent);
-  if constexpr (kSquares) digits_.squares.add(decoded.significand(), decoded.exponent);
+  const auto add = [](int64_t& digit, int64_t more) {
+#ifdef __CUDA_ARCH__
+    // A thread need not wait for an atomic addition, as it must for a load.
+    if (!kIsSmall) return add_to_global(digit, more);
+#endif
+    digit += more;
+  };
+  if (part == 0) return digits_.values.add(decoded.significand(), decoded.exponent, add);
+  if constexpr (kSquares) digits_.squares.add(decoded.significand(), decoded.exponent, add);
 }
 
 template <bool kSingle, bool kSquares>
@@ -126,13 +187,15 @@ ONEFOLD_APART auto Remainder<kSingle, kSquares>::settled(Held held) -> Held {
 template <bool kSingle, bool kSquares>
 ONEFOLD_APART auto Remainder<kSingle, kSquares>::refined(Held held, const ScanJob& job, double count)
     -> Refined {
+  // What was lost may have left the window since, and then only slows the next steps.
+  if (is_used_) {
+    constexpr double kNegligible = kSingle ? 0x1p-50 : 0x1p-80;
+    move_significant(digits_.values, held.of, 1, kNegligible);
+    if constexpr (kSquares) move_significant(digits_.squares, held.of + 1, kParts - 1, kNegligible);
+  }
   ONEFOLD_ROLLED
   for (int turn = 0; turn < 2; ++turn) {
-    // What was lost may have left the window since, and then only slows the next steps.
-    if (turn == 1 || held.of[0].lost != 0 || held.of[kSquares ? 1 : 0].lost != 0) {
-      held = settled(held);
-      turn = 1;
-    }
+    if (turn == 1) held = settled(held);
     uint64_t bits = 0;
     const bool is_certain = finish_running<kSquares>(
         job.statistic, given_estimates(count, job.ddof), held.of[0], held.squares(),

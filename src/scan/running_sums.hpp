@@ -31,8 +31,7 @@ class RunningSums<kIsSingle, kRolls, kSquares>::Scanner {
   static constexpr int kParts = Rest::kParts;
   static constexpr int kFirstWord = Presence<Team>::kWords;
 
-  // A GPU, with a lane to a thread, goes straight on to the Remainder.
-  static constexpr bool kRetriesOffsets = kParts == 3 && Team::kLanes > 1;
+  static constexpr bool kRetriesOffsets = kParts == 3;
 
   // What changes only at a step with an element that is not finite.
   struct Status {

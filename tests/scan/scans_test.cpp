@@ -187,8 +187,9 @@ TEST_P(Scans, DoublesFarFromZero) {
     const Located data(Sample::of(values), on_gpu());
     ASSERT_TRUE(scan_agrees(data, data.all(), {"var", {}, {}, {7}})) << offset;
     ASSERT_TRUE(scan_agrees(data, data.all(), {"std", {}, {}, {130}})) << offset;
-    if (!on_gpu() && offset <= 40) {
-      EXPECT_EQ(paths_of(false, [&] { rolling_std(view(values, {-1}), {130}); }), Paths{}) << offset;
+    if (offset <= 40) {
+      const Data<double> x(on_gpu(), values);
+      EXPECT_EQ(paths_of(on_gpu(), [&] { rolling_std(x(), {130}); }), Paths{}) << offset;
     }
   }
 }

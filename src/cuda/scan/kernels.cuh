@@ -44,7 +44,7 @@ Kernel<GpuScanJob> scan_kernel_for() {
 template <class Scan>
 void launch_scan(const ScanJob& common, cudaStream_t stream) {
   constexpr int kThreads = kScanWarps * kWarp;
-  constexpr int kRestBytes = WarpTeam<Scan>::kFarBytes;
+  constexpr int kRestBytes = RestSizes<typename Scan::Rest>::kFarBytes;
   constexpr int kRoomBytes = RestSizes<typename Scan::Rest>::kRoomBytes;
   const Kernel<GpuScanJob> results = scan_kernel_for<Scan, false>();
   GpuScanJob job{common, std::countr_zero<unsigned>(size_of(common.lines.type)), false, nullptr, nullptr};

@@ -115,13 +115,15 @@ __device__ __noinline__ uint64_t gather_steps(const GpuScanJob& job, Offsets sta
 
 template <class Rest>
 struct RestSizes {
-  static constexpr int kBytes = sizeof(Rest);
+  static constexpr int kNearBytes = Rest::kIsSmall ? sizeof(Rest) : 0;
+  static constexpr int kFarBytes = sizeof(Rest) - kNearBytes;
   static constexpr int kRoomBytes = sizeof(typename Rest::Room);
 };
 
 template <>
 struct RestSizes<void> {
-  static constexpr int kBytes = 0;
+  static constexpr int kNearBytes = 0;
+  static constexpr int kFarBytes = 0;
   static constexpr int kRoomBytes = 0;
 };
 
@@ -138,8 +140,7 @@ class WarpTeam {
   static constexpr bool kFetchesAhead = true;
 
   // Wide data adds to the Remainder at every step, so a small one is kept near.
-  static constexpr int kNearBytes = RestSizes<Rest>::kBytes <= 160 ? RestSizes<Rest>::kBytes : 0;
-  static constexpr int kFarBytes = RestSizes<Rest>::kBytes - kNearBytes;
+  static constexpr int kNearBytes = RestSizes<Rest>::kNearBytes;
 
   struct Shared {
     Row rows[kWarp];
