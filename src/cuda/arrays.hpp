@@ -51,6 +51,12 @@ bool defers_faults(const detail::Context& context);
 void catch_faults(const char* operation, const detail::Outputs& outputs, std::int64_t count,
                   const detail::Context& context, const std::function<void(const detail::Outputs&)>& work);
 
+// The same for work that may call its second argument once no more faults can arise. The wait is then there,
+// and what it queues afterwards runs while the caller goes on.
+void catch_early_faults(
+    const char* operation, const detail::Outputs& outputs, std::int64_t count, const detail::Context& context,
+    const std::function<void(const detail::Outputs&, const std::function<void()>&)>& work);
+
 void reduce_whole(const detail::Elements& input, const detail::Outputs& outputs, Stream stream);
 void reduce_lines(const detail::Lines& lines, const detail::Outputs& outputs, Stream stream);
 

@@ -34,12 +34,14 @@ struct Addition {
               KeyedLines keyed =
                   plan_keyed_lines({name, source, labels, true, groups, axis, nullptr, nullptr, before});
               keyed.skips_minus_one = false;
-              const auto add = [&](const Outputs& outputs) {
+              // A sum of floats has no fault but a bad label, which sorting finds.
+              const auto add = [&](const Outputs& outputs, const std::function<void()>& collect_faults) {
                 reduce_keyed(name, keyed, {outputs, keyed.lines.second, before != nullptr}, source.on_device,
-                             context);
+                             context, is_float(query.rounded_type) ? collect_faults : nullptr);
               };
               const Outputs outputs{query, source.type, Targets::only(array.data), &faults, watched_paths()};
-              source.on_device ? cuda::catch_faults(name, outputs, results, context, add) : add(outputs);
+              source.on_device ? cuda::catch_early_faults(name, outputs, results, context, add)
+                               : add(outputs, {});
             });
     if (faults.key.found()) {
       throw ArgumentError(join(name, ": ", label, " ", faults.key.place(), " is ",

@@ -50,7 +50,7 @@ void reduce_segments(KeyedLines& keyed, const Outputs& outputs, bool on_device, 
 }  // namespace
 
 void reduce_keyed(const char* operation, KeyedLines keyed, const SumOutput& output, bool on_device,
-                  const Context& context) {
+                  const Context& context, const std::function<void()>& sorted) {
   const GroupBackend& backend = backend_for(on_device);
   const Outputs& outputs = output.outputs;
   const Lines& lines = keyed.lines;
@@ -64,6 +64,7 @@ void reduce_keyed(const char* operation, KeyedLines keyed, const SumOutput& outp
       backend.reduce_in_states(operation, keyed, outputs, context))
     return;
   const auto memory = sort_rows(operation, backend, keyed, outputs.faults->key, context);
+  if (sorted) sorted();
   if (keyed.results() == 0) return;
   note(outputs.paths, Path::sorted_rows);
   // The CPU's kernel for sums is fast only along rows of floats.

@@ -1,6 +1,7 @@
 // What reductions by segment and by group ask of a back end, and the choice among its ways.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "groups/sum_output.hpp"
@@ -28,9 +29,10 @@ struct GroupBackend {
   void (*select)(const KeyedLines&, const QuantileOutputs&, Faults&, const Context&);
 };
 
-// The outputs' faults are where the work runs.
+// The outputs' faults are where the work runs. If the rows are sorted, `sorted` is called before they are
+// read.
 void reduce_keyed(const char* operation, KeyedLines keyed, const SumOutput& output, bool on_device,
-                  const Context& context);
+                  const Context& context, const std::function<void()>& sorted = {});
 void select_keyed(const char* operation, KeyedLines keyed, const QuantileOutputs& outputs, Faults& faults,
                   bool on_device, const Context& context);
 

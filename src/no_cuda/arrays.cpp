@@ -18,6 +18,10 @@ void catch_faults(const char*, const Outputs&, int64_t, const Context&,
                   const function<void(const Outputs&)>&) {
   refuse_gpu();
 }
+void catch_early_faults(const char*, const Outputs&, int64_t, const Context&,
+                        const function<void(const Outputs&, const function<void()>&)>&) {
+  refuse_gpu();
+}
 void reduce_whole(const Elements&, const Outputs&, Stream) { refuse_gpu(); }
 void reduce_lines(const Lines&, const Outputs&, Stream) { refuse_gpu(); }
 void reduce_groups(const char*, const Lines&, Grouping, const Outputs&, const Context&, const FinishSums&) {

@@ -71,11 +71,23 @@ bool cuda::defers_faults(const Context& context) {
 
 void cuda::catch_faults(const char* operation, const Outputs& outputs, int64_t count, const Context& context,
                         const std::function<void(const Outputs&)>& work) {
+  catch_early_faults(operation, outputs, count, context,
+                     [&](const Outputs& on_device, const auto& /*collect*/) { work(on_device); });
+}
+
+void cuda::catch_early_faults(const char* operation, const Outputs& outputs, int64_t count,
+                              const Context& context,
+                              const std::function<void(const Outputs&, const std::function<void()>&)>& work) {
   const auto faults = Scratch<Faults>::zeroed(1, context.stream);
   Outputs on_device = outputs;
   on_device.faults = faults.data();
-  work(on_device);
-  if (!defers_faults(context)) return faults.copy_to(outputs.faults, operation);
+  const bool defers = defers_faults(context);
+  bool is_collected = false;
+  const auto collect = [&] {
+    if (!defers && !std::exchange(is_collected, true)) faults.copy_to(outputs.faults, operation);
+  };
+  work(on_device, collect);
+  if (!defers) return collect();
   Kernel<RecordJob>(record_kernel, 32).launch(1, {on_device, count, own_record()}, context.stream);
 }
 
