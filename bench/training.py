@@ -124,6 +124,7 @@ def main(where: str) -> None:
         device, caption = "cuda", f"{torch.cuda.get_device_name()}, TF32 off"
         models = [
             partial(dense, 4096, 4096),
+            partial(dense, 4096, 4096, torch.bfloat16),
             partial(graph, 128, 2**17, 2 * 10**6),
             partial(transformer, 768, 6, 16, 512),
         ]

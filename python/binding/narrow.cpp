@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "cpu/threads.hpp"
+#include "cuda/narrow.hpp"
 #include "dispatch/views.hpp"
 #include "statistics.hpp"
 
@@ -14,16 +15,10 @@ namespace {
 
 const float* wide_results(const Call& call, const Array& wide, int64_t count) {
   const ArrayView& view = call.read(wide, "the float32 results");
-  if (view.on_device) throw ArgumentError(join(call.name(), ": only the CPU rounds to 16 bits"));
   if (view.type != DType::float32 || count_of(call.name(), view.shape) != count ||
       (count > 0 && !is_c_contiguous(view)))
     throw ArgumentError(join(call.name(), ": the float32 results do not fit the input"));
   return static_cast<const float*>(view.data);
-}
-
-Outputs outputs_for(Call& call, Query query, const Array& x, const Array& wide, bool is_bfloat16) {
-  query.rounded_type = query.formula_type = is_bfloat16 ? DType::bfloat16 : DType::float16;
-  return {query, x.view.type, Targets::only(call.result(wide.view.shape, query.rounded_type))};
 }
 
 // The lines are the last `reduced` axes.
@@ -48,31 +43,23 @@ nb::list narrow(Call& call, const Array& wide, const Array& x, MaybeArray second
   Query query = query_from(call.name(), statistic, x.view.type, second, "float32");
   query.skip_nan = skip_nan;
   query.ddof = ddof;
-  Faults faults;  // which the float32 call has thrown for
-  Outputs outputs = outputs_for(call, query, x, wide, is_bfloat16);
-  outputs.faults = &faults;
-  call.run([&] { cpu::narrow_lines(lines, results, outputs, cpu::thread_count(call.threads())); });
-  return call.finish();
-}
-
-// Along the last axis.
-nb::list narrow_prefixes(Call& call, const Array& wide, const Array& x, MaybeArray mask,
-                         const std::vector<int64_t>& offsets, bool exclusive, bool skip_nan,
-                         bool is_bfloat16) {
-  const Lines lines = lines_of(call, x, std::nullopt, mask, 1);
-  const cpu::WidePrefixes prefixes{wide_results(call, wide, lines.count * lines.length), offsets, exclusive};
-  Query query = query_from(call.name(), "sum", x.view.type, std::nullopt, "float32");
-  query.skip_nan = skip_nan;
-  const Outputs outputs = outputs_for(call, query, x, wide, is_bfloat16);
-  call.run([&] { cpu::narrow_prefixes(lines, prefixes, outputs, cpu::thread_count(call.threads())); });
+  query.rounded_type = query.formula_type = is_bfloat16 ? DType::bfloat16 : DType::float16;
+  cuda::Output result{call.result(wide.view.shape, query.rounded_type), 2, lines.count};
+  call.without_gil([&](const Context& context) {
+    run_in(context, [&] {
+      deliver(call.name(), wide.view, {{&x.view, "the input"}}, {&result, 1}, context, [&] {
+        // There are no faults: a line with one has no tie.
+        const Outputs outputs{query, x.view.type, Targets::only(result.data)};
+        wide.view.on_device ? cuda::narrow_lines(lines, results, outputs, context.stream)
+                            : cpu::narrow_lines(lines, results, outputs, cpu::thread_count(call.threads()));
+      });
+    });
+  });
   return call.finish();
 }
 
 }  // namespace
 
-void bind_narrowing(nb::module_& module) {
-  module.def("narrow", narrow);
-  module.def("narrow_prefixes", narrow_prefixes);
-}
+void bind_narrowing(nb::module_& module) { module.def("narrow", narrow); }
 
 }  // namespace onefold::python

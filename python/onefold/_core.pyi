@@ -104,17 +104,6 @@ def narrow(
     is_bfloat16: bool,
     /,
 ) -> list[Any]: ...
-def narrow_prefixes(
-    call: Call,
-    wide: Array,
-    x: Array,
-    mask: Array | None,
-    offsets: Sequence[int],
-    exclusive: bool,
-    skip_nan: bool,
-    is_bfloat16: bool,
-    /,
-) -> list[Any]: ...
 def reduce_small(x: object, statistic: str, scalar_types: dict[str, Any], /) -> Any: ...
 def reduce_capsule(
     statistic: str, capsule: object, storage_offset: int, storage_bytes: int, result: int, stream: int, /

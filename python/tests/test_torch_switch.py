@@ -121,10 +121,6 @@ SCATTERED_SUMS = {
 def test_a_sum_is_rounded_once(device, way, name):
     values = near_ties(name)
     x = torch.tensor(values, device=device).to(getattr(torch, name))
-    if device == "cuda" and x.itemsize == 2 and way in ROW_SUMS:
-        with pytest.raises(NotCoveredError, match="on a GPU"), exact(strict=True):
-            ROW_SUMS[way](x)
-        return
     with exact(strict=True):
         found = (ROW_SUMS | SCATTERED_SUMS)[way](x)
     totals = [sum(oracle.exact(row)) for row in values]
@@ -134,12 +130,12 @@ def test_a_sum_is_rounded_once(device, way, name):
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
-def test_16_bit_results_of_few_digits_and_any_size(name):
+def test_16_bit_results_of_few_digits_and_any_size(device, name):
     """Whole numbers make many ties, and the scales reach subnormal results and overflows."""
     random, (digits, top) = np.random.default_rng(5), TYPES[name]
     scales = 2.0 ** random.choice([2 - top - digits, -top // 2 - 6, 0, top // 2 - 4, top - 7], (120, 1))
-    x = torch.tensor(random.integers(-255, 256, (120, 4)) * scales).to(getattr(torch, name))
-    rows = [oracle.exact(row) for row in x.double()]
+    x = torch.tensor(random.integers(-255, 256, (120, 4)) * scales).to(device, getattr(torch, name))
+    rows = [oracle.exact(row) for row in x.double().cpu()]
     with exact(strict=True):
         found = [x.sum(1), x.mean(1), x.var(1), x.std(1), x.norm(dim=1), x.norm(1, 1), (x @ x.T).diag()]
         prefixes = x.cumsum(0)
@@ -158,17 +154,19 @@ def test_16_bit_results_of_few_digits_and_any_size(name):
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16"])
-def test_16_bit_results_for_any_strides_and_options(name):
+def test_16_bit_results_for_any_strides_and_options(device, name):
     """Of such small whole numbers, a float64 result is on a tie only if the exact value is."""
     random, ops = np.random.default_rng(7), torch.ops.onefold
     for _ in range(150):
         shape, order = random.choice([1, 2, 5], 3), random.permutation(3).tolist()
         x, weights, mask = (
-            torch.tensor(random.integers(0, 999, (3, *shape))).float().permute(0, *np.add(order, 1))
+            torch.tensor(random.integers(0, 999, (3, *shape)), device=device)
+            .float()
+            .permute(0, *np.add(order, 1))
         )
         x, where = x.masked_fill(x > 950, math.nan), random.choice([None, True]) and mask > 200
         axes, op = order[: random.integers(1, 3)], random.choice(["sum", "mean", "var", "std"])
-        offsets = torch.tensor(np.sort(random.integers(0, x.shape[axes[0]] + 1, 2)))
+        offsets = torch.tensor(np.sort(random.integers(0, x.shape[axes[0]] + 1, 2)), device=device)
         for call in (
             partial(getattr(ops, op), x, axes, random.choice([None, True]) and weights, where, True, 0),
             partial(ops.cumsum, x, axes[0], offsets, bool(random.integers(2)), where, True),
@@ -176,25 +174,36 @@ def test_16_bit_results_for_any_strides_and_options(name):
             expected = [
                 v if math.isnan(v) else rounded(v, name) for v in call(torch.float64).flatten().tolist()
             ]
-            assert np.array_equal(call(getattr(torch, name)).double().flatten(), expected, equal_nan=True)
+            assert np.array_equal(
+                call(getattr(torch, name)).double().flatten().cpu(), expected, equal_nan=True
+            )
 
 
-def test_16_bit_roots_means_and_gradients_just_past_a_tie():
+def test_16_bit_roots_means_and_gradients_just_past_a_tie(device):
     def bfloat16(*values):
-        return torch.tensor(values, dtype=torch.bfloat16)
+        return torch.tensor(values, dtype=torch.bfloat16, device=device)
 
     with exact(strict=True):
         assert bfloat16(256, 16, 16, 1, 1e-10).norm().item() == 258  # the root of 257² and a little
         assert bfloat16(256, 16, 16, 1, 0).norm().item() == 256
-        assert torch.tensor([7e4, -69e3]).mean(dtype=torch.float16).item() == 500
-        terms, target = bfloat16([-512], [-4], [-1e-10], [9]), torch.tensor([0, 0, 0, -100])
+        assert torch.tensor([7e4, -69e3], device=device).mean(dtype=torch.float16).item() == 500
+        terms, target = bfloat16([-512], [-4], [-1e-10], [9]), torch.tensor([0, 0, 0, -100], device=device)
         assert F.nll_loss(terms[[0, 0, 1, 2, 3]], target[[0, 0, 1, 2, 3]], bfloat16(3)).item() == 258
     x = bfloat16(0, 0, 0, 0, 0).requires_grad_()
-    upstream = torch.tensor([9, 1e-10, 1, 256, 7])
+    upstream = torch.tensor([9, 1e-10, 1, 256, 7], device=device)
     prefixes = onefold.cumsum(x, offsets=[0, 4, 5], exclusive=True)
     assert torch.autograd.grad(prefixes, x, upstream)[0].tolist() == [258, 256, 256, 0, 0]
     product = onefold.matmul(x[None, :1], bfloat16([0, 1, 1, 1, 0]))
     assert torch.autograd.grad(product, x, upstream[None])[0][0] == 258
+
+
+@pytest.mark.parametrize("length", [20_000, 300_000])
+def test_a_16_bit_tie_of_a_long_line(device, length):
+    x = torch.zeros(3, length, dtype=torch.bfloat16, device=device)
+    x[:, 0], x[:, 7], x[:, -1] = 256, 1, x.new_tensor([1e-20, 0, -1e-20])
+    with exact(strict=True):
+        for found in x.sum(1), x @ x.new_ones(length), x.cumsum(1)[:, -1], x.norm(1, 1)[[0, 1, 1]]:
+            assert found.tolist() == [258, 256, 256]
 
 
 def test_moments_norms_and_bins(device):
@@ -284,8 +293,6 @@ def test_training_repeats_on_any_threads_and_device(device, kind):
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
 @pytest.mark.parametrize("name", ["float32", "bfloat16"])
 def test_a_transformers_logits_are_the_same_in_any_batch(device, mode, name, monkeypatch):
-    if (device, name) == ("cuda", "bfloat16"):
-        pytest.skip("a GPU does not round products to 16 bits")
     torch.manual_seed(0)
     monkeypatch.setattr(torch.backends.mha, "get_fastpath_enabled", lambda: False)
     block = nn.TransformerEncoderLayer(24, 2, 40, batch_first=True)

@@ -1,5 +1,6 @@
 """The operators for prefix sums and for adding by index. Their axes are never negative."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from onefold import _core
 from onefold._grouped import index_add
 from onefold._scans import cumsum
 from onefold.torch._operator import Derivatives, Operator, register, threads
 from onefold.torch._spreading import broadcast, sum_to, take, with_rank
-from onefold.torch._types import NARROW, narrowed, nearest_type, result_type, wide
+from onefold.torch._types import NARROW, result_type, wide
 
 
 @dataclass
@@ -30,23 +30,28 @@ class Cumsum(Operator):
     skip_nan: bool
     dtype: torch.dtype | None
 
-    def scan(self, x: Tensor, axis: int, where: Tensor | None, dtype: torch.dtype | None) -> Tensor:
-        options: dict[str, Any] = {
-            "offsets": self.offsets,
-            "exclusive": self.exclusive,
-            "skip_nan": self.skip_nan,
-        }
-        return cumsum(x, axis, dtype, where=where, threads=threads(), **options)
-
     def compute(self) -> Tensor:
+        options: dict[str, Any] = {"offsets": self.offsets, "exclusive": self.exclusive, "where": self.where}
+        sums = cumsum(
+            self.x, self.axis, wide(self.dtype), skip_nan=self.skip_nan, threads=threads(), **options
+        )
         if self.dtype not in NARROW:
-            return self.scan(self.x, self.axis, self.where, self.dtype)
-        x = self.x.movedim(self.axis, -1)
-        where = None if self.where is None else self.where.expand(self.x.shape).movedim(self.axis, -1)
-        options = [] if self.offsets is None else self.offsets.tolist(), self.exclusive, self.skip_nan
-        result = self.scan(x, -1, where, wide(self.dtype))
-        result = narrowed(_core.narrow_prefixes, self.dtype, result, [x, where], *options)
-        return result.movedim(-1, self.axis).contiguous()
+            return sums
+        # Rounded to odd, a float32 has the same nearest 16-bit float as the exact value.
+        errors = self.errors_of(sums.nan_to_num(0, 0, 0))
+        moves = sums.isfinite() & (errors != 0) & (sums.view(torch.int32) % 2 == 0)
+        return sums.nextafter(errors.sign().float() * math.inf).where(moves, sums).to(self.dtype).contiguous()
+
+    def errors_of(self, sums: Tensor) -> Tensor:
+        """Each exact prefix less its sum: the same scan, which takes that sum away and then puts it back."""
+        if not self.x.is_floating_point():
+            raise TypeError(f"cumsum: the sums of {self.x.dtype} cannot be {self.dtype}")
+        terms, axis = self.counted(self.x), self.axis
+        steps = [-sums, sums, terms] if self.exclusive else [terms, -sums, sums]
+        lines = torch.stack(steps, axis + 1).flatten(axis, axis + 1)
+        offsets = None if self.offsets is None else 3 * self.offsets.long()
+        found: Tensor = cumsum(lines, axis, offsets=offsets, threads=threads())
+        return found.unflatten(axis, (sums.shape[axis], 3)).select(axis + 1, 0 if self.exclusive else 1)
 
     def empty(self) -> Tensor:
         return self.x.new_empty(self.x.shape, dtype=result_type(cumsum, self.dtype, self.x))
@@ -60,9 +65,9 @@ class Cumsum(Operator):
 
     def gradients(self, result: Tensor, gradient: Tensor, wanted: Sequence[str]) -> Derivatives:
         offsets = None if self.offsets is None else self.x.shape[self.axis] - self.offsets.long().flip(0)
-        dtype = nearest_type(self.x.dtype, gradient)
-        suffixes = Cumsum(gradient.flip(self.axis), self.axis, offsets, self.exclusive, None, False, dtype)()
-        return {"x": self.counted(suffixes.flip(self.axis).to(self.x.dtype))}
+        flipped = gradient.flip(self.axis)
+        suffixes = Cumsum(flipped, self.axis, offsets, self.exclusive, None, False, self.x.dtype)()
+        return {"x": self.counted(suffixes.flip(self.axis))}
 
     def tangent(self, result: Tensor, tangents: Derivatives) -> Tensor:
         return replace(self, x=self.counted(tangents["x"]), where=None, skip_nan=False)()

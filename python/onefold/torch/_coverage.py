@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from onefold.torch._types import NARROW, nearest_type
+from onefold.torch._types import NARROW
 
 aten, ops = torch.ops.aten, torch.ops.onefold
 
@@ -54,10 +54,9 @@ def replacement_for(overload: Any) -> Replacement | None:
 
 
 def rounded_type(x: Tensor, dtype: torch.dtype | None = None) -> torch.dtype:
-    """Returns `dtype`, or that of x, if a sum on its device can be rounded once to it."""
+    """Returns `dtype`, or that of x, if a sum can be rounded once to it."""
     dtype = dtype or x.dtype
     require(dtype in FLOATS, f"for {dtype}")
-    require(nearest_type(dtype, x) == dtype, f"for {dtype} on a GPU")
     return dtype
 
 

@@ -17,7 +17,7 @@ from onefold._pairs import cdist, pdist
 from onefold.torch._operator import Derivatives, Operator, register, threads
 from onefold.torch._spreading import broadcast, ops, take
 from onefold.torch._statistics import nonzero
-from onefold.torch._types import nearest_type, result_type, working_type
+from onefold.torch._types import result_type, working_type
 
 _OPTIONS = "str metric, float p, ScalarType? dtype"
 _ORDERS = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
@@ -132,7 +132,7 @@ class PointGradient(Operator):
         dtype, metric = working_type(self.x, self.y, self.distances), Metric(self.metric, self.p)
         points, lengths = metric.prepared(self.x.to(dtype))
         others = points if self.y is None else metric.prepared(self.y.to(dtype))[0]
-        rounded = nearest_type(self.x.dtype, self.x) if lengths is None else dtype
+        rounded = self.x.dtype if lengths is None else dtype
         parts = []
         for rows in _chunks(points.shape[0], others.numel(), points):
             gradient, distances = (

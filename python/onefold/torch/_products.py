@@ -8,12 +8,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from onefold import _core
 from onefold._matmul import matmul
 from onefold._products import dot, vecdot
 from onefold.torch._operator import Derivatives, Operator, register, threads
 from onefold.torch._spreading import broadcast, stretched_axes, sum_to, with_rank
-from onefold.torch._types import NARROW, narrowed, nearest_type, result_type, wide, working_type
+from onefold.torch._types import NARROW, narrowed, result_type, wide, working_type
 
 
 class Product(Operator):
@@ -30,7 +29,7 @@ class Product(Operator):
         if self.dtype not in NARROW:
             return result
         lines = [rows.expand(*result.shape, rows.shape[-1]), columns, None]
-        return narrowed(_core.narrow, self.dtype, result, lines, "dot", skip_nan, 0)
+        return narrowed(self.dtype, result, lines, "dot", skip_nan, 0)
 
     def with_batch_axis(self, batches: Sequence[str]) -> Self:
         rank = 1 + max(factor.ndim - (name in batches) for name, factor in self.tensors().items())
@@ -101,7 +100,7 @@ def _product_to(like: Tensor, x: Tensor, y: Tensor) -> Tensor:
     depth = math.prod([x.shape[axis] for axis in summed]) * x.shape[-1]
     x, y = x.permute(*kept, -2, *summed, -1), y.permute(*kept, *summed, -2, -1)
     x, y = x.reshape(*x.shape[: len(kept) + 1], depth), y.reshape(*y.shape[: len(kept)], depth, y.shape[-1])
-    return Matmul(x, y, nearest_type(like.dtype, x))().reshape(like.shape).to(like.dtype)
+    return Matmul(x, y, like.dtype)().reshape(like.shape)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from onefold import _core, _engine
+from onefold import _engine
 from onefold._grouped import group_reduce, segment_reduce
 from onefold.torch._operator import register, threads
 from onefold.torch._spreading import broadcast, is_one, take, with_rank
@@ -60,7 +60,7 @@ class Reduction(Statistic):
             None if each is None else each.expand(self.x.shape).permute(order)
             for each in (self.x, self.weights, self.where)
         ]
-        return narrowed(_core.narrow, self.dtype, result, lines, self.op, self.skip_nan, self.ddof)
+        return narrowed(self.dtype, result, lines, self.op, self.skip_nan, self.ddof)
 
     def empty(self) -> Tensor:
         return self.x.new_empty([self.x.shape[axis] for axis in self.other_axes()], dtype=_type_of(self))

@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from onefold.torch._operator import Derivatives, Operator, register
-from onefold.torch._types import nearest_type
 
 ops = torch.ops.onefold
 
@@ -37,8 +36,7 @@ def stretched_axes(own: Sequence[int], shape: Sequence[int]) -> list[int]:
 def sum_to(like: Tensor, terms: Tensor, factors: Tensor | None = None) -> Tensor:
     """Sums the terms, or their products with the factors, to the shape and type of `like`."""
     if axes := stretched_axes(like.shape, terms.shape):
-        total = ops.sum(terms, axes, factors, None, False, 0, nearest_type(like.dtype, terms))
-        return total.reshape(like.shape).to(like.dtype)
+        return ops.sum(terms, axes, factors, None, False, 0, like.dtype).reshape(like.shape)
     return (terms if factors is None else terms * broadcast(factors, terms.shape)).to(like.dtype)
 
 

@@ -31,25 +31,17 @@ def working_type(*tensors: Tensor | None) -> torch.dtype:
     )
 
 
-def nearest_type(dtype: torch.dtype, x: Tensor) -> torch.dtype:
-    """Returns `dtype`, if sums on the device of x can be rounded to it. A GPU's kernels end at float32."""
-    return torch.float32 if dtype in NARROW and x.device.type != "cpu" else dtype
-
-
 def wide(dtype: torch.dtype | None) -> torch.dtype | None:
     """The type to ask of onefold's functions. `narrowed` goes on from their result."""
     return torch.float32 if dtype in NARROW else dtype
 
 
 def narrowed(
-    step: Callable[..., list[Any]],
-    dtype: torch.dtype,
-    result: Tensor,
-    tensors: list[Tensor | None],
-    *others: Any,
+    dtype: torch.dtype, result: Tensor, lines: list[Tensor | None], statistic: str, skip_nan: bool, ddof: int
 ) -> Tensor:
-    """`step` is `_core.narrow` or `_core.narrow_prefixes`."""
+    """`lines` are the input, a factor and a mask, whose first axes are those of the float32 `result`."""
     array, library, _ = take(result)
-    arrays = [None if x is None else library.borrow(x) for x in tensors]
+    x, factor, mask = (None if each is None else library.borrow(each) for each in lines)
+    assert x is not None
     call: _core.Call = start(str(type_name(dtype)), library, array, None, threads())
-    return step(call, array, *arrays, *others, dtype == torch.bfloat16)[0]
+    return _core.narrow(call, array, x, factor, mask, statistic, skip_nan, ddof, dtype == torch.bfloat16)[0]

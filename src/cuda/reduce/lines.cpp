@@ -1,6 +1,7 @@
 // Reductions along axes and by segment on a GPU: the choice of kernels, their scratch memory and their order.
 #include "cuda/arrays.hpp"
 #include "cuda/reduce/axes/launch.hpp"
+#include "cuda/reduce/with_redo.hpp"
 #include "reduce/tiling.hpp"
 
 namespace onefold::cuda {
@@ -34,8 +35,9 @@ bool redoes_in_block(const LineJob& job) {
          (lines.length >= 256 || lines.count * lines.length <= 1 << 24);
 }
 
-// Runs `launch`, and then a kernel that redoes the lines that it marked.
-void launch_with_redo(AxesLauncher launch, LineJob job, Stream stream) {
+}  // namespace
+
+void launch_with_redo(LineJob job, Stream stream, const std::function<void(const LineJob&)>& launch) {
   const Lines& lines = job.lines;
   const int64_t elements = lines.bounds != nullptr ? lines.length : lines.count * lines.length;
   const int64_t long_length = greater<int64_t>(elements / Doubts::kMostLong, 16384);
@@ -46,11 +48,9 @@ void launch_with_redo(AxesLauncher launch, LineJob job, Stream stream) {
   const Scratch<int64_t> long_words(most_long * (state_words + (sizeof(LongDoubt) / 8)), stream);
   auto* long_ones = reinterpret_cast<LongDoubt*>(long_words.data() + (most_long * state_words));
   job.doubts = {flags.data(), flags.data() + 2, long_ones, long_length, long_words.data(), state_words};
-  launch(job, stream);
+  launch(job);
   launch_redo(job, stream);
 }
-
-}  // namespace
 
 void reduce_lines(const Lines& lines, const Outputs& outputs, Stream stream) {
   const Pass pass = outputs.query.pass();
@@ -63,7 +63,8 @@ void reduce_lines(const Lines& lines, const Outputs& outputs, Stream stream) {
     launch = fast != nullptr ? fast : launch_general_axes;
     if (fast != nullptr && redoes_in_block(job)) needs_redo = false;
   }
-  needs_redo ? launch_with_redo(launch, job, stream) : launch(job, stream);
+  if (!needs_redo) return launch(job, stream);
+  launch_with_redo(job, stream, [&](const LineJob& marking) { launch(marking, stream); });
 }
 
 }  // namespace onefold::cuda
