@@ -46,16 +46,15 @@ struct Place {
 struct Bounds {
   double low[kAxes];
   double high[kAxes];
-  uint32_t least_index;
 
   ONEFOLD_INLINE static Bounds none() {
     const double far = infinity<double>();
-    return {{far, far, far}, {-far, -far, -far}, kNoIndex};
+    return {{far, far, far}, {-far, -far, -far}};
   }
 
-  ONEFOLD_INLINE static Bounds of(const Place& place, uint32_t index) {
+  ONEFOLD_INLINE static Bounds of(const Place& place) {
     const auto& at = place.at;
-    return {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}, index};
+    return {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}};
   }
 
   ONEFOLD_INLINE void merge(const Bounds& other) {
@@ -63,15 +62,6 @@ struct Bounds {
       low[k] = lesser(low[k], other.low[k]);
       high[k] = greater(high[k], other.high[k]);
     }
-    least_index = lesser(least_index, other.least_index);
-  }
-
-  // Halved, so that it cannot overflow.
-  ONEFOLD_INLINE double half_width(int axis) const { return (high[axis] / 2) - (low[axis] / 2); }
-
-  ONEFOLD_INLINE int widest_axis() const {
-    const int axis = half_width(1) > half_width(0) ? 1 : 0;
-    return half_width(2) > half_width(axis) ? 2 : axis;
   }
 };
 

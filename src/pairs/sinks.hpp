@@ -236,11 +236,6 @@ struct NearestHeaps {
 
   ONEFOLD_INLINE double radius(const Row& row) const { return row.farthest.distance(); }
 
-  // Once a row has k copies of itself only lower indices matter, which keeps heaps of duplicates cheap.
-  ONEFOLD_INLINE uint32_t index_limit(const Row& row) const {
-    return row.farthest.bits == 0 ? row.farthest.index : kNoIndex;
-  }
-
   ONEFOLD_INLINE void take(Row& row, uint32_t index, double distance) const {
     if (const Entry offered = Entry::of(index, distance); offered.before(row.farthest)) {
       replace_top(row, offered, k);

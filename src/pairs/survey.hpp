@@ -49,7 +49,7 @@ struct SurveyJob {
     if (!varies && preparation >= Preparation::unit_length)
       found.fault = lesser(found.fault, PointFault::no_direction);
     if (found.fault != PointFault::none) found.row = row;
-    found.extent = Bounds::of(place, 0);
+    found.extent = Bounds::of(place);
     return found;
   }
 };

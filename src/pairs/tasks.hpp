@@ -74,45 +74,9 @@ struct PairTasks {
     return !prune || near(columns.node(task.frame, part_level, task.part));
   }
 
-  // Whether the parent of a node of columns holds only copies of one point. Those tie, and are split by
-  // index. In a box, equal places need not be equal points.
-  ONEFOLD_INLINE bool splits_copies(const Bounds& node) const {
-    const int64_t number = &node - columns.nodes;
-    if (number == 1 || space.periodic) return false;
-    const Bounds& parent = columns.nodes[number / 2];
-    return parent.low[0] == parent.high[0] && parent.low[1] == parent.high[1] &&
-           parent.low[2] == parent.high[2];
-  }
-
-  // For such a node: whether the k nearest of the row `index` have no need of it. All the parent's points are
-  // equally far, so the row takes the lowest indices that it may, and those of the first child are all below
-  // those of the second.
-  ONEFOLD_INLINE bool sibling_suffices(const Bounds& node, uint32_t index, int k) const {
-    // The nodes lie as in a heap: the root is number 1, and the children of n are 2n and 2n + 1.
-    const int64_t number = &node - columns.nodes;
-    const int depth = 63 - leading_zeros(number);
-    const int level = columns.height - depth;
-    const bool is_second = number % 2 == 1;
-
-    // A first child that has a sibling is full. With more than k points, it has k without the row itself.
-    const bool first_has_enough = (int64_t{kLeaf} << level) > k;
-    if (pairing != Pairing::later_index) return is_second && first_has_enough;
-
-    // From here on only indices above the row's count. The last node of a level may have no sibling.
-    const int64_t second_in_level = (number | 1) - (int64_t{1} << depth);
-    if (second_in_level >= columns.nodes_at(level)) return false;
-    const uint32_t siblings_least = columns.nodes[number ^ 1].least_index;
-
-    // The second is not needed if the row may take all of the first, and that is enough.
-    if (is_second) return first_has_enough && siblings_least > index;
-
-    // The first has nothing to give if even the second starts no later than the row.
-    return siblings_least <= index;
-  }
-
   // Calls `visit(leaf)` for each leaf of columns that may hold a pair. When pruning, `near(bounds)` says
-  // whether a row needs a node; with kNearFirst, the tile's own surroundings come first.
-  template <bool kNearFirst, class Near, class Visit>
+  // whether a row needs a node.
+  template <class Near, class Visit>
   ONEFOLD_INLINE void each_leaf(const Task& task, Near near, Visit visit) const {
     const int64_t from = greater(task.part << part_level, pairing == Pairing::later_position ? task.leaf : 0);
     const int64_t end = lesser((task.part + 1) << part_level, columns.leaves);
@@ -125,7 +89,7 @@ struct PairTasks {
                                : !is_behind(task, node);
       if (enter && level > 0) {
         pending |= 1U << --level;
-        node = (2 * node) + (kNearFirst && second_is_nearer(task, level, 2 * node) ? 1 : 0);
+        node *= 2;
         continue;
       }
       if (enter) visit(node);
@@ -149,13 +113,6 @@ struct PairTasks {
   ONEFOLD_INLINE bool is_behind(const Task& task, int64_t leaf) const {
     return pairing == Pairing::later_index && !rows.sorted() &&
            last_index(task, leaf) <= rows.indices[rows.first_position(task.frame, task.leaf)];
-  }
-
-  ONEFOLD_INLINE bool second_is_nearer(const Task& task, int level, int64_t first) const {
-    if (first + 1 >= columns.nodes_at(level)) return false;
-    const Place pivot = rows.place(rows.first_position(task.frame, task.leaf));
-    return space.gap_square(columns.node(task.frame, level, first + 1), pivot.at) <
-           space.gap_square(columns.node(task.frame, level, first), pivot.at);
   }
 };
 

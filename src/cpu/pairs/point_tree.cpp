@@ -25,7 +25,6 @@ template <int kWidth>
 struct ItemBounds {
   double low[kWidth];
   double high[kWidth];
-  uint32_t least_index = kNoIndex;
 
   explicit ItemBounds(std::span<const Item<kWidth>> items) {
     std::ranges::copy(items.front().at, low);
@@ -38,7 +37,6 @@ struct ItemBounds {
           low[k] = lesser(low[k], item.at[k]);
           high[k] = greater(high[k], item.at[k]);
         }
-        least_index = lesser(least_index, item.index);
       }
     }
   }
@@ -63,9 +61,8 @@ void split_level(const PointTree& tree, int level, Item<kWidth>* items, int thre
     const std::span held(items + (k / nodes * tree.count) + start, std::min(size, tree.count - start));
     const ItemBounds<kWidth> bounds(held);
     if (tree.sorted()) {
-      const auto& [low, high, least_index] = bounds;
-      tree.node(k / nodes, level, k % nodes) = {
-          {low[0], low[1], low[2]}, {high[0], high[1], high[2]}, least_index};
+      const auto& [low, high] = bounds;
+      tree.node(k / nodes, level, k % nodes) = {{low[0], low[1], low[2]}, {high[0], high[1], high[2]}};
     }
     if (level == 0 || std::ssize(held) <= size / 2) return;
     const int axis = bounds.widest_axis();

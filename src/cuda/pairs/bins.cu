@@ -47,7 +47,7 @@ __device__ void count_task(const PairTasks& tasks, const Task& task, const Histo
     const double gap = tasks.space.gap_square(bounds, tasks.rows.place(row.position).at);
     return __any_sync(kAllLanes, row.real() && gap <= tasks.space.reach(sink.find.high)) != 0;
   };
-  tasks.each_leaf<false>(task, near, [&](int64_t leaf) {
+  tasks.each_leaf(task, near, [&](int64_t leaf) {
     const int64_t first = tasks.columns.first_position(task.frame, leaf);
     const uint32_t index = tasks.columns.indices[first + lane_id()];
     const double column_value = index == kNoIndex ? 0 : sink.column_value(index);

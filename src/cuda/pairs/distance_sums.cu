@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) sums_kernel(const __grid_con
       indices[r] = row.index;
       rows[r] = row.real() ? point_at(tasks.rows, row.position) : float4{};
     }
-    tasks.each_leaf<false>(
+    tasks.each_leaf(
         task, [](const Bounds&) { return true; },
         [&](int64_t leaf) {
           const int64_t first = tasks.columns.first_position(task.frame, leaf);

@@ -306,7 +306,7 @@ __global__ void __launch_bounds__((kWords > 1 ? kSummingWarps : kCountingWarps) 
     };
     if (!tasks.has_work(task, near)) continue;
     FilteredTask<kFormula, kWords> filtered(arguments, given, task, staged);
-    tasks.each_leaf<false>(task, near, [&](int64_t leaf) {
+    tasks.each_leaf(task, near, [&](int64_t leaf) {
       filtered.count_leaf(leaf);
       if (kWords == 1 && ++leaves % kLeavesBetweenDrains == 0) drain(arguments, lane_id(), kWarp);
     });

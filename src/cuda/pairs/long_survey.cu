@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 4) survey_kernel(const __grid_c
         finite &= is_finite(value);
       }
     }
-    part.merge({Bounds::of(place, 0), most, INT64_MAX, PointFault::none});
+    part.merge({Bounds::of(place), most, INT64_MAX, PointFault::none});
     const bool suspect =
         (job.survey.preparation != Preparation::none && __any_sync(kAllLanes, varies) == 0) || !finite ||
         most > job.survey.limit;

@@ -183,7 +183,7 @@ class NearRows {
       const double gap = tasks_.space.gap_square(bounds, tasks_.rows.place(row_.position).at);
       return __any_sync(kAllLanes, row_.real() && gap <= tasks_.space.reach(near_.radius)) != 0;
     };
-    tasks_.each_leaf<false>(part_.task, is_near, [&](int64_t leaf) {
+    tasks_.each_leaf(part_.task, is_near, [&](int64_t leaf) {
       if ((leaf & (walk_.leaf_slices - 1)) != part_.leaf_slice) return;
       const auto first = static_cast<uint32_t>(tasks_.columns.first_position(part_.task.frame, leaf));
       const uint32_t real =

@@ -101,8 +101,7 @@ __global__ void put_kernel(const Sorting sorting) {
   tree.put(position, sorting.selection.frames[real ? item / tree.count : 0], index, sorting.space.preparation,
            place);
   if (!tree.sorted()) return;
-  const Bounds bounds =
-      Reduce(storage[warp_id()]).Reduce(real ? Bounds::of(place, index) : Bounds::none(), Merge{});
+  const Bounds bounds = Reduce(storage[warp_id()]).Reduce(real ? Bounds::of(place) : Bounds::none(), Merge{});
   const int64_t leaf = position >> kLogLeaf;
   if (lane_id() == 0) tree.node(leaf / tree.leaves, 0, leaf % tree.leaves) = bounds;
 }

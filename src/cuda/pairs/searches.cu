@@ -1,4 +1,4 @@
-// Searches of any metric in float64, where few of the pairs measured matter.
+// Searches that measure every pair, by any metric in float64. Few of those pairs matter.
 #include "cuda/pairs/measure.cuh"
 
 namespace onefold::cuda {
@@ -11,16 +11,8 @@ __device__ void run_task(const PairTasks& tasks, const Task& task, const Sink& s
   const uint32_t key = tasks.key(row.position, row.index);
   typename Sink::Row state{};
   if (row.real()) state = sink.open(task, row.position, row.index);
-  const auto near = [&](const Bounds& bounds) {
-    bool needed = row.real() && tasks.space.gap_square(bounds, tasks.rows.place(row.position).at) <=
-                                    tasks.space.reach(sink.radius(state));
-    if constexpr (Sink::kNearFirst) {
-      needed = needed && bounds.least_index < sink.index_limit(state) &&
-               !(tasks.splits_copies(bounds) && tasks.sibling_suffices(bounds, row.index, sink.k));
-    }
-    return __any_sync(kAllLanes, needed) != 0;
-  };
-  tasks.each_leaf<Sink::kNearFirst>(task, near, [&](int64_t leaf) {
+  const auto near = [](const Bounds&) { return true; };
+  tasks.each_leaf(task, near, [&](int64_t leaf) {
     const int64_t first = tasks.columns.first_position(task.frame, leaf);
     const int count = static_cast<int>(lesser<int64_t>(tasks.columns.count - (leaf << kLogLeaf), kLeaf));
 #pragma unroll 1

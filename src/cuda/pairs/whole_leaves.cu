@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
       const LaneRow row(tasks.rows, task, r);
       rows[r] = LanePoint<R>::of(near, 0, row.position, row.index);
     }
-    tasks.each_leaf<false>(task, is_near, [&](int64_t leaf) {
+    tasks.each_leaf(task, is_near, [&](int64_t leaf) {
       const int64_t position = tasks.columns.first_position(task.frame, leaf) + lane_id();
       __syncwarp();
       staged[warp_id()][lane_id()] = LanePoint<R>::of(near, 1, position, tasks.columns.indices[position]);

@@ -55,18 +55,16 @@ ArrangedColumns for_product(const PairSearch& search, int64_t rows, bool may_be_
       {}, {}, {}, cuda::round_columns(search.plan().b, metric, rows, may_be_for_nearest, search.stream())};
 }
 
-// Tiles of rows meet leaves of columns, on either back end.
+// Tiles of rows meet every leaf of columns, on either back end.
 class TileFinder final : public Finder {
  public:
   TileFinder(const PairSearch& search, HeldTree columns)
       : search_(search),
-        sorted_(columns.tree.sorted()),
         columns_(std::move(columns)),
-        rows_(search.is_whole() ? columns_ : search.tree(search.rows(), sorted_)) {}
+        rows_(search.is_whole() ? columns_ : search.tree(search.rows(), false)) {}
 
   void nearest(Pairing pairing, int k, const NearestOutput& out, const Share& report) override {
-    PairTasks tasks = search_.tasks(rows_.tree, columns_.tree, {pairing, sorted_, sorted_});
-    if (sorted_) tasks.part_level = columns_.tree.height;  // near leaves must come before far ones
+    const PairTasks tasks = search_.tasks(rows_.tree, columns_.tree, {pairing});
     PairBackend& backend = search_.pair_backend();
     const PairBackend::Traits traits = backend.traits();
     const int64_t copies =
@@ -82,13 +80,12 @@ class TileFinder final : public Finder {
 
   void hits(int64_t end, Pairing pairing, const HitSink& sink, const Share& report) override {
     const ChosenRows chosen = search_.rows(sink.first_index, end);
-    const HeldTree rows = chosen.count == rows_.tree.count ? rows_ : search_.tree(chosen, sorted_);
-    search_.run(search_.tasks(rows.tree, columns_.tree, {pairing, sorted_, sorted_}), sink, report);
+    const HeldTree rows = chosen.count == rows_.tree.count ? rows_ : search_.tree(chosen, false);
+    search_.run(search_.tasks(rows.tree, columns_.tree, {pairing}), sink, report);
   }
 
  private:
   const PairSearch& search_;
-  bool sorted_;
   HeldTree columns_;
   HeldTree rows_;
 };
@@ -181,12 +178,11 @@ class ProductFinder final : public Finder {
 ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> radius) {
   const PairPlan& plan = search.plan();
   if (takes_product(plan)) return for_product(search, search.rows().count, !radius);
-  bool sorted = radius ? search.may_skip(*radius) : search.searchable();
   const bool few_rows =
       search.rows().count * plan.metric.cost < lesser(kRowsWorthSorting, plan.b.count / kRowsWorthSorting);
-  sorted &= !few_rows;
-  if (takes_wide_tree(plan) && !few_rows && (sorted || !search.searchable())) return with_wide_tree(search);
-  return {search.tree(search.columns(), sorted), {}, {}};
+  const bool all_are_near = radius && search.searchable() && !search.may_skip(*radius);
+  if (takes_wide_tree(plan) && !few_rows && !all_are_near) return with_wide_tree(search);
+  return {search.tree(search.columns(), false), {}, {}};
 }
 
 }  // namespace
@@ -207,7 +203,8 @@ std::unique_ptr<Finder> Finder::of(const PairSearch& search, std::optional<doubl
 
 bool Finder::counts_sooner(const PairJob& job, const PairPlan& plan, bool on_gpu) {
   if (job.index || takes_product(plan) || (plan.a.dimensions > kAxes && takes_wide_tree(plan))) return true;
-  return on_gpu && plan.metric.formula == FormulaId::triclinic;
+  // A GPU's histogram has a float32 filter for Euclidean distances, in a box or not, and for no others.
+  return on_gpu && takes_wide_tree(plan) && std::get<Metric>(job.function).kind != MetricKind::euclidean;
 }
 
 }  // namespace onefold::detail

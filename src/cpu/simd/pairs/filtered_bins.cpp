@@ -36,7 +36,7 @@ class FilteredTask {
     const auto near = [&](const Bounds& bounds) { return (rows = leaf_.near(bounds)) != 0; };
     if (!walk_.has_work(task_, near)) return 0;
     const TileFilter tile = prepare_rows();
-    walk_.each_leaf<false>(task_, near, [&](int64_t number) {
+    walk_.each_leaf(task_, near, [&](int64_t number) {
       count_leaf(tile, rows, number);
       pairs += kLeaf * kLeaf;
     });

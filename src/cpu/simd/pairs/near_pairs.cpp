@@ -90,7 +90,7 @@ class Walk {
   void run(uint32_t wanted) {
     uint32_t rows = leaf_.real &= wanted;
     const auto near = [&](const Bounds& bounds) { return (rows = leaf_.near(bounds)) != 0; };
-    tasks_.each_leaf<false>(task_, near, [&](int64_t number) {
+    tasks_.each_leaf(task_, near, [&](int64_t number) {
       visits_[visit_count_++] = {tasks_.columns.first_position(task_.frame, number), rows,
                                  real_lanes(tasks_.columns, number), tasks_.allows_all(task_, number)};
       if (visit_count_ == kMostVisits) pay_visits();

@@ -102,7 +102,7 @@ void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
   alignas(64) LeafDistances distances;
   const auto near = [&](const Bounds& bounds) { return (rows = leaf.near(bounds)) != 0; };
   StopPacer pacer;
-  tasks.each_leaf<false>(task, near, [&](int64_t number) {
+  tasks.each_leaf(task, near, [&](int64_t number) {
     pacer.after(int64_t{kLeaf} * kLeaf * tasks.columns.points.dimensions);
     const int64_t first = tasks.columns.first_position(task.frame, number);
     const uint32_t* indices = tasks.columns.indices + first;
