@@ -1,4 +1,5 @@
-// Kernel sums and trajectories on the GPU. Times include the checks and the sorting.
+// Kernel sums and trajectories on the GPU. Times include the checks and the sorting. An argument picks one
+// table: forces, sums or histograms.
 #include <cmath>
 
 #include "gpu.cuh"
@@ -62,7 +63,8 @@ void sums() {
   const Table table("gpu-kernel-sums", gpu_caption() + ".", {"Case", "N", "ms", "Billion pairs/s"});
   const auto row = [&](const std::string& name, int count, double pairs, const Contender& run) {
     const double seconds = seconds_of(run);
-    table.row({name, join(count), fixed(1e3 * seconds, 1), fixed(pairs / seconds / 1e9, 0)});
+    table.row({name, join(count), fixed(1e3 * seconds, 1),
+               fixed(pairs / seconds / 1e9, pairs / seconds < 1e10 ? 1 : 0)});
   };
   const auto square = [&]<class T>(const std::string& name, T, int count, int dimensions, const auto& run) {
     const DeviceArray both(make_points<T>(2 * count, dimensions, Layout::uniform));
@@ -74,15 +76,15 @@ void sums() {
   };
   const std::vector<float> weights = make_points<float>(1 << 18, 1, Layout::uniform);
   const auto gaussian = [](const auto& job) { job.kernel_row_sums(kernel::gaussian, {.width = 0.2}); };
-  const auto with_gradient = [](const auto& job) { job.kernel_sum(kernel::exponential, {.gradient = true}); };
+  const auto with_gradient = [](const auto& job) { job.kernel_sum(kernel::coulomb, {.gradient = true}); };
   square("Gaussian row sums, float32", float{}, 1 << 19, 3, gaussian);
   square("The same with weights", float{}, 1 << 18, 3, [&](const auto& job) {
     job.kernel_row_sums(kernel::gaussian, {.width = 0.2, .weights = {weights, weights}});
   });
   square("Gaussian row sums, float64", double{}, 1 << 17, 3, gaussian);
   square("Gaussian row sums, float32, D = 16", float{}, 1 << 15, 16, gaussian);
-  square("`exponential` with its gradient, float32", float{}, 1 << 16, 3, with_gradient);
-  square("`exponential` with its gradient, float64", double{}, 1 << 16, 3, with_gradient);
+  square("`coulomb` with its gradient, float32", float{}, 1 << 17, 3, with_gradient);
+  square("`coulomb` with its gradient, float64", double{}, 1 << 17, 3, with_gradient);
   const Fluid fluid(1 << 20);
   const auto within = static_cast<double>(fluid.job().count_within(2.5));
   row("The fluid's energy, by `lennard_jones`", 1 << 20, within,
@@ -109,8 +111,12 @@ void histograms() {
   row(
       "2^18 points, 1000 bins, normal float64 weights", [&] { job.histogram(many, {normal}); }, "no weights",
       [&] { job.histogram(many); });
+  const std::vector<float> single(normal.begin(), normal.end());
   row(
-      "A variogram of those, 50 bins", [&] { job.variogram(normal, few); }, "no values",
+      "The same with float32 weights", [&] { job.histogram(many, {single}); }, "no weights",
+      [&] { job.histogram(many); });
+  row(
+      "A variogram of the float64 values, 50 bins", [&] { job.variogram(normal, few); }, "no values",
       [&] { job.histogram(few); });
   row(
       "The same along a direction", [&] { job.variogram(normal, few, {{1, 2, 0}}); }, "no values",
@@ -120,8 +126,8 @@ void histograms() {
     const auto moving = view(stack, {frames, atoms, 3});
     const std::vector<double> edges = even_edges(75, 0, std::min(0.4, 2 * cutoff_for(atoms)));
     const auto one_box = [&] { pairs(moving, metric::periodic({1, 1, 1})).rdf(edges); };
-    std::vector<Box> boxes;
-    for (int frame = 0; frame < frames; ++frame) boxes.push_back({1 + (1e-5 * frame), 1, 1});
+    std::vector<Box> boxes(frames);
+    for (int frame = 0; frame < frames; ++frame) boxes[frame] = Box{1 + (1e-5 * frame), 1, 1};
     const auto changing = pairs(moving).boxes(boxes);
     row(
         join("g(r) of ", frames, " frames of ", atoms, " atoms, a box for each"),
@@ -137,8 +143,9 @@ void histograms() {
 }  // namespace
 }  // namespace onefold::bench
 
-int main() {
-  onefold::bench::forces();
-  onefold::bench::sums();
-  onefold::bench::histograms();
+int main(int argc, char** argv) {
+  const auto wants = [&](std::string_view name) { return argc < 2 || argv[1] == name; };
+  if (wants("forces")) onefold::bench::forces();
+  if (wants("sums")) onefold::bench::sums();
+  if (wants("histograms")) onefold::bench::histograms();
 }

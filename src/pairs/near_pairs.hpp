@@ -25,6 +25,8 @@ struct NearPairs {
   const double* axis = nullptr;
   double cone = 0;
 
+  bool is_sparse = false;  // the radius is a small part of the points' extent
+
   // What the CPU's batches hold besides.
   bool lists_columns = false;
   bool measures = false;  // the squares and the distances

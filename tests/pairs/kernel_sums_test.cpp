@@ -248,7 +248,14 @@ TEST_P(KernelSums, ATermThatIsNotFiniteNamesItsRows) {
   for (const bool gradient : {false, true}) {
     const auto run = [&] { job.kernel_sum(kernel::coulomb, {.cutoff = 3, .gradient = gradient}); };
     EXPECT_TRUE(contains(message_of<ArgumentError>(run), "rows 77 and 402 are at the same place"));
+    const auto all = [&] { job.kernel_sum(kernel::coulomb, {.gradient = gradient}); };
+    EXPECT_TRUE(contains(message_of<ArgumentError>(all), "rows 77 and 402 are at the same place"));
   }
+  // Their square underflows.
+  const vector<float> close = {0, 1e-30F};
+  const auto both = pairs(close).device(device_for(on_gpu()));
+  EXPECT_THROW(both.kernel_sum(kernel::distance), OverflowError);
+  EXPECT_THROW(both.kernel_sum(kernel::distance, {.cutoff = 1}), OverflowError);
 }
 
 TEST(KernelValues, EachIsItsFunctionAndItsGradientIsItsDerivative) {

@@ -30,6 +30,7 @@ TEST_F(PairPhysicsOnGpu, ForcesComeAndGoOnEitherSide) {
   const vector<double> x = uniform_values<double>(3 * 40'000, random, 18);
   const vector<double> charges = uniform_values<double>(40'000, random);
   const DeviceArray points(x);
+  const DeviceArray placed_charges(charges);
   for (const Metric& space : spaces(36)) {
     const KernelOptions options{.weights = charges, .cutoff = 2.5, .gradient = true};
     const KernelSum<double> expected =
@@ -37,11 +38,17 @@ TEST_F(PairPhysicsOnGpu, ForcesComeAndGoOnEitherSide) {
     for (const Device device : {Device::cuda(), Device::cpu()}) {
       const auto job = pairs(view(points, {-1, 3}), space).device(device);
       DeviceArray<double> gradient(x.size());
-      EXPECT_EQ(job.kernel_gradient_into(kernel::lennard_jones, options, gradient), expected.sum);
+      EXPECT_EQ(job.kernel_gradient_into(kernel::lennard_jones, {1, placed_charges, 2.5}, gradient),
+                expected.sum);
       EXPECT_TRUE(to_host(gradient) == expected.gradient);
       EXPECT_TRUE(job.kernel_sum(kernel::lennard_jones, options).gradient == expected.gradient);
     }
   }
+  const DeviceArray unfit(vector<float>{1, NAN});
+  const auto refused = [&] {
+    pairs(vector{0, 1}).device(Device::cuda()).kernel_sum(kernel::sinc, {1, unfit});
+  };
+  EXPECT_TRUE(contains(message_of<ArgumentError>(refused), "the weight of row 1 of the input is"));
   DeviceArray alone(vector<double>(3, 1));
   EXPECT_EQ(pairs(view(x, {-1, 3})).rows(0, 0).kernel_gradient_into(kernel::sinc, {}, vector<double>()), 0);
   pairs(view(std::span(x).first(3), {1, 3}), view(std::span(x).first(0), {0, 3}))
@@ -71,6 +78,12 @@ TEST_F(PairPhysicsOnGpu, GaussiansOfEveryWidthAndManyDimensions) {
       EXPECT_TRUE(agree(job.as<double>(), rows) && agree(job.as<double>(), total)) << width;
     }
   }
+  const auto forces = [&](const auto& each) {
+    const auto found = each.kernel_row_sums(kernel::exponential, {.weights = weights, .gradient = true});
+    return std::pair(found.sums, found.gradient);
+  };
+  EXPECT_TRUE(agree(job, forces));
+  EXPECT_TRUE(agree(pairs(view(x, {-1, 3}), spaces(1.5)[1]).images(Images::nearest).as<double>(), forces));
   EXPECT_TRUE(agree(pairs(view(std::span(x).first(29 * 300), {-1, 29})), [](const auto& each) {
     return each.kernel_sum(kernel::exponential, {.cutoff = 4.5, .gradient = true}).gradient;
   }));

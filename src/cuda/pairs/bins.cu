@@ -28,16 +28,6 @@ __host__ __device__ int shared_edges(const BinFinder& find) {
   return find.inverse_step == 0 && find.bins < kMostSharedEdges ? find.bins + 1 : 0;
 }
 
-// A bit for each column of the leaf that the lane's row pairs with.
-__device__ uint32_t allowed_columns(const PairTasks& tasks, const Task& task, int64_t leaf, uint32_t row_key,
-                                    uint32_t column_key) {
-  if (tasks.allows_all(task, leaf)) return UINT32_MAX;
-  uint32_t allowed = 0;
-  for (int c = 0; c < kLeaf; ++c)
-    allowed |= tasks.allows(row_key, __shfl_sync(kAllLanes, column_key, c)) ? 1U << c : 0;
-  return allowed;
-}
-
 template <class Add>
 __device__ void count_task(const PairTasks& tasks, const Task& task, const HistogramSink& sink, Add add) {
   const LaneRow row(tasks.rows, task, 0);

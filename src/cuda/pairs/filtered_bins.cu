@@ -46,7 +46,13 @@ __device__ __noinline__ void drain(const Arguments& arguments, int thread, int t
 // A pair in doubt, which is in no cell for now.
 struct Doubt {
   uint32_t column = kNoIndex;  // its position
-  uint32_t which = 0;          // of the lane's rows, and of the column's images
+  uint32_t which = 0;          // of the tile's rows, and of the column's images
+
+  static constexpr int kRows = kRowsInLane * kLeaf;
+
+  __device__ static Doubt of(int64_t column, int r, int lane, int image) {
+    return {static_cast<uint32_t>(column), static_cast<uint32_t>((image * kRows) + (r * kLeaf) + lane)};
+  }
 };
 
 // Measures it in float64, and adds it to the lane's copy of its cell. In a blind tile it may be no pair.
@@ -55,17 +61,20 @@ __device__ __noinline__ void settle(const Arguments& arguments, const TiltedTile
                                     int64_t leaf, Doubt doubt, bool blind) {
   const PairTasks& tasks = arguments.tasks;
   const BinFilter& filter = arguments.sink;
-  const LaneRow row(tasks.rows, {frame, leaf, 0, 0}, static_cast<int>(doubt.which % kRowsInLane));
+  const int64_t number = (leaf << kLogLeaf) + (doubt.which % Doubt::kRows);
+  if (number >= tasks.rows.count) return;
+  const int64_t row = tasks.rows.first_position(frame, 0) + number;
+  const uint32_t row_index = tasks.rows.indices[row];
   const uint32_t index = tasks.columns.indices[doubt.column];
-  if (blind && (!row.real() || index == kNoIndex ||
-                !tasks.allows(tasks.key(row.position, row.index), tasks.key(doubt.column, index))))
+  if (blind &&
+      (index == kNoIndex || !tasks.allows(tasks.key(row, row_index), tasks.key(doubt.column, index))))
     return;
   int cell = 0;
   if constexpr (kFormula == FormulaId::triclinic) {
-    cell = tilted.settle(filter, tasks, row.position, doubt.column,
-                         blind ? -1 : static_cast<int>(doubt.which / kRowsInLane));
+    cell = tilted.settle(filter, tasks, row, doubt.column,
+                         blind ? -1 : static_cast<int>(doubt.which / Doubt::kRows));
   } else {
-    cell = filter.settle < kFormula == FormulaId::orthorhombic > (tasks, row.position, doubt.column);
+    cell = filter.settle < kFormula == FormulaId::orthorhombic > (tasks, row, doubt.column);
   }
   if (cell == filter.cells() - 1) return;
   const int slot = (cell << arguments.log_copies) + (lane_id() & ((1 << arguments.log_copies) - 1));
@@ -73,7 +82,7 @@ __device__ __noinline__ void settle(const Arguments& arguments, const TiltedTile
     atomicAdd(dynamic_shared<int>() + slot, 1);
   } else {
     const HistogramSink& sink = filter.exact;
-    const double value = sink.row_values[row.index];
+    const double value = sink.row_values[row_index];
     const double other = sink.column_values[index];
     const SumCells<kWords> cells(arguments, arguments);
     typename SumCells<kWords>::Words words[1];
@@ -128,6 +137,10 @@ class FilteredTask {
         count_staged<true>(doubts);
       }
       for (uint32_t& doubt : doubts) doubt |= tile_.blind() ? UINT32_MAX : 0;
+      if constexpr (kSums) {
+#pragma unroll
+        for (int r = 0; r < kRowsInLane; ++r) share_doubts(doubts[r], r, first, image);
+      }
       while (__any_sync(kAllLanes, (doubts[0] | doubts[1] | doubts[2] | doubts[3]) != 0))
         take_doubt(doubts, first, image);
       __syncwarp();
@@ -136,8 +149,7 @@ class FilteredTask {
   }
 
   __device__ void settle_doubt() {
-    if (doubt_.column != kNoIndex)
-      settle<kFormula, kWords>(arguments_, staged_.tilted, task_.frame, task_.leaf, doubt_, tile_.blind());
+    if (doubt_.column != kNoIndex) settle_now(doubt_);
     doubt_ = {};
   }
 
@@ -256,6 +268,21 @@ class FilteredTask {
     }
   }
 
+  // A row whose value is tiny misses the window with most columns. Each lane then takes one of those.
+  __device__ void share_doubts(uint32_t& doubts, int r, int64_t first, int image) const {
+    constexpr int kMany = 3;
+    for (uint32_t lanes = __ballot_sync(kAllLanes, __popc(doubts) >= kMany); lanes != 0; lanes &= lanes - 1) {
+      const int lane = __ffs(static_cast<int>(lanes)) - 1;
+      if ((__shfl_sync(kAllLanes, doubts, lane) << lane_id()) >> (kLeaf - 1) != 0)
+        settle_now(Doubt::of(first + lane_id(), r, lane, image));
+    }
+    if (__popc(doubts) >= kMany) doubts = 0;
+  }
+
+  __device__ void settle_now(Doubt doubt) const {
+    settle<kFormula, kWords>(arguments_, staged_.tilted, task_.frame, task_.leaf, doubt, tile_.blind());
+  }
+
   // Each lane keeps one, until any has a second. So settling, which is slow, serves several lanes at once.
   __device__ void take_doubt(uint32_t (&doubts)[kRowsInLane], int64_t first, int image) {
     int chosen = 0;
@@ -272,8 +299,7 @@ class FilteredTask {
     const int c = kLeaf - __ffs(static_cast<int>(doubt));
     if (!kSums && doubt != 0) change<-1>(tile_.high_code<F>(measure(point, staged_.points[c])));
     if (__any_sync(kAllLanes, doubt != 0 && doubt_.column != kNoIndex)) settle_doubt();
-    if (doubt != 0)
-      doubt_ = {static_cast<uint32_t>(first + c), static_cast<uint32_t>((image * kRowsInLane) + chosen)};
+    if (doubt != 0) doubt_ = Doubt::of(first + c, chosen, lane_id(), image);
   }
 
   const Arguments& arguments_;

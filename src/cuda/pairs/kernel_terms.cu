@@ -131,14 +131,156 @@ __global__ void __launch_bounds__(kWarps* kWarp, kSums == kFewSums ? 2 : 1)
   }
 }
 
+// Where every column counts, in open space or an upright box, the lanes take the same ones and need no notes.
+template <class R, int kSums>
+class DenseRows {
+  using Terms = KernelTerms<ScalarLanes<R>>;
+
+ public:
+  __device__ DenseRows(const Arguments& arguments, const Task& task)
+      : arguments_(arguments),
+        tasks_(arguments.walk.near.tasks),
+        weights_(arguments.walk.near.weights),
+        task_(task),
+        row_(tasks_.rows, task, 0),
+        inverse_width_(static_cast<R>(arguments.terms.inverse_width)),
+        weight_(weights_[0] != nullptr && row_.real() ? weights_[0][row_.index] : 1) {}
+
+  __device__ __forceinline__ void add_leaf(int64_t leaf) {
+    const auto first = static_cast<uint32_t>(tasks_.columns.first_position(task_.frame, leaf));
+    const uint32_t index = tasks_.columns.indices[first + lane_id()];
+    const double weight = weights_[0] != nullptr && index != kNoIndex ? weights_[1][index] : 1;
+    uint32_t counted = __ballot_sync(kAllLanes, index != kNoIndex) &
+                       allowed_columns(tasks_, task_, leaf, tasks_.key(row_.position, row_.index),
+                                       tasks_.key(first + lane_id(), index));
+    if (!row_.real()) counted = 0;
+    const double* const row = Displacements::point_at(tasks_.rows, row_.position);
+    const double* const columns = Displacements::point_at(tasks_.columns, first);
+#pragma unroll 1
+    for (int from = 0; from < kLeaf; from += kPairsInTurn, counted >>= kPairsInTurn) {
+      R weights[kPairsInTurn];
+      each_in_turn([&](int n) { weights[n] = 1; });
+      if (weights_[0] != nullptr)
+        each_in_turn(
+            [&](int n) { weights[n] = static_cast<R>(weight_ * __shfl_sync(kAllLanes, weight, from + n)); });
+      add_turn(row, columns + from, first + from, counted, weights);
+    }
+  }
+
+  __device__ __forceinline__ void close() const {
+#pragma unroll
+    for (int k = 0; k < kSums; ++k) {
+      if (k < arguments_.terms.components) arguments_.table.merge(k, row_.position, sums_[k]);
+    }
+  }
+
+ private:
+  __device__ __forceinline__ InTurn<double> differences(const double* row, const double* columns,
+                                                        int k) const {
+    const double own = __ldg(row + (k * kLeaf));
+    InTurn<double> d;
+#pragma unroll
+    for (int n = 0; n < kPairsInTurn; n += 2) {
+      const double2 two = __ldg(reinterpret_cast<const double2*>(columns + (k * kLeaf) + n));
+      d.of[n] = own - two.x;
+      d.of[n + 1] = own - two.y;
+    }
+    if (tasks_.metric.formula == FormulaId::orthorhombic)
+      each_in_turn([&](int n) {
+        d.of[n] = Orthorhombic<ScalarLanes<double>>::wrap(tasks_.metric.in_double, k, d.of[n]);
+      });
+    return d;
+  }
+
+  __device__ __forceinline__ void add_turn(const double* row, const double* columns, uint32_t first,
+                                           uint32_t counted, const R (&weights)[kPairsInTurn]) {
+    const int dimensions = tasks_.rows.points.dimensions;
+    InTurn<R> squares{};
+    InTurn<R> kept[kSums] = {};  // the coordinates, from 1 on
+    const auto add_axis = [&](int k, InTurn<R>& rounded) {
+      const InTurn<double> d = differences(row, columns, k);
+      each_in_turn([&](int n) {
+        rounded.of[n] = static_cast<R>(d.of[n]);
+        const R scaled = Terms::in_widths(rounded.of[n], inverse_width_);
+        squares.of[n] = ScalarLanes<R>::fma(scaled, scaled, squares.of[n]);
+      });
+    };
+    if constexpr (kSums == 1) {
+#pragma unroll kAxes
+      for (int k = 0; k < dimensions; ++k) add_axis(k, kept[0]);
+    } else {
+#pragma unroll
+      for (int k = 0; k < kAxes; ++k) {
+        if (k < dimensions) add_axis(k, kept[k + 1]);
+      }
+    }
+    uint32_t vanished = 0;
+    if (fmin(fmin(squares.of[0], squares.of[1]), fmin(squares.of[2], squares.of[3])) == 0) {
+#pragma unroll 1
+      for (int k = 0; k < dimensions; ++k) {
+        const InTurn<double> d = differences(row, columns, k);
+        each_in_turn([&](int n) { vanished |= squares.of[n] == 0 && d.of[n] != 0 ? 1U << n : 0; });
+      }
+    }
+    const auto found = kernel_at<R>(arguments_.terms.kernel, squares, vanished);
+    InTurn<R> terms[kSums];
+    double lost = 0;
+#pragma unroll
+    for (int k = 0; k < kSums; ++k) {
+      each_in_turn([&](int n) {
+        const Terms each = Terms::of(found.of[n], weights[n], inverse_width_);
+        const R term = k == 0 ? each.value : Terms::gradient(each.factor, kept[k].of[n], inverse_width_);
+        terms[k].of[n] = (counted >> n & 1) != 0 ? term : 0;
+        sums_[k].add(terms[k].of[n]);
+      });
+      lost += sums_[k].lost;
+    }
+    if (is_finite(lost)) return;
+    InTurn<uint32_t> indices;
+    each_in_turn([&](int n) { indices.of[n] = tasks_.columns.indices[first + n]; });
+#pragma unroll
+    for (int k = 0; k < kSums; ++k) add_slowly(arguments_.table, k, row_, terms[k], indices);
+  }
+
+  const Arguments& arguments_;
+  const PairTasks& tasks_;
+  const double* const (&weights_)[2];
+  const Task& task_;
+  LaneRow row_;
+  R inverse_width_;
+  double weight_;
+  Estimate sums_[kSums];
+};
+
+template <class R, int kSums>
+__global__ void __launch_bounds__(kWarps* kWarp, kSums == 1 ? 3 : 2)
+    dense_kernel(const __grid_constant__ Arguments arguments) {
+  for (int64_t number; (number = next_number(arguments.queue)) >= 0;) {
+    const Task task = arguments.walk.task(number).task;
+    DenseRows<R, kSums> rows(arguments, task);
+    arguments.walk.near.tasks.each_leaf(
+        task, [](const Bounds&) { return true; }, [&](int64_t leaf) { rows.add_leaf(leaf); });
+    rows.close();
+  }
+}
+
+template <class R>
+auto kernel_for(const NearPairs& near, const PairTerms& terms, const TermTable& table) {
+  if (terms.components > kFewSums) return terms_kernel<R, kManySums>;
+  const bool dense = !near.tasks.prune && near.most_square == infinity<double>() &&
+                     near.molecules[0] == nullptr && near.lattice_count == 0 &&
+                     near.tasks.metric.formula != FormulaId::triclinic && !table.is_exact();
+  if (!dense) return terms_kernel<R, kFewSums>;
+  return terms.components == 1 ? dense_kernel<R, 1> : dense_kernel<R, kFewSums>;
+}
+
 }  // namespace
 
 void add_kernel_terms(const NearPairs& near, const PairTerms& terms, const TermTable& table,
                       const Share& report, Stream stream) {
   const NearWalk walk(near, table.rows);
-  const auto kernel = terms.components <= kFewSums
-                          ? (terms.single ? terms_kernel<float, kFewSums> : terms_kernel<double, kFewSums>)
-                          : (terms.single ? terms_kernel<float, kManySums> : terms_kernel<double, kManySums>);
+  const auto kernel =
+      terms.single ? kernel_for<float>(near, terms, table) : kernel_for<double>(near, terms, table);
   StepSizes steps = walk.steps();
   steps.first /= divide_up(terms.components, kManySums) * (table.is_exact() ? 16 : 1);
   in_queued_steps(walk.count(), steps, report, stream, [&](const TaskQueue& queue) {

@@ -35,7 +35,8 @@ struct NearWalk {
         wrapping_suffices(near.wrapping_suffices()) {
     PairTasks& tasks = near.tasks;
     tasks.tile_leaves = tile_leaves;
-    tasks.part_level = lesser(tasks.columns.height, tasks.prune ? 15 : 8);
+    tasks.part_level =
+        near.is_sparse ? tasks.columns.height : lesser(tasks.columns.height, tasks.prune ? 15 : 8);
     while (tasks.part_level > 0 && count() < (tasks.prune ? 1 << 12 : 1 << 14)) --tasks.part_level;
   }
 
@@ -46,6 +47,7 @@ struct NearWalk {
   // For in_steps(). How long a pruned task takes is not known.
   StepSizes steps() const {
     const int cost = divide_up(near.tasks.rows.points.dimensions, kAxes) * (near.lattice_count > 0 ? 64 : 1);
+    if (near.is_sparse) return {1 << 15, 1 << 12};
     return {near.tasks.prune ? 1 << 13 : (1 << 16) / cost, 1 << 12};
   }
 
@@ -69,6 +71,16 @@ __device__ inline int64_t next_number(const TaskQueue& queue) {
   const unsigned long long taken = lane_id() == 0 ? atomicAdd(queue.taken, 1) : 0;
   const int64_t number = queue.range.first + static_cast<int64_t>(__shfl_sync(kAllLanes, taken, 0));
   return number < queue.range.end ? number : -1;
+}
+
+// A bit for each column of the leaf that the lane's row pairs with.
+__device__ inline uint32_t allowed_columns(const PairTasks& tasks, const Task& task, int64_t leaf,
+                                           uint32_t row_key, uint32_t column_key) {
+  if (tasks.allows_all(task, leaf)) return UINT32_MAX;
+  uint32_t allowed = 0;
+  for (int c = 0; c < kLeaf; ++c)
+    allowed |= tasks.allows(row_key, __shfl_sync(kAllLanes, column_key, c)) ? 1U << c : 0;
+  return allowed;
 }
 
 // Calls `launch(queue)` for each step, and waits for it.
@@ -221,13 +233,14 @@ class NearRows {
     constexpr int kTogether = 8;
     const double* const row = Displacements::point_at(tasks_.rows, row_.position);
     const double* const columns = Displacements::point_at(tasks_.columns, first);
+    const uint32_t wrapped = axes_that_wrap(row, columns);
     const bool has_own_cone = has_cone() && near_.lattice_count == 0;
     uint32_t found = 0;
 #pragma unroll 1
     for (int from = 0; from < kLeaf; from += kTogether) {
       double squares[kTogether] = {};
       double along[kTogether] = {};
-#pragma unroll 1
+#pragma unroll kAxes
       for (int k = 0; k < tasks_.columns.points.dimensions; ++k) {
         const double own = __ldg(row + (k * kLeaf));
         double d[kTogether];
@@ -237,7 +250,7 @@ class NearRows {
           d[c] = own - two.x;
           d[c + 1] = own - two.y;
         }
-        if (tasks_.metric.formula == FormulaId::orthorhombic) {
+        if ((wrapped & (1U << lesser(k, kMostBoxDimensions))) != 0) {
           for (double& each : d) each = Orthorhombic<L>::wrap(tasks_.metric.in_double, k, each);
         }
         const double axis = has_own_cone ? __ldg(near_.axis + k) : 0;
@@ -256,6 +269,22 @@ class NearRows {
       found |= some << from;
     }
     return found;
+  }
+
+  // In an upright box, most leaves lie well within half its length of all the rows, and wrapping changes
+  // nothing.
+  __device__ uint32_t axes_that_wrap(const double* row, const double* columns) const {
+    uint32_t axes = 0;
+    if (tasks_.metric.formula != FormulaId::orthorhombic) return axes;
+#pragma unroll kAxes
+    for (int k = 0; k < tasks_.columns.points.dimensions; ++k) {
+      const double own = __ldg(row + (k * kLeaf));
+      const double middle = __shfl_sync(kAllLanes, own, 0);
+      const double apart =
+          greater(fabs(own - middle), fabs(__ldg(columns + (k * kLeaf) + lane_id()) - middle));
+      axes |= __any_sync(kAllLanes, apart * tasks_.metric.in_double.inverse_lengths[k] > 0.24) ? 1U << k : 0;
+    }
+    return axes;
   }
 
   __device__ uint32_t within_tilted(uint32_t first) const {

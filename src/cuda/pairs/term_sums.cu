@@ -120,10 +120,15 @@ class SumRun {
   int64_t estimate(uint32_t* doubts, std::vector<DigitSum>& totals) const {
     constexpr int64_t kTile = int64_t{kRowsInLane} * kLeaf;
     const PointTree& tree = job_.near.tasks.rows;
-    const int64_t most = divide_up(kMostEstimates / components_ + 1, kTile) * kTile;
+    const int64_t most = divide_up(divide_up<int64_t>(kMostEstimates, components_), kTile) * kTile;
+    // One table serves all the parts: memory that is given back between them would be slow to get again.
+    HeldTable held = make_table({}, lesser(most, tree.positions()), false);
     for (int64_t first = 0; first < tree.count; first += most) {
       const Stretch rows{first, lesser(first + most, tree.count)};
-      const HeldTable held = make_table(rows, divide_up<int64_t>(rows.size(), kLeaf) * kLeaf, false);
+      held.table.rows = rows;
+      if (first > 0)
+        check(cudaMemsetAsync(held.planes.get(), 0, 3 * most * components_ * sizeof(double), stream_),
+              "pairs");
       const Share report = [&](double share) { report_((first + (share * rows.size())) / tree.count); };
       if (!add_whole_leaves(job_, held.table, report, stream_)) add_terms(job_.near, held.table, report);
       if (const auto fault = static_cast<int64_t>(on_host(fault_.get(), 1, stream_)[0]); fault >= 0)
@@ -217,9 +222,10 @@ class SumRun {
 
 void in_queued_steps(int64_t tasks, StepSizes sizes, const Share& report, Stream stream,
                      const std::function<void(const TaskQueue&)>& launch) {
+  const auto taken = allocate_in_stream(sizeof(unsigned long long), stream);
   in_steps(tasks, sizes, report, [&](TaskRange range) {
-    const auto taken = filled<unsigned long long>(1, 0, stream);
-    launch({range, taken.get()});
+    check(cudaMemsetAsync(taken.get(), 0, sizeof(unsigned long long), stream), "pairs");
+    launch({range, static_cast<unsigned long long*>(taken.get())});
     check(cudaStreamSynchronize(stream), "pairs");
   });
 }

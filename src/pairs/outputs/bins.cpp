@@ -29,6 +29,7 @@ struct ValueRange {
 
   explicit ValueRange(const std::vector<double>& values) {
     cpu::StopPacer pacer;
+    int last_bit = INT32_MAX;
     for (const double value : values) {
       pacer.after();
       low = lesser(low, value);
@@ -36,8 +37,9 @@ struct ValueRange {
       if (value == 0) continue;
       const Decoded<double> decoded(value);
       least = lesser(least, std::abs(value));
-      grain = lesser(grain, std::ldexp(1.0, decoded.exponent + __builtin_ctzll(decoded.magnitude)));
+      last_bit = lesser(last_bit, decoded.exponent + __builtin_ctzll(decoded.magnitude));
     }
+    grain = std::ldexp(1.0, last_bit);
   }
 
   double most() const { return greater(-low, high); }
@@ -65,10 +67,10 @@ struct ExactSums {
 };
 
 // Rounding is monotonic, so the extremes of the values bound every term.
-ExactSums sums_for(const BinJob& bins) {
+ExactSums sums_for(const BinJob& bins, bool one_input) {
   if (bins.term == Term::none) return {};
   const ValueRange a(bins.values[0]);
-  const ValueRange b(bins.values[1]);
+  const ValueRange b = one_input ? a : ValueRange(bins.values[1]);
   const bool product = bins.term == Term::product;
   const double widest = greater(a.high - b.low, b.high - a.low);
   const double greatest = product ? a.most() * b.most() : widest * widest;
@@ -113,7 +115,8 @@ class PairBinning {
     sink_.term = bins.term;
     sink_.sum = work.totals.sums.format;
     if (bins.term != Term::none) {
-      for (int side = 0; side < 2 && search.on_gpu(); ++side) values_[side] = search.put(bins.values[side]);
+      for (int side = 0; side < 2 && search.on_gpu(); ++side)
+        values_[side] = side == 1 && search.plan().one_input ? values_[0] : search.put(bins.values[side]);
       sink_.row_values = search.on_gpu() ? values_[0].get() : bins.values[0].data();
       sink_.column_values = search.on_gpu() ? values_[1].get() : bins.values[1].data();
     }
@@ -491,7 +494,8 @@ Binned bin_pairs(const PlannedPairs& pairs, const BinJob& bins, const Context& c
     throw ArgumentError("pairs: all images within an infinite distance are too many");
   const bool has_terms =
       framed.size() > 0 || (has_images && framed.plan.a.count > 0 && framed.plan.one_input);
-  BinTotals totals{{}, has_terms ? sums_for(bins) : ExactSums{}, pairs.job().per_frame};
+  BinTotals totals{
+      {}, has_terms ? sums_for(bins, framed.plan.one_input) : ExactSums{}, pairs.job().per_frame};
   Binned& binned = totals.binned;
   ExactSums& sums = totals.sums;
   PairHistogram& result = binned.histogram;

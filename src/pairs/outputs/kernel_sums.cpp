@@ -25,7 +25,7 @@ struct SumRequest {
   PairTerms terms;
   std::optional<Radius> cutoff;
   double reach = INFINITY;  // every term past it is 0
-  BothSides<double> weights = {};
+  PerPoint weights = {};
   std::vector<SumTarget> targets = {};  // of each component
 };
 
@@ -82,6 +82,35 @@ double checked_cutoff(const PlannedPairs& pairs, const SumRequest& request) {
                            "; rescale the width or the weights"));
 }
 
+bool is_normal_as(bool single, double value) {
+  return single ? std::isnormal(static_cast<float>(value)) : std::isnormal(value);
+}
+
+void check_width(double width, bool single) {
+  const std::string stated = join("pairs: the width is ", number_text(width));
+  if (!(width > 0) || !is_finite(width)) throw ArgumentError(stated + "; it must be positive and finite");
+  if (!is_normal_as(single, 1 / width))
+    throw ArgumentError(
+        join(stated, ", whose inverse is out of the range of ", single ? "float32" : "float64"));
+}
+
+void check_weights(std::array<double, 2> largest, bool single) {
+  if (largest[0] > 0 && largest[1] > 0 && !is_normal_as(single, largest[0] * largest[1])) {
+    throw OverflowError(join("pairs: the product of the largest weights is out of the range of ",
+                             single ? "float32" : "float64"));
+  }
+}
+
+BothSides<double> weights_on_host(const SumRequest& request, const PairPlan& plan, Stream stream) {
+  BothSides<double> weights = finite_values(request.weights, plan, "weight", stream);
+  std::array<double, 2> largest = {};
+  for (int side = 0; side < 2; ++side) {
+    for (const double weight : weights[side]) largest[side] = greater(largest[side], std::abs(weight));
+  }
+  check_weights(largest, request.terms.single);
+  return weights;
+}
+
 class SumPasses {
  public:
   SumPasses(PairSearch& search, const PlannedPairs& pairs, const SumRequest& request, DType type,
@@ -94,7 +123,8 @@ class SumPasses {
     const bool has_images = reaches_images(pairs, radius_);
     if (has_images) lattice_.emplace(search, radius_);
     // Terms that are 0 need not be left out one by one, unless they are most of all.
-    const bool trims = radius_ > 1e-140 && radius_ < 1e150 && (has_images || search.may_skip(8 * radius_));
+    const bool trims = radius_ > 1e-140 && radius_ < 1e150 &&
+                       (has_images || search.may_skip((search.on_gpu() ? 2 : 8) * radius_));
     most_square_ = cpu::most_square_within(trims ? radius_ : cutoff, "the cutoff");
     prunes_ = search.may_skip(cutoff) || search.may_skip(2 * radius_);
     const Ranks& ranks = ranks_of(context);
@@ -110,12 +140,10 @@ class SumPasses {
     } else {
       std::tie(rows_, columns_) = search.trees(prunes_);
     }
+    place_weights();
     const BothSides<uint32_t> molecules = molecules_of(pairs.job().exclude, search.plan(), context.stream);
-    for (int side = 0; side < 2; ++side) {
-      const PointTree& tree = side == 0 ? rows_.tree : columns_.tree;
-      weights_[side] = for_the_walk(search, tree, request.weights[side]);
-      molecules_[side] = for_the_walk(search, tree, molecules[side]);
-    }
+    molecules_[0] = for_the_walk(search, rows_.tree, molecules[0]);
+    molecules_[1] = is_whole_ ? molecules_[0] : for_the_walk(search, columns_.tree, molecules[1]);
   }
 
   // Of one input, a row has all the others, while a total has the pairs i < j.
@@ -139,6 +167,20 @@ class SumPasses {
   }
 
  private:
+  void place_weights() {
+    const PerPoint& given = request_.weights;
+    if (search_.on_gpu() && given.first && given.first->on_device &&
+        (!given.second || given.second->on_device)) {
+      const ValuesOnGpu found = finite_values_on_gpu(given, search_, "weight");
+      check_weights(found.largest, request_.terms.single);
+      std::ranges::copy(found.values, weights_);
+      return;
+    }
+    const BothSides<double> weights = weights_on_host(request_, search_.plan(), context_.stream);
+    weights_[0] = for_the_walk(search_, rows_.tree, weights[0]);
+    weights_[1] = is_whole_ ? weights_[0] : for_the_walk(search_, columns_.tree, weights[1]);
+  }
+
   HeldTree tree_of(const std::vector<uint32_t>& rows) const {
     return search_.tree({search_.rows().frames, 0, std::ssize(rows), search_.put(rows).get()}, prunes_);
   }
@@ -252,6 +294,7 @@ void run_sums(const PlannedPairs& pairs, SumRequest request, int components, con
   const bool fills_square =
       out.per_row || gradients > 0 || reaches_images(pairs, lesser(cutoff, request.reach));
   const FramePlan framed = fills_square ? with_own_images(pairs.framed()) : pairs.framed();
+  if (framed.size() == 0) weights_on_host(request, plan, context.stream);  // for its checks
   PairSearch::run(pairs.job(), framed, {}, context, [&](PairSearch& search) {
     RowResults sums(outputs[0], context.stream);
     RowResults gradient(outputs[1], context.stream);
@@ -269,27 +312,6 @@ void run_sums(const PlannedPairs& pairs, SumRequest request, int components, con
     if (framed.size() == 0) results.clear();
     if (!each.on_device) ranks_of(context).overlay(results.bytes());
   }
-}
-
-template <class R>
-bool is_normal_as(double value) {
-  return std::isnormal(static_cast<R>(value));
-}
-
-void check_scales(const KernelOptions& options, const BothSides<double>& weights, bool single) {
-  const auto is_normal = single ? is_normal_as<float> : is_normal_as<double>;
-  const char* type = single ? "float32" : "float64";
-  const std::string width = join("pairs: the width is ", number_text(options.width));
-  if (!(options.width > 0) || !is_finite(options.width))
-    throw ArgumentError(width + "; it must be positive and finite");
-  if (!is_normal(1 / options.width))
-    throw ArgumentError(join(width, ", whose inverse is out of the range of ", type));
-  double largest[2] = {};
-  for (int side = 0; side < 2; ++side) {
-    for (const double weight : weights[side]) largest[side] = greater(largest[side], std::abs(weight));
-  }
-  if (largest[0] > 0 && largest[1] > 0 && !is_normal(largest[0] * largest[1]))
-    throw OverflowError(join("pairs: the product of the largest weights is out of the range of ", type));
 }
 
 }  // namespace
@@ -318,13 +340,13 @@ void kernel_sums(const PlannedPairs& pairs, std::string_view kernel, const Kerne
   check_sum(pairs, "a kernel's sum", out.type);
   const PairPlan& plan = pairs.framed().plan;
   const bool single = plan.metric.single;
+  check_width(options.width, single);
   run_waiting(pairs, context, [&] {
     SumRequest request{
         .terms = {options.gradient ? 1 + plan.a.dimensions : 1, nullptr, number, single, 1 / options.width},
         .cutoff = options.cutoff,
         .reach = options.width * (single ? Kernels::kReaches<float> : Kernels::kReaches<double>)[number],
-        .weights = finite_values(options.weights, plan, "weight", context.stream)};
-    check_scales(options, request.weights, single);
+        .weights = options.weights};
     run_sums(pairs, std::move(request), 1, out, context);
   });
 }

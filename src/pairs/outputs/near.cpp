@@ -29,6 +29,7 @@ NearPairs near_pairs(const PairSearch& search, const PointTree& rows, const Poin
                      const Route& route, double radius, double most_square) {
   NearPairs near{search.tasks(rows, columns, route), radius, most_square};
   near.tasks.part_level = columns.height;
+  near.is_sparse = route.prune && search.may_skip(16 * radius);
   return near;
 }
 

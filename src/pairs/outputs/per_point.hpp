@@ -1,7 +1,8 @@
-// Weights, values and labels, checked and on the host.
+// Weights, values and labels, checked and mostly on the host.
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "onefold/pair_results.hpp"
 #include "pairs/plan.hpp"
@@ -18,7 +19,17 @@ inline constexpr int kMostLabels = 256;
 BothSides<double> finite_values(const PerPoint& given, const PairPlan& plan, std::string_view name,
                                 Stream stream);
 
-// The same, but for NaNs.
+class PairSearch;
+
+struct ValuesOnGpu {
+  std::shared_ptr<double> values[2];
+  std::array<double, 2> largest;  // magnitude
+};
+
+// The same for arrays that are on the search's GPU, and stay there.
+ValuesOnGpu finite_values_on_gpu(const PerPoint& given, const PairSearch& search, std::string_view name);
+
+// As finite_values(), but for NaNs.
 BothSides<double> values_with_gaps(const PerPoint& given, const PairPlan& plan, Stream stream);
 
 // The molecules, numbered from 0 for both inputs together. kNoIndex is none.

@@ -183,7 +183,7 @@ HeldTree PairSearch::tree(const ChosenRows& selection, bool sorted) const {
   tree.leaves = divide_up<int64_t>(tree.count, kLeaf);
   tree.height = std::bit_width(static_cast<uint64_t>(tree.leaves - 1));
   const int64_t positions = tree.positions();
-  const int dimensions = plan_.a.dimensions;
+  const int dimensions = selection.frames.rows.dimensions;
   const int64_t doubles = positions * (dimensions + (sorted ? kAxes : 0));
   const int64_t nodes = sorted ? tree.frames << (tree.height + 1) : 0;
   const int64_t bytes =
