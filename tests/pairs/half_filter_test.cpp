@@ -81,6 +81,65 @@ TEST_P(HalfFilter, LargeCrowds) {
   }
 }
 
+TEST_P(HalfFilter, LargeCrowdsByDot) {
+  Random random(5);
+  for (const Spread spread : {Spread::clustered, Spread::far}) {
+    SCOPED_TRACE(static_cast<int>(spread));
+    const Sample points = make_points(DType::float64, spread, 12'000, 96, random);
+    const Sample queries = make_points(DType::float64, spread, 3000, 96, random);
+    expect_as_on_cpu(job_of(as_points(queries, 96), as_points(points, 96), metric::dot), {7}, false);
+  }
+}
+
+// Most points are the centre. The others' offsets from it underflow once they are scaled, or just their
+// squares.
+TEST_P(HalfFilter, OnlyCopiesOfTheCentreAreAtNoDistance) {
+  vector<double> x(std::size_t{64} * 10);
+  for (int row = 0; row < 64; row += 8) x[10 * row] = 1e200 * (row + 1);
+  x[11] = 1e-200;
+  x[31] = 1;
+  const auto job = pairs(view(x, {-1, 10})).device(Device::cuda());
+  EXPECT_EQ(job.count_within(0), 54 * 53 / 2);
+  EXPECT_EQ(job.count_within(1e-200), 55 * 54 / 2);
+}
+
+// Of a number from 1 to 127, or one that is not finite.
+template <class T>
+T truncated(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  if constexpr (std::is_same_v<T, Float16>) {
+    return {static_cast<std::uint16_t>(((bits >> 16) & 0x4000) | ((bits >> 13) & 0x3fff))};
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return {static_cast<std::uint16_t>(bits >> 16)};
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
+TEST_P(HalfFilter, EveryTypeAndFaultOfLongPoints) {
+  constexpr int kDimensions = 300;
+  Random random(6);
+  const auto check = [&]<class T>(T /*type*/) {
+    vector<T> x;
+    for (const float value : uniform_values<float>(std::size_t{200} * kDimensions, random, 50))
+      x.push_back(truncated<T>(value + 64));
+    const auto job = pairs(view(x, {-1, kDimensions}), metric::correlation).template as<double>();
+    const auto on_gpu = job.device(Device::cuda());
+    EXPECT_TRUE(same(on_gpu.nearest(3).distances, job.nearest(3).distances));
+    const auto refusal = [&] { return message_of<ArgumentError>([&] { on_gpu.nearest(); }); };
+    std::fill_n(x.begin() + (150 * kDimensions), kDimensions, x[0]);
+    EXPECT_TRUE(contains(refusal(), "row 150 of the input is constant"));
+    if constexpr (!std::is_integral_v<T>) {
+      x[(91 * kDimensions) - 1] = truncated<T>(INFINITY);
+      EXPECT_TRUE(contains(refusal(), "row 90 of the input has an infinite"));
+      x[(90 * kDimensions) + 40] = truncated<T>(NAN);
+      EXPECT_TRUE(contains(refusal(), "row 90 of the input has a NaN"));
+    }
+  };
+  std::apply([&](auto... types) { (check(types), ...); },
+             std::tuple<Float16, BFloat16, float, double, std::int8_t, std::int32_t>());
+}
+
 TEST_P(HalfFilter, FewQueriesAmongColumnsThatAreRoundedInParts) {
   Random random(4);
   const Sample points = make_points(DType::float32, Spread::clustered, 70'000, 1000, random);

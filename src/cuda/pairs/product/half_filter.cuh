@@ -1,8 +1,9 @@
 // The bound by which a float16 matrix product rules out pairs.
 //
-// Points are taken from a centre and scaled by a power of two, in float64. A row a is then kept as a float32
-// length m >= |a|, and the direction a / m times 2^14 in float16; a column b likewise, with the length n. So
-// no value overflows float16, and an outlier costs the other points no bits.
+// Points are taken from a centre and scaled by a power of two, in float64; by `dot` the rows keep their
+// origin. A row a is then kept as a float32 length m >= |a|, and the direction a / m times 2^14 in float16; a
+// column b likewise, with the length n. So no value overflows float16, and an outlier costs the other points
+// no bits.
 //
 // Rounding moves a direction by under 2^-11 + 2^-19, with the float16 subnormals set to zero here. Of the
 // sum, PTX promises only single precision, in any order and with any rounding. So each of the D terms is
@@ -12,15 +13,19 @@
 //
 // the tensor cores' c is within h of a.b / mn, with 2^-18 to spare for the float32 steps below.
 //
-// A pair's measure is (d^2 - |a|^2) / 2m = |b|^2 / 2m - a.b / m, or for `dot` just the last term. It grows as
-// lengths do, and not as their squares, so float32 spans points that are 2^200 apart in size. It lies between
+// A row's base is its d^2 from the centre, or for `dot` minus their product. A pair's measure is what the
+// column adds to that: |b|^2 - 2 a.b over 2m, or for `dot` -a.b over m. It grows as lengths do, and not as
+// their squares, so float32 spans points that are 2^200 apart in size. It lies between
 //
 //   n (n (1 - 2^-19) / 2m - h - c)   and   n (n (1 + 2^-19) / 2m + h - c),
 //
-// to within kFloor, which covers underflow and the least length. The doubt in d^2 is thus 2h |a| |b|.
+// without the first terms for `dot`, and to within kFloor, which covers underflow and the least length. The
+// doubt in d^2 is thus 2h |a| |b|.
 //
 // A point that is too long has an infinite length. Such a column is past any finite limit of a row that is in
 // range. By `dot`, or in a row that is too long, a measure is NaN, and the pair is in doubt.
+//
+// Only the centre itself has the length 0, so its copies are known to be at no distance from each other.
 #pragma once
 
 #include "cuda/pairs/product/steps.hpp"
@@ -29,11 +34,15 @@
 namespace onefold::cuda {
 
 inline constexpr float kDirectionScale = 0x1p14F;
+inline constexpr float kLeastLength = 0x1p-100F;
+
+// Far above the relative error of a float64 sum over the coordinates, with the centring and a few steps more.
+__device__ inline double looseness_of(int dimensions) { return (dimensions + 16.0) * 0x1p-51; }
 
 // Of a point whose float64 square is given.
 __device__ inline float length_above(double square) {
   const float length = __double2float_ru(sqrt(square) * (1 + 0x1p-30));
-  return length < 0x1p120F ? fmaxf(length, 0x1p-100F) : infinity<float>();
+  return length < 0x1p120F ? fmaxf(length, kLeastLength) : infinity<float>();
 }
 
 // The bounds on the measures of one row's pairs, from a column's length and their product.
@@ -64,16 +73,16 @@ class RowMeasures {
 class RowScale {
  public:
   __device__ RowScale(const Product& product, int64_t position)
-      : looseness_((product.rows.dimensions + 16.0) * 0x1p-51),
-        distances_(product.metric, *product.rounded_rows.scale, looseness_),
+      : distances_(product.metric, *product.rounded_rows.scale, looseness_of(product.rows.dimensions)),
         length_(product.rounded_rows.lengths[position]),
-        square_(distances_.is_centred() ? product.rounded_rows.squares[position] : 0) {}
+        base_(product.rounded_rows.bases[position]) {}
 
   __device__ RowLimits limits(double radius, uint32_t index) const {
     const float far = infinity<float>();
-    if (length_ > 0x1p110) return {quiet_nan<float>(), far, -far, index};
-    const double outer = ((distances_.outer(radius) - ((1 - looseness_) * square_)) / unit()) + kFloor;
-    const double inner = ((distances_.inner(radius) - ((1 + looseness_) * square_)) / unit()) - kFloor;
+    if (length_ > 0x1p110 || !is_finite(base_.high)) return {quiet_nan<float>(), far, -far, index};
+    const double outer = ((distances_.outer(radius) - base_.low) / unit()) + kFloor;
+    double inner = ((distances_.inner(radius) - base_.high) / unit()) - kFloor;
+    if (length_ == 0 && distances_.is_centred() && radius >= 0) inner = greater(inner, 0.0);
     return {distances_.is_centred() ? static_cast<float>(1 / unit()) : 0,
             outer > kMostLimit ? far : __double2float_ru(outer), __double2float_rd(lesser(inner, kMostLimit)),
             index};
@@ -81,19 +90,20 @@ class RowScale {
 
   // No less than the distance of a pair that has this high measure.
   __device__ double radius_above(float high) const {
-    return distances_.radius_above(((1 + looseness_) * square_) + ((high + kFloor) * unit()));
+    return distances_.radius_above(base_.high + ((high + kFloor) * unit()));
   }
 
  private:
   static constexpr double kFloor = 0x1p-98;
   static constexpr double kMostLimit = 0x1p126;  // below any measure that overflows
 
-  __device__ double unit() const { return distances_.is_centred() ? 2 * length_ : length_; }
+  __device__ double unit() const {
+    return (distances_.is_centred() ? 2.0 : 1.0) * fmaxf(length_, kLeastLength);
+  }
 
-  double looseness_;  // for the float64 roundings of a distance, of the centring and of a square
   ScaledDistances distances_;
-  double length_;
-  double square_;
+  float length_;
+  RowBase base_;
 };
 
 }  // namespace onefold::cuda

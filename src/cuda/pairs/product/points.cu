@@ -62,10 +62,16 @@ __global__ void unit_kernel(const UnitJob job) {
   job.points.units[thread_number()] = unit;
 }
 
+__device__ int place_in_centre(int k, int dimensions) {
+  return 1 + (k % kPacketHalves * depth_of(dimensions)) + (k / kPacketHalves);
+}
+
+// Scaled. Its product with a coordinate that has underflowed is still below the filter's floor.
+constexpr double kFarthestCentre = 0x1p800;
+
 struct CentreJob {
   ExactPoints points;
   uint32_t index;
-  bool centred;
   double* scale;
 };
 
@@ -85,15 +91,13 @@ __global__ void __launch_bounds__(1024) centre_kernel(const CentreJob job) {
   if (warp_id() == 0) offsets[lane_id()] = 0;
   __syncthreads();
   const ExactPoint sample(job.points, job.points.first + (job.points.count * lane_id() / kWarp));
-  const auto centre = [&](int k) -> double& {
-    return job.scale[1 + (k % kPacketHalves * depth_of(sample.size())) + (k / kPacketHalves)];
-  };
+  const auto centre = [&](int k) -> double& { return job.scale[place_in_centre(k, sample.size())]; };
   for (int k = warp_id(); k < sample.size(); k += warps_in_block()) {
     const double value = sample[k];
     double middle = 0;
     if (job.index != kNoIndex) {
       middle = ExactPoint(job.points, job.index)[k];
-    } else if (job.centred) {
+    } else {
       // A centre that is small beside the spread gains nothing, and would blur the points near the origin.
       middle = ranked(value, kWarp / 2);
       const unsigned farther = __ballot_sync(kAllLanes, fabs(value - middle) > 4 * fabs(middle));
@@ -109,7 +113,7 @@ __global__ void __launch_bounds__(1024) centre_kernel(const CentreJob job) {
   const double scale = typical == 0 ? 1 : ldexp(1.0, greater(lesser(-ilogb(typical), 1000), -1000));
   if (threadIdx.x == 0) *job.scale = scale;
   for (int k = static_cast<int>(threadIdx.x); k < sample.size(); k += static_cast<int>(blockDim.x))
-    centre(k) = is_finite(centre(k) * scale) ? centre(k) * scale : 0;
+    centre(k) = fabs(centre(k) * scale) < kFarthestCentre ? centre(k) * scale : 0;
 }
 
 constexpr int kRoundWarps = 8;
@@ -119,6 +123,30 @@ struct RoundJob {
   PointOrder order;
   RoundedPoints to;
 };
+
+// A warp's. Infinite if it overflows.
+__device__ RowBase base_by_dot(const ExactPoint& point, const double* scale) {
+  double sum = 0;
+  double sizes = 0;
+  for (int k = lane_id(); k < point.size(); k += kWarp) {
+    const double term = point.stored(k) * *scale * scale[place_in_centre(k, point.size())];
+    sum -= term;
+    sizes += fabs(term);
+  }
+  sum = warp_sum(sum);
+  const double doubt = looseness_of(point.size()) * warp_sum(sizes);
+  if (!is_finite(doubt) || !is_finite(sum)) return {-infinity<double>(), infinity<double>()};
+  return {sum - doubt, sum + doubt};
+}
+
+// A square of 0 does not show this, since it may have underflowed.
+__device__ bool is_centre(const ExactPoint& point, const double* scale) {
+  const double inverse = 1 / *scale;
+  bool same = true;
+  for (int k = lane_id(); k < point.size(); k += kWarp)
+    same &= point[k] == scale[place_in_centre(k, point.size())] * inverse;
+  return __all_sync(kAllLanes, same) != 0;
+}
 
 // A warp for each position. The start of a point waits in registers for its length, and any more is read
 // twice.
@@ -151,7 +179,8 @@ __global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_k
     Offsets offsets;
 #pragma unroll
     for (int n = 0; n < kPacketHalves; ++n) {
-      const double offset = fma(values[n], scale, -__ldg(job.to.scale + 1 + (n * depth) + packet));
+      const double centre = job.order.keeps_origin ? 0 : __ldg(job.to.scale + 1 + (n * depth) + packet);
+      const double offset = fma(values[n], scale, -centre);
       square = fma(offset, offset, square);
       offsets.of[n] = static_cast<float>(offset);
     }
@@ -197,9 +226,14 @@ __global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_k
   for (int packet = static_cast<int>(threadIdx.x) / kRoundWarps; packet < lesser(depth, kHeld * kWarp);
        packet += kWarp)
     packets[(packet * kPanel) + neighbour - warp_id()] = turned[packet][neighbour];
+
+  const double doubt = looseness_of(point.size()) * whole_square;
+  const RowBase base = job.order.keeps_origin ? base_by_dot(point, job.to.scale)
+                                              : RowBase{whole_square - doubt, whole_square + doubt};
+  const bool at_centre = whole_square == 0 && is_centre(point, job.to.scale);
   if (lane_id() != 0) return;
-  job.to.squares[position] = whole_square;
-  job.to.lengths[position] = length;
+  job.to.bases[position] = base;
+  job.to.lengths[position] = at_centre ? 0 : length;
   job.to.indices[position] = real ? index : kNoIndex;
 }
 
@@ -233,9 +267,9 @@ HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, Preparat
   return held;
 }
 
-Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, bool centred, cudaStream_t stream) {
+Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, cudaStream_t stream) {
   auto centre = Scratch<double>::zeroed((depth_of(points.dimensions) * kPacketHalves) + size_t{1}, stream);
-  launch_over(centre_kernel, 1, {points, index, centred, centre.data()}, stream, kWarp);
+  launch_over(centre_kernel, 1, {points, index, centre.data()}, stream, kWarp);
   return centre;
 }
 

@@ -6,6 +6,7 @@ namespace onefold::cuda {
 namespace {
 
 constexpr int kWarps = 4;
+constexpr int kMostListWarps = 20;  // as many as have registers
 constexpr int kStaged = kWarp + 2;  // a row's room in shared memory, so that the next starts in other banks
 
 template <int kRows>
@@ -68,7 +69,7 @@ __device__ __forceinline__ PerRow<kRows> fold(const Product& product, int64_t po
 // Called by a whole warp.
 template <int kRows>
 __device__ __forceinline__ PerRow<kRows> sums_to(const Product& product, int64_t position, uint32_t index) {
-  __shared__ __align__(16) double all_staged[kWarps][kRows][kStaged];
+  __shared__ __align__(16) double all_staged[kRows == 1 ? kMostListWarps : kWarps][kRows][kStaged];
   double(*staged)[kStaged] = all_staged[warp_id()];
   const ExactPoint column(product.columns, index);
   if (product.metric.formula == FormulaId::dot) {
@@ -96,17 +97,19 @@ __device__ __noinline__ double measure_with_care(const Product& product, uint32_
 }
 
 __device__ double distance_of(const Product& product, double sum, uint32_t row, uint32_t column) {
+  // No difference of float32 points is so small that its square underflows, so these are copies.
+  if (sum == 0 && product.rows.single && product.columns.single) return 0;
   const double quick =
       with_formula(product, [&](auto formula) { return formula.finish(product.metric.in_double, sum); });
   return is_nan(quick) ? measure_with_care(product, row, column) : quick;
 }
 
-// A bitonic sort by one warp. Every exchange puts the lesser first, so the size need be no power of two.
+// A bitonic sort by one block. Every exchange puts the lesser first, so the size need be no power of two.
 __device__ void sort_candidates(SignedCandidate* candidates, uint32_t size) {
   for (uint32_t run = 1; run < size; run *= 2) {
     for (uint32_t gap = run; gap > 0; gap /= 2) {
-      __syncwarp();
-      for (uint32_t pair = lane_id();; pair += kWarp) {
+      __syncthreads();
+      for (uint32_t pair = threadIdx.x;; pair += blockDim.x) {
         const uint32_t low = (2 * pair) - (pair & (gap - 1));
         if (low >= size) break;
         const uint32_t high = low ^ (gap == run ? (2 * run) - 1 : gap);
@@ -118,7 +121,7 @@ __device__ void sort_candidates(SignedCandidate* candidates, uint32_t size) {
       }
     }
   }
-  __syncwarp();
+  __syncthreads();
 }
 
 struct ListJob {
@@ -127,25 +130,25 @@ struct ListJob {
   NearestOutput out;
 };
 
-// A warp for each row.
-__global__ void __launch_bounds__(kWarps* kWarp, 5) finish_lists_kernel(const __grid_constant__ ListJob job) {
+// A block for each row.
+__global__ void __launch_bounds__(kMostListWarps* kWarp, 1)
+    finish_lists_kernel(const __grid_constant__ ListJob job) {
   static_assert(sizeof(Listed) == sizeof(SignedCandidate));
   const auto& [product, lists, out] = job;
-  const int64_t position = warp_number();
-  if (position >= product.rounded_rows.count) return;
+  const int64_t position = blockIdx.x;
   const uint32_t row = product.limits[position].index;
   if (row == kNoIndex) return;
   const uint32_t size = lists.sizes[position];
   Listed* const entries = lists.entries + (position * lists.capacity);
   auto* const candidates = reinterpret_cast<SignedCandidate*>(entries);
-  for (uint32_t slot = lane_id(); slot - lane_id() < size; slot += kWarp) {
+  for (uint32_t slot = threadIdx.x; slot - lane_id() < size; slot += blockDim.x) {
     const uint32_t column = product.rounded_columns.indices[entries[lesser(slot, size - 1)].position];
     const double sum = sums_to<1>(product, position, column).of[0];
     __syncwarp();
     if (slot < size) candidates[slot] = SignedCandidate::of(column, distance_of(product, sum, row, column));
   }
   sort_candidates(candidates, size);
-  for (int slot = lane_id(); slot < lists.k; slot += kWarp)
+  for (uint32_t slot = threadIdx.x; slot < static_cast<uint32_t>(lists.k); slot += blockDim.x)
     out.put(row, lists.k, slot, candidates[slot].index, candidates[slot].distance());
 }
 
@@ -269,7 +272,9 @@ int64_t parts_of(const MarksJob& job, int64_t most) {
 
 void finish_lists(const Product& product, const Shortlists& lists, const NearestOutput& out,
                   cudaStream_t stream) {
-  launch_over(finish_lists_kernel, product.rounded_rows.count * kWarp, {product, lists, out}, stream, kWarps);
+  const int warps = lesser(divide_up(lists.k, kWarp), kMostListWarps);
+  launch_over(finish_lists_kernel, product.rounded_rows.count * warps * kWarp, {product, lists, out}, stream,
+              warps);
 }
 
 void recheck_marks(const Product& product, const Marks& marks, const HitSink& sink, cudaStream_t stream) {

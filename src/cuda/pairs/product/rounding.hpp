@@ -19,9 +19,9 @@ class Rounding {
     const int64_t panel_packets = int64_t{points_.depth} * kPanel;
     held_ = kept ? points_.panels() : lesser(points_.panels(), divide_up(kPartBytes / 16, panel_packets));
     const int64_t positions = points_.panels() * kPanel;
-    memory_ = allocate_in_stream(((held_ * panel_packets) + positions) * sizeof(uint4), stream);
-    points_.squares = static_cast<double*>(memory_.get());
-    points_.lengths = reinterpret_cast<float*>(points_.squares + positions);
+    memory_ = allocate_in_stream(((held_ * panel_packets) + (positions * 3 / 2)) * sizeof(uint4), stream);
+    points_.bases = static_cast<RowBase*>(memory_.get());
+    points_.lengths = reinterpret_cast<float*>(points_.bases + positions);
     points_.indices = reinterpret_cast<uint32_t*>(points_.lengths + positions);
     points_.packets = reinterpret_cast<uint4*>(points_.indices + positions);
     if (held_ == points_.panels()) round_points(exact_, order_, points_, held_, stream);

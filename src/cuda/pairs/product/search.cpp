@@ -27,7 +27,10 @@ struct RoundedColumns {
 namespace {
 
 constexpr const char* kOperation = "pairs";
+
+// A batch takes more only where long lists would leave it few rows, and then no more than the output.
 constexpr int64_t kBatchBytes = 80 << 20;
+constexpr int64_t kRowsToFillGpu = 2048;
 
 // For no more rows than this, the columns are not kept: asking the driver for their memory takes longer than
 // rounding them again.
@@ -87,6 +90,7 @@ class Search {
 
   void nearest(int k, const NearestOutput& out) {
     const Scratch<double> radii(rows_.back() + 1 - common_.rows.first, stream_);
+    output_bytes_ = std::ssize(rows_) * k * (out.single ? 12 : 16);
     common_.radii = radii.data();
     common_.radius = infinity<double>();
     const std::vector<CrowdedRow> crowded = by_shortlists(rows_, columns_.rounded, k, out);
@@ -130,7 +134,7 @@ class Search {
   }
 
  private:
-  bool is_centred() const { return common_.metric.formula != FormulaId::dot; }
+  bool is_dot() const { return common_.metric.formula == FormulaId::dot; }
   double coordinates() const {
     return static_cast<double>(common_.columns.count) * common_.columns.dimensions;
   }
@@ -139,8 +143,9 @@ class Search {
   // Calls `use(product)` for batches of the rows, each of which needs `row_bytes` more. It must wait.
   template <class Use>
   void each_batch(const RowList& rows, const Rounding& columns, int64_t row_bytes, Use use) {
-    const int64_t fitting =
-        greater<int64_t>(kBatchBytes / (row_bytes + (columns.points().depth * sizeof(uint4))), 1);
+    row_bytes += columns.points().depth * int64_t{sizeof(uint4)};
+    const int64_t bytes = greater(kBatchBytes, lesser(kRowsToFillGpu * row_bytes, output_bytes_));
+    const int64_t fitting = greater<int64_t>(bytes / row_bytes, 1);
     const int64_t unit = lesser<int64_t>(fitting, kPanel);
     const int64_t units = divide_up(std::ssize(rows), unit);
     const int64_t most = units == 0 ? 1 : divide_up(units, divide_up(units, fitting / unit));
@@ -151,7 +156,8 @@ class Search {
       check(cudaMemcpyAsync(list.data(), &rows[range.first * unit], count * sizeof(uint32_t),
                             cudaMemcpyDefault, stream_),
             kOperation);
-      const Rounding rounded(common_.rows, {list.data()}, count, columns.points().scale, true, stream_);
+      const Rounding rounded(common_.rows, {list.data(), 1, is_dot()}, count, columns.points().scale, true,
+                             stream_);
       const Scratch<RowLimits> limits(rounded.points().panels() * kPanel, stream_);
       Product product = common_;
       product.rounded_rows = rounded.points();
@@ -225,8 +231,7 @@ class Search {
   std::vector<CrowdedRow> probe() {
     constexpr int kSample = 512;
     const int64_t count = common_.columns.count;
-    if (!is_centred() || count < kSample || coordinates() * std::ssize(rows_) < 32 * kWorkOfLaunches)
-      return {};
+    if (is_dot() || count < kSample || coordinates() * std::ssize(rows_) < 32 * kWorkOfLaunches) return {};
     const Rounding sample(common_.columns, {nullptr, scattering_step(count)}, kSample, columns_.centre.data(),
                           true, stream_);
     const Shortlists shape{nullptr, nullptr, kSample, INT32_MAX, 1, nullptr, nullptr};
@@ -261,11 +266,11 @@ class Search {
     RowList rest;
     for (const Crowd& crowd : crowds) {
       const double own_work = kWorkOfRounding + (kWorkOfFilter * static_cast<double>(crowd.rows.size()));
-      if (!is_centred() || work_of(crowd) < kWorkOfLaunches + (own_work * coordinates())) {
+      if (work_of(crowd) < kWorkOfLaunches + (own_work * coordinates())) {
         rest.insert(rest.end(), crowd.rows.begin(), crowd.rows.end());
         continue;
       }
-      const auto centre = choose_centre(points, crowd.pivot * step % points.count, true, stream_);
+      const auto centre = choose_centre(points, crowd.pivot * step % points.count, stream_);
       search(crowd.rows, Rounding(points, {nullptr, columns_.rounded.step()}, points.count, centre.data(),
                                   std::ssize(crowd.rows) > kFewRows, stream_));
     }
@@ -279,6 +284,7 @@ class Search {
   HeldPoints own_rows_;
   Product common_{};  // to all batches
   std::optional<Scratch<uint32_t>> kept_;
+  int64_t output_bytes_ = 0;
   int64_t finished_ = 0;  // rows
 };
 
@@ -288,7 +294,7 @@ std::shared_ptr<const RoundedColumns> round_columns(const Rows& points, const Me
                                                     int64_t rows, bool scattered, Stream stream) {
   const HeldPoints exact = exact_points(points, 0, points.count, metric.preparation, stream);
   const int64_t step = scattered ? scattering_step(points.count) : 1;
-  const auto centre = choose_centre(exact.points, kNoIndex, metric.formula != FormulaId::dot, stream);
+  const auto centre = choose_centre(exact.points, kNoIndex, stream);
   return std::make_shared<RoundedColumns>(RoundedColumns{
       exact, centre,
       Rounding(exact.points, {nullptr, step}, points.count, centre.data(), rows > kFewRows, stream)});

@@ -36,13 +36,20 @@ struct HeldPoints {
 struct PointOrder {
   const uint32_t* list = nullptr;
   int64_t step = 1;
+  bool keeps_origin = false;  // as the rows of `dot` do
+};
+
+// With room for its own rounding and for that of the row's float64 distances.
+struct RowBase {
+  double low;
+  double high;
 };
 
 // Directions and lengths, as in half_filter.cuh, by position. The last panel is filled up with zeros.
 struct RoundedPoints {
   uint4* packets = nullptr;  // [panel][packet of a point][point], from `first_held` on
   int64_t first_held = 0;
-  double* squares = nullptr;
+  RowBase* bases = nullptr;
   float* lengths = nullptr;
   uint32_t* indices = nullptr;  // kNoIndex for a point that pairs with none
   int64_t count = 0;
@@ -125,8 +132,8 @@ using SignedHeaps = NearestHeaps<SignedCandidate>;
 HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, Preparation preparation,
                         cudaStream_t stream);
 
-// A scale and a centre. That is the point `index`, or for kNoIndex amid the points; for `dot`, the origin.
-Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, bool centred, cudaStream_t stream);
+// A scale and a centre. That is the point `index`, or for kNoIndex amid the points.
+Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, cudaStream_t stream);
 
 // The panels from `to.first_held` to `end_panel`.
 void round_points(const ExactPoints& points, const PointOrder& order, const RoundedPoints& to,
