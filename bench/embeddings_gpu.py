@@ -98,8 +98,16 @@ def spreads() -> tuple[list[str], list[list[str]]]:
         radius = float(onefold.nearest(x, k=10, rows=(0, 9))[0][:, -1].median())
         jobs = partial(onefold.nearest, x, k=10), partial(onefold.count_within, x, radius=radius)
         rows.append([kind, *milliseconds(*jobs)])
-    by_dot = partial(onefold.nearest, noise + 1e4, k=10, metric="dot")
-    rows.append(["10,000 widths from the origin, by `dot`", *milliseconds(by_dot, None)])
+    for kind, x, metric in [
+        ("10,000 widths from the origin", noise + 1e4, "dot"),
+        (
+            "Zeros, and 1 in 300 a one",
+            (noise >= noise.amax(1, keepdim=True).clamp(max=2.7)).float(),
+            "cosine",
+        ),
+    ]:
+        search = partial(onefold.nearest, x, k=10, metric=metric)
+        rows.append([f"{kind}, by `{metric}`", *milliseconds(search, None)])
     return ["Points", "10 nearest, ms", "Count within about that far, ms"], rows
 
 

@@ -9,6 +9,9 @@ namespace onefold::cuda {
 
 std::unique_ptr<detail::PairBackend> pair_backend(Stream stream);
 
+// Into C order, within the GPU. There is at least one.
+void copy_rows(const detail::Rows& rows, void* to, Stream stream);
+
 // Of any plan whose inputs are on the GPU: the values pass through at most about `memory` bytes.
 detail::Totals total_of_pairs(const detail::PairPlan& plan, std::int64_t memory, const detail::Share& report,
                               Stream stream);

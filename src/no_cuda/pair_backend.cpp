@@ -5,6 +5,7 @@
 namespace onefold::cuda {
 
 std::unique_ptr<detail::PairBackend> pair_backend(Stream) { refuse_gpu(); }
+void copy_rows(const detail::Rows&, void*, Stream) { refuse_gpu(); }
 detail::Totals total_of_pairs(const detail::PairPlan&, std::int64_t, const detail::Share&, Stream) {
   refuse_gpu();
 }

@@ -91,6 +91,23 @@ TEST_P(HalfFilter, LargeCrowdsByDot) {
   }
 }
 
+// Most pairs share no coordinate, and tie. With one coordinate each, those that do are copies by `cosine`.
+TEST_P(HalfFilter, SparsePoints) {
+  constexpr int kDimensions = 200;
+  Random random(7);
+  for (const int filled : {1, 2}) {
+    vector<float> x(std::size_t{9000} * kDimensions);
+    for (int n = 0; n < 9000 * filled; ++n)
+      x[(n / filled * kDimensions) + (random() % kDimensions)] = static_cast<float>(1 + (random() % 3));
+    const Sample points = Sample::of(x);
+    for (const Metric metric : {metric::cosine, metric::dot}) {
+      TestJob job = job_of(as_points(points, kDimensions), std::nullopt, metric);
+      job.rows = Pair{100, 700};
+      expect_as_on_cpu(job, {10, 70}, false);
+    }
+  }
+}
+
 // Most points are the centre. The others' offsets from it underflow once they are scaled, or just their
 // squares.
 TEST_P(HalfFilter, OnlyCopiesOfTheCentreAreAtNoDistance) {

@@ -34,18 +34,19 @@ std::shared_ptr<void> copy_on_host(const Rows& rows, int threads) {
 
 // In C order, from either side to the current GPU or the host.
 std::shared_ptr<void> copy_of(Rows rows, bool on_device, bool to_device, const Context& context) {
-  const bool in_order =
-      rows.row_stride == rows.dimensions && (rows.coordinate_stride == 1 || rows.dimensions == 1);
   std::shared_ptr<void> staged;
-  if (!to_device || !in_order) {
-    if (on_device) rows = copy_across(rows, false, context.stream, staged);
-    staged = copy_on_host(rows, context.threads);
-    if (!to_device) return staged;
-    rows.data = staged.get();
-  }
+  if (on_device && !to_device) rows = copy_across(rows, false, context.stream, staged);
+  if (!to_device) return copy_on_host(rows, context.threads);
   const auto backend = cuda::pair_backend(context.stream);
   auto memory = backend->allocate(static_cast<double>(bytes_of(rows)), "pairs: an index");
-  if (memory) backend->copy(memory.get(), rows.data, bytes_of(rows));
+  if (!memory) return memory;
+  if (rows.row_stride == rows.dimensions && (rows.coordinate_stride == 1 || rows.dimensions == 1)) {
+    backend->copy(memory.get(), rows.data, bytes_of(rows));
+  } else if (on_device) {
+    cuda::copy_rows(rows, memory.get(), context.stream);
+  } else {
+    backend->copy(memory.get(), copy_on_host(rows, context.threads).get(), bytes_of(rows));
+  }
   return memory;
 }
 

@@ -1,5 +1,5 @@
-// Copies of a point tie, so no row has a use for more than the first k beside itself. Sorting by a hash makes
-// them neighbours, in the order of their indices.
+// Copies of a point, as the metric takes it, tie, so no row has a use for more than the first k beside
+// itself. Sorting by a hash makes them neighbours, in the order of their indices.
 #include "cuda/groups/groups.hpp"
 #include "cuda/pairs/product/points.cuh"
 
@@ -23,7 +23,7 @@ __global__ void hash_kernel(const CopiesJob job) {
   const ExactPoint point(job.points, index);
   uint64_t hash = lane_id();
   for (int k = lane_id(); k < point.size(); k += kWarp) {
-    hash += bit_cast<uint64_t>(point.stored(k) + 0.0);
+    hash += bit_cast<uint64_t>(point[k] + 0.0);
     for (int round = 0; round < 2; ++round) hash = (hash ^ (hash >> 32)) * 0x9e3779b97f4a7c15ULL;
   }
   job.hashes[index] = warp_sum(static_cast<uint32_t>(hash >> 32));
@@ -37,8 +37,7 @@ __global__ void compare_kernel(const CopiesJob job) {
   const uint32_t before = job.sorted[greater<int64_t>(rank - 1, 0)];
   const ExactPoint points[] = {{job.points, index}, {job.points, before}};
   bool same = before < index && job.hashes[before] == job.hashes[index];
-  for (int k = lane_id(); same && k < points[0].size(); k += kWarp)
-    same = points[0].stored(k) == points[1].stored(k);
+  for (int k = lane_id(); same && k < points[0].size(); k += kWarp) same = points[0][k] == points[1][k];
   job.repeats[rank] = __all_sync(kAllLanes, same);
   job.ranks[index] = rank;
 }

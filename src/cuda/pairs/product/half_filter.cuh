@@ -88,6 +88,10 @@ class RowScale {
             index};
   }
 
+  __device__ bool may_be_the_row(float low) const {
+    return distances_.is_centred() && low <= limits(0, 0).outer;
+  }
+
   // No less than the distance of a pair that has this high measure.
   __device__ double radius_above(float high) const {
     return distances_.radius_above(base_.high + ((high + kFloor) * unit()));

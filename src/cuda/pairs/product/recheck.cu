@@ -136,8 +136,8 @@ __global__ void __launch_bounds__(kMostListWarps* kWarp, 1)
   static_assert(sizeof(Listed) == sizeof(SignedCandidate));
   const auto& [product, lists, out] = job;
   const int64_t position = blockIdx.x;
+  if (lists.is_crowded[position] != 0) return;
   const uint32_t row = product.limits[position].index;
-  if (row == kNoIndex) return;
   const uint32_t size = lists.sizes[position];
   Listed* const entries = lists.entries + (position * lists.capacity);
   auto* const candidates = reinterpret_cast<SignedCandidate*>(entries);

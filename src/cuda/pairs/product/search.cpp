@@ -190,12 +190,13 @@ class Search {
     each_batch(rows, columns, lists.capacity * sizeof(Listed), [&](const Product& product) {
       const int64_t count = product.rounded_rows.count;
       const Scratch<Listed> entries(count * lists.capacity, stream_);
-      const auto sizes = Scratch<uint32_t>::zeroed(count + 1, stream_);
+      const auto sizes = Scratch<uint32_t>::zeroed((2 * count) + 1, stream_);
       const Scratch<CrowdedRow> crowded(count, stream_);
       lists.entries = entries.data();
       lists.sizes = sizes.data();
       lists.crowded = crowded.data();
-      lists.crowded_count = sizes.data() + count;
+      lists.is_crowded = sizes.data() + count;
+      lists.crowded_count = lists.is_crowded + count;
       fill(product, lists);
       uint32_t found = 0;
       copy_to_host(&found, lists.crowded_count, sizeof found, stream_);
@@ -214,7 +215,7 @@ class Search {
     const int growth = k <= 32 ? 8 : 4;
     const auto capacity =
         static_cast<int>(lesser((int64_t{growth} * k * 3 / 2) + 384, common_.columns.count));
-    const Shortlists shape{nullptr, nullptr, capacity, k, capacity, nullptr, nullptr};
+    const Shortlists shape{nullptr, nullptr, capacity, k, capacity, nullptr, nullptr, nullptr};
     return each_listed_batch(rows, columns, shape, [&](const Product& product, const Shortlists& lists) {
       int64_t end = divide_up<int64_t>(2 * int64_t{k}, kPanel);
       for (int64_t first = 0; first < columns.points().panels(); first = std::exchange(end, end * growth)) {
@@ -234,7 +235,7 @@ class Search {
     if (is_dot() || count < kSample || coordinates() * std::ssize(rows_) < 32 * kWorkOfLaunches) return {};
     const Rounding sample(common_.columns, {nullptr, scattering_step(count)}, kSample, columns_.centre.data(),
                           true, stream_);
-    const Shortlists shape{nullptr, nullptr, kSample, INT32_MAX, 1, nullptr, nullptr};
+    const Shortlists shape{nullptr, nullptr, kSample, INT32_MAX, 1, nullptr, nullptr, nullptr};
     return each_listed_batch(rows_, sample, shape, [&](Product product, const Shortlists& lists) {
       product.pairing = Pairing::all;
       product.is_triangle = false;

@@ -74,7 +74,11 @@ struct ShortenJob {
   int64_t met;
 };
 
-// A warp for each row. A list that has lost entries still bounds the radius.
+// A warp for each row.
+//
+// A list that has lost entries still bounds the radius. Ties among the first few columns say little of where
+// it will end, so a crowded row goes on with just its k best, and takes only columns that are below all its
+// ties. It stops if those cannot be told from the row itself.
 __global__ void shorten_kernel(const __grid_constant__ ShortenJob job) {
   const auto& [product, lists, met] = job;
   const int64_t position = warp_number();
@@ -82,38 +86,58 @@ __global__ void shorten_kernel(const __grid_constant__ ShortenJob job) {
   RowLimits limits = product.limits[position];
   if (limits.index == kNoIndex) return;
   const uint32_t offered = lists.sizes[position];
+  const bool was_crowded = lists.is_crowded[position] != 0;
+  const bool crowded = was_crowded || offered > static_cast<uint32_t>(lists.most);
   const auto size = static_cast<int>(lesser<uint32_t>(offered, lists.capacity));
   Listed* const entries = lists.entries + (position * lists.capacity);
   const RowMeasures measures(limits.weight, product.rows.dimensions);
+  const RowScale scale(product, position);
+  const float kth = size < lists.k ? infinity<float>() : kth_high(entries, size, lists.k, measures);
   if (size >= lists.k) {
-    const RowScale scale(product, position);
     double& held = product.radii[limits.index - product.rows.first];
-    const double radius = lesser(held, scale.radius_above(kth_high(entries, size, lists.k, measures)));
+    const double radius = lesser(held, scale.radius_above(kth));
     limits = scale.limits(radius, limits.index);
     __syncwarp();
     if (lane_id() == 0) held = radius;
   }
 
+  int doubts = 0;
+  int equals = 0;  // of the k-th
   int kept = 0;
   uint32_t pivot = kNoIndex;
+  float lowest_tie = limits.outer;
   for (int first = 0; first < size; first += kWarp) {
     const Listed entry = entries[lesser(first + lane_id(), size - 1)];
-    const bool keeps =
-        first + lane_id() < size && !(measures.low(entry.length, entry.product) > limits.outer);
+    const float low = measures.low(entry.length, entry.product);
+    bool keeps = first + lane_id() < size && !(low > limits.outer);
     __syncwarp();
+    if (crowded) {
+      const float high = measures.high(entry.length, entry.product);
+      doubts += __popc(__ballot_sync(kAllLanes, keeps));
+      pivot = keeps ? lesser(pivot, entry.position) : pivot;
+      lowest_tie = high >= kth ? fminf(lowest_tie, low) : lowest_tie;
+      const unsigned equal = __ballot_sync(kAllLanes, keeps && high == kth);
+      keeps = keeps && (high < kth || (high == kth && equals + __popc(equal & lanes_below()) < lists.k));
+      equals += __popc(equal);
+    }
     const unsigned keepers = __ballot_sync(kAllLanes, keeps);
     if (keeps) entries[kept + __popc(keepers & lanes_below())] = entry;
-    pivot = keeps ? lesser(pivot, entry.position) : pivot;
     kept += __popc(keepers);
   }
-  for (int step = kWarp / 2; step > 0; step /= 2)
+  for (int step = kWarp / 2; step > 0; step /= 2) {
     pivot = lesser(pivot, __shfl_xor_sync(kAllLanes, pivot, step));
+    lowest_tie = fminf(lowest_tie, __shfl_xor_sync(kAllLanes, lowest_tie, step));
+  }
   if (lane_id() != 0) return;
-  if (offered > static_cast<uint32_t>(lists.most)) {
+  if (crowded && !was_crowded) {
     const float share =
-        static_cast<float>(offered) * static_cast<float>(kept) / static_cast<float>(size * met);
-    lists.crowded[atomicAdd(lists.crowded_count, 1)] = {limits.index, pivot, share};
-    limits = {0, -infinity<float>(), 0, kNoIndex};
+        static_cast<float>(offered) * static_cast<float>(doubts) / static_cast<float>(size * met);
+    lists.crowded[atomicAdd(lists.crowded_count, 1)] = {limits.index, doubts == 0 ? 0 : pivot, share};
+    lists.is_crowded[position] = 1;
+  }
+  if (crowded) {
+    limits.outer = nextafterf(lowest_tie, -infinity<float>());
+    if (!is_finite(kth) || scale.may_be_the_row(lowest_tie)) limits = {0, -infinity<float>(), 0, kNoIndex};
   }
   lists.sizes[position] = kept;
   product.limits[position] = limits;

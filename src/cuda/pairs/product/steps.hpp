@@ -112,6 +112,7 @@ struct Shortlists {
   int most;  // a row that has more is crowded
   CrowdedRow* crowded;
   uint32_t* crowded_count;
+  uint32_t* is_crowded;  // by position
 };
 
 // For each band of rows, a bit for each column that any of them is in doubt about.
