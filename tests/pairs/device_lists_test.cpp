@@ -84,6 +84,16 @@ TEST_P(DeviceLists, AmongCopies) {
   }
 }
 
+// Heavy tails, and copies whose zeros differ in sign.
+TEST_P(DeviceLists, OverManyScales) {
+  Random random(6);
+  vector<double> x = uniform_values<double>(std::size_t{2} * 5000, random);
+  for (double& value : x) value = std::abs(value) < 0.4 ? 0 * value : std::sinh(700 * value);
+  const auto job = pairs(view(x, {-1, 2}));
+  expect_nearest(job, 5);
+  expect_nearest(job.rows(7, 9), 3000);
+}
+
 // Some rows are empty, and others are sorted by many merges. Rounded points tie.
 TEST_P(DeviceLists, RowsOfEveryLength) {
   Random random(3);

@@ -12,8 +12,7 @@ constexpr int kBlockLevel = 5;
 constexpr int kLogBlock = kBlockLevel + kLogLeaf;
 constexpr int kBlockWarps = 1 << kBlockLevel;
 
-// Of a place along its node's axis. Where that is too coarse the split is only less even, and the next
-// level measures afresh.
+// Of a key in a large node; see Split.
 constexpr int kMostPlaceBits = 16;
 
 struct Span {
@@ -43,20 +42,45 @@ __device__ Span group_span(const Span& own, int warps) {
   return warp_span({other.x, other.y});
 }
 
-struct Split {
+struct WidestAxis {
   int axis = 0;
-  Span span;
+  double half_width = 0;
 
-  __device__ void offer(int other_axis, const Span& other) {
-    if (other.half_width() > span.half_width()) *this = {other_axis, other};
-  }
-
-  __device__ uint32_t key(const double* place, int bits) const {
-    const double along = (place[axis] / 2) - (span.low / 2);
-    const double fraction = along > 0 ? lesser(along / span.half_width(), 1.0) : 0;
-    return static_cast<uint32_t>(fraction * ((1 << bits) - 1));
+  __device__ void offer(int other, const Span& span) {
+    if (span.half_width() > half_width) *this = {other, span.half_width()};
   }
 };
+
+// Only the middle of a node's order matters, and places that share a key there make its halves overlap. So a
+// key is a short float of the way from a sample's median, which no outlier makes coarser.
+struct Split {
+  int axis;
+  double pivot;
+  double unit;
+
+  __device__ uint32_t key(const double* place, int bits) const {
+    constexpr int kSizeBits = 26;  // 64 binades about the unit, and the 20 bits that follow an exponent
+    constexpr int kZero = 1 << kSizeBits;
+    const double way = place[axis] - pivot;
+    const int steps = __double2hiint(fabs(way)) - __double2hiint(unit);
+    const int size = (kZero / 2) + lesser(greater(steps, -kZero / 2), (kZero / 2) - 1);
+    return (way < 0 ? kZero - 1 - size : kZero + size) >> (kSizeBits + 1 - bits);
+  }
+};
+
+// Called by a warp, whose lanes hold the sample.
+__device__ Split split_by_sample(const WidestAxis& widest, double own) {
+  int rank = 0;
+  for (int lane = 0; lane < kWarp; ++lane) {
+    const double other = __shfl_sync(kAllLanes, own, lane);
+    rank += other < own || (other == own && lane < lane_id()) ? 1 : 0;
+  }
+  const auto ranked = [&](int wanted) {
+    return __shfl_sync(kAllLanes, own, __ffs(static_cast<int>(__ballot_sync(kAllLanes, rank == wanted))) - 1);
+  };
+  const double spread = Span{ranked(kWarp / 4), ranked(kWarp / 4 * 3)}.half_width();
+  return {widest.axis, ranked(kWarp / 2), spread > 0 ? spread : widest.half_width};
+}
 
 // An item is a point's number through all frames, before sorting.
 struct Ordering {
@@ -103,15 +127,20 @@ __global__ void __launch_bounds__(kBlockWarps* kWarp) splits_kernel(const Orderi
   const int64_t frame = blockIdx.x / shape.nodes_at(ordering.level);
   const int64_t node = blockIdx.x % shape.nodes_at(ordering.level);
   const int64_t end = lesser((node + 1) << ordering.level, shape.leaves);
-  Split split;
+  WidestAxis widest;
   for (int axis = 0; axis < ordering.axes; ++axis) {
     Span span;
 #pragma unroll 4
     for (int64_t leaf = (node << ordering.level) + threadIdx.x; leaf < end; leaf += blockDim.x)
       span.merge(ordering.spans[(((frame * shape.leaves) + leaf) * ordering.axes) + axis]);
-    split.offer(axis, group_span(span, warps_in_block()));
+    widest.offer(axis, group_span(span, warps_in_block()));
   }
-  if (threadIdx.x == 0) ordering.splits[blockIdx.x] = split;
+  if (warp_id() != 0) return;
+  const int64_t first = node << (ordering.level + kLogLeaf);
+  const int64_t count = lesser(end << kLogLeaf, shape.count) - first;
+  const uint32_t sampled = ordering.item_at(frame, first + (((2 * lane_id()) + 1) * count / (2 * kWarp)));
+  const Split split = split_by_sample(widest, ordering.place_of(sampled)[widest.axis]);
+  if (lane_id() == 0) ordering.splits[blockIdx.x] = split;
 }
 
 __global__ void keys_kernel(const Ordering ordering) {
@@ -128,8 +157,8 @@ __global__ void keys_kernel(const Ordering ordering) {
 }
 
 // Called by the whole block. Hands each thread the value of another.
-__device__ uint32_t from_thread(uint32_t own, unsigned thread) {
-  __shared__ uint32_t values[kBlockWarps * kWarp];
+__device__ uint64_t from_thread(uint64_t own, unsigned thread) {
+  __shared__ uint64_t values[kBlockWarps * kWarp];
   __syncthreads();
   values[threadIdx.x] = own;
   __syncthreads();
@@ -137,11 +166,11 @@ __device__ uint32_t from_thread(uint32_t own, unsigned thread) {
 }
 
 // A bitonic network over each `size` threads of the block.
-__device__ uint32_t sorted_in_groups(uint32_t key, unsigned size) {
+__device__ uint64_t sorted_in_groups(uint64_t key, unsigned size) {
   for (unsigned run = 2; run <= size; run *= 2) {
     const bool rises = run == size || (threadIdx.x & run) == 0;
     for (unsigned step = run / 2; step > 0; step /= 2) {
-      const uint32_t other =
+      const uint64_t other =
           step < kWarp ? __shfl_xor_sync(kAllLanes, key, step) : from_thread(key, threadIdx.x ^ step);
       key = ((threadIdx.x & step) == 0) == rises ? lesser(key, other) : greater(key, other);
     }
@@ -152,17 +181,19 @@ __device__ uint32_t sorted_in_groups(uint32_t key, unsigned size) {
 // A block for each node of the level. A key ends in its thread's number, which keeps ties in order and the
 // padding last.
 __global__ void __launch_bounds__(kBlockWarps* kWarp) finish_nodes_kernel(const Ordering ordering) {
-  constexpr int kPlaceBits = 32 - kLogBlock;
   const PointTree& shape = ordering.shape;
   const int64_t frame = blockIdx.x / shape.nodes_at(ordering.level);
   const int64_t k = (blockIdx.x % shape.nodes_at(ordering.level) * blockDim.x) + threadIdx.x;
   uint32_t item = ordering.item_at(frame, k);
   for (int warps = warps_in_block(); warps > 1; warps /= 2) {
-    Split split;
+    WidestAxis widest;
     for (int axis = 0; axis < ordering.axes; ++axis)
-      split.offer(axis, group_span(ordering.span_of(item, axis), warps));
-    const uint32_t along = item == kNoIndex ? UINT32_MAX : split.key(ordering.place_of(item), kPlaceBits);
-    const uint32_t key = sorted_in_groups((along << kLogBlock) | threadIdx.x, warps * kWarp);
+      widest.offer(axis, group_span(ordering.span_of(item, axis), warps));
+    // Adding 0 gives both zeros one key.
+    const uint64_t along = item == kNoIndex
+                               ? UINT64_MAX
+                               : SignedCandidate::of(0, ordering.place_of(item)[widest.axis] + 0.0).bits;
+    const uint64_t key = sorted_in_groups((along >> kLogBlock << kLogBlock) | threadIdx.x, warps * kWarp);
     item = from_thread(item, key % (1 << kLogBlock));
   }
   if (k < shape.count) ordering.moved[(frame * shape.count) + k] = item;

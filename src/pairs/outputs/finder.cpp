@@ -15,6 +15,9 @@ constexpr int64_t kMostMerged = 1 << 14;
 // Sorting a point into a tree takes as long as measuring it from about this many rows.
 constexpr int64_t kRowsWorthSorting = 64;
 
+// On a GPU a heap is one thread's, and filling a larger one takes longer than building a tree.
+constexpr int kMostInGpuHeap = 32;
+
 // `dot` has no other way, since only this one orders negative distances.
 bool takes_product(const PairPlan& plan) {
   const FormulaId formula = plan.metric.formula;
@@ -175,13 +178,14 @@ class ProductFinder final : public Finder {
   MetricPlan metric_;
 };
 
-ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> radius) {
+ArrangedColumns arrange_for_job(const PairSearch& search, std::optional<double> radius, int k) {
   const PairPlan& plan = search.plan();
   if (takes_product(plan)) return for_product(search, search.rows().count, !radius);
   const bool few_rows =
       search.rows().count * plan.metric.cost < lesser(kRowsWorthSorting, plan.b.count / kRowsWorthSorting);
   const bool all_are_near = radius && search.searchable() && !search.may_skip(*radius);
-  if (takes_wide_tree(plan) && !few_rows && !all_are_near) return with_wide_tree(search);
+  const bool worth_sorting = !few_rows || (search.on_gpu() && k > kMostInGpuHeap);
+  if (takes_wide_tree(plan) && worth_sorting && !all_are_near) return with_wide_tree(search);
   return {search.tree(search.columns(), false), {}, {}};
 }
 
@@ -193,9 +197,9 @@ ArrangedColumns arrange_for_index(const PairSearch& search) {
   return {search.tree(search.columns(), false), {}, {}};
 }
 
-std::unique_ptr<Finder> Finder::of(const PairSearch& search, std::optional<double> radius) {
+std::unique_ptr<Finder> Finder::of(const PairSearch& search, std::optional<double> radius, int k) {
   ArrangedColumns columns =
-      search.index() != nullptr ? search.index()->arranged : arrange_for_job(search, radius);
+      search.index() != nullptr ? search.index()->arranged : arrange_for_job(search, radius, k);
   if (takes_product(search.plan())) return std::make_unique<ProductFinder>(search, std::move(columns));
   if (columns.wide.memory) return std::make_unique<WalkFinder>(search, std::move(columns));
   return std::make_unique<TileFinder>(search, std::move(columns.tree));

@@ -23,8 +23,8 @@ ArrangedColumns arrange_for_index(const PairSearch& search);
 // For `dot`, a distance here is minus the product.
 class Finder {
  public:
-  // Without a radius it is for the nearest. The search has one frame.
-  static std::unique_ptr<Finder> of(const PairSearch& search, std::optional<double> radius);
+  // Without a radius it is for the k nearest. The search has one frame.
+  static std::unique_ptr<Finder> of(const PairSearch& search, std::optional<double> radius, int k = 0);
 
   // Whether a job's hits are counted sooner by a Finder than as a histogram's one bin.
   static bool counts_sooner(const PairJob& job, const PairPlan& plan, bool on_gpu);

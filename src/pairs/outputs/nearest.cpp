@@ -35,7 +35,7 @@ void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& di
   }
   const NearestOutput out{search.plan().row_first, targets[0], distances.type == DType::float32,
                           static_cast<int64_t*>(targets[1]), search.plan().metric.formula == FormulaId::dot};
-  Finder::of(search, std::nullopt)->nearest(pairing, k, out, search.progress().next(1));
+  Finder::of(search, std::nullopt, k)->nearest(pairing, k, out, search.progress().next(1));
   for (int n = 0; n < 2; ++n) {
     if (!own[n]) continue;
     const auto copy = outputs[n].on_device ? copy_to_device : copy_to_host;
