@@ -85,6 +85,7 @@ void sums() {
   square("Gaussian row sums, float32, D = 16", float{}, 1 << 15, 16, gaussian);
   square("`coulomb` with its gradient, float32", float{}, 1 << 17, 3, with_gradient);
   square("`coulomb` with its gradient, float64", double{}, 1 << 17, 3, with_gradient);
+  square("The same, D = 128", double{}, 1 << 13, 128, with_gradient);
   const Fluid fluid(1 << 20);
   const auto within = static_cast<double>(fluid.job().count_within(2.5));
   row("The fluid's energy, by `lennard_jones`", 1 << 20, within,

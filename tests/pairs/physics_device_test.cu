@@ -84,6 +84,16 @@ TEST_F(PairPhysicsOnGpu, GaussiansOfEveryWidthAndManyDimensions) {
   };
   EXPECT_TRUE(agree(job, forces));
   EXPECT_TRUE(agree(pairs(view(x, {-1, 3}), spaces(1.5)[1]).images(Images::nearest).as<double>(), forces));
+  const auto cell = pairs(view(std::span(x).first(5 * 9), {9, 5}), metric::periodic({1, 1, 1, 1.25, 1.5}))
+                        .images(Images::all);
+  const auto of_images = [](const auto& each) {
+    return each.kernel_sum(kernel::gaussian, {.width = 0.1, .cutoff = 2.1, .gradient = true}).gradient;
+  };
+  EXPECT_TRUE(agree(cell, of_images) && agree(cell.as<double>(), of_images));
+  EXPECT_TRUE(agree(pairs(view(std::span(x).first(5), {1, 5}), metric::periodic({1, 1, 1, 1, 1}))
+                        .images(Images::all)
+                        .as<double>(),
+                    of_images));
   EXPECT_TRUE(agree(pairs(view(std::span(x).first(29 * 300), {-1, 29})), [](const auto& each) {
     return each.kernel_sum(kernel::exponential, {.cutoff = 4.5, .gradient = true}).gradient;
   }));

@@ -7,9 +7,8 @@ namespace {
 
 constexpr int kWarps = 8;
 
-// A lane holds so many sums. Any more take further walks.
+// A lane holds so many sums in its registers.
 constexpr int kFewSums = 1 + kAxes;
-constexpr int kManySums = 10;
 
 struct Arguments {
   NearWalk walk;
@@ -59,16 +58,82 @@ __device__ __noinline__ void add_slowly(const TermTable& table, int component, L
   }
 }
 
-// The components from `first` on.
-template <class R, int kSums>
-__device__ __forceinline__ void add_terms(const Arguments& arguments, const NearRows<>& rows, int first) {
+// The gradient's coordinates past the third. A lane keeps the factors of some turns, and then goes through
+// the axes with them, so that time grows only as the dimensions do.
+template <class R>
+class FurtherAxes {
+  using Terms = KernelTerms<ScalarLanes<R>>;
+
+ public:
+  __device__ void keep(const Arguments& arguments, LaneRow row, const Displacements& d,
+                       const Terms (&each)[kPairsInTurn]) {
+    Turn& turn = turns_[count_++];
+    each_in_turn([&](int n) {
+      turn.positions[n] = d.counts(n) ? d.positions[n] : Displacements::kOwn;
+      turn.factors[n] = d.counts(n) ? each[n].factor : 0;
+    });
+    turn.image =
+        d.vector == nullptr ? 0 : static_cast<int>(d.sign) * static_cast<int>(d.vector - d.near.lattice + 1);
+    // The lanes that are here do it together, though not all need to yet.
+    if (__any_sync(__activemask(), count_ == kMostTurns)) add_kept(arguments, row);
+  }
+
+  __device__ __noinline__ void add_kept(const Arguments& arguments, LaneRow row) {
+    const NearPairs& near = arguments.walk.near;
+    const TermTable& table = arguments.table;
+    const auto inverse_width = static_cast<R>(arguments.terms.inverse_width);
+    const int count = count_;
+    count_ = 0;
+    Displacements d{near, Displacements::point_at(near.tasks.rows, row.position)};
+    for (int k = kAxes; k < d.size() && count > 0; ++k) {
+      Estimate sum;
+      for (int number = 0; number < count; ++number) {
+        const Turn turn = turns_[number];
+        each_in_turn([&](int n) { d.positions[n] = turn.positions[n]; });
+        d.vector = turn.image == 0 ? nullptr : near.lattice + abs(turn.image) - 1;
+        d.sign = turn.image < 0 ? -1 : 1;
+        InTurn<R> terms;
+        d.each_at(k, [&](int n, double coordinate) {
+          terms.of[n] = Terms::gradient(turn.factors[n], static_cast<R>(coordinate), inverse_width);
+          sum.add(terms.of[n]);
+        });
+        if (!table.is_exact() && is_finite(sum.lost)) continue;
+        InTurn<uint32_t> indices;
+        each_in_turn([&](int n) {
+          indices.of[n] = turn.positions[n] == Displacements::kOwn
+                              ? row.index
+                              : near.tasks.columns.indices[turn.positions[n]];
+        });
+        add_slowly(table, k + 1, row, terms, indices);
+      }
+      if (!table.is_exact()) table.merge(k + 1, row.position, sum);
+    }
+  }
+
+ private:
+  // A kernel whose stack passes a kilobyte makes the driver reserve more for every thread.
+  static constexpr int kMostTurns = sizeof(R) == 4 ? 16 : 11;
+
+  struct Turn {
+    R factors[kPairsInTurn];
+    uint32_t positions[kPairsInTurn];
+    int image;  // one more than its vector's place in the lattice, with its sign; 0 for the nearest
+  };
+
+  Turn turns_[kMostTurns];
+  int count_ = 0;
+};
+
+template <class R, bool kHasFurtherAxes>
+__device__ __forceinline__ void add_terms(const Arguments& arguments, const NearRows<>& rows) {
   using Terms = KernelTerms<ScalarLanes<R>>;
   const NearPairs& near = arguments.walk.near;
   const TermTable& table = arguments.table;
   const LaneRow& row = rows.row();
-  const int count = arguments.terms.components - first;
+  const int count = arguments.terms.components;
   const auto inverse_width = static_cast<R>(arguments.terms.inverse_width);
-  Estimate sums[kSums];
+  Estimate sums[kFewSums];
+  FurtherAxes<R> further;
   rows.each_pair([&](const Displacements& d) {
     InTurn<R> squares{};
     d.each([&](int n, int, double coordinate) {
@@ -92,13 +157,13 @@ __device__ __forceinline__ void add_terms(const Arguments& arguments, const Near
     Terms each[kPairsInTurn];
     each_in_turn([&](int n) { each[n] = Terms::of(found.of[n], weights[n], inverse_width); });
 #pragma unroll
-    for (int k = 0; k < kSums; ++k) {
+    for (int k = 0; k < kFewSums; ++k) {
       if (k >= count) break;
       InTurn<R> terms;
-      if (k == 0 && first == 0) {
+      if (k == 0) {
         each_in_turn([&](int n) { terms.of[n] = each[n].value; });
       } else {
-        d.each_at(first + k - 1, [&](int n, double coordinate) {
+        d.each_at(k - 1, [&](int n, double coordinate) {
           terms.of[n] = Terms::gradient(each[n].factor, static_cast<R>(coordinate), inverse_width);
         });
       }
@@ -107,27 +172,23 @@ __device__ __forceinline__ void add_terms(const Arguments& arguments, const Near
         sums[k].add(terms.of[n]);
       });
       if (table.is_exact() || !is_finite(sums[k].lost))
-        add_slowly(table, first + k, row, terms, bit_cast<InTurn<uint32_t>>(d.indices));
+        add_slowly(table, k, row, terms, bit_cast<InTurn<uint32_t>>(d.indices));
     }
+    if constexpr (kHasFurtherAxes) further.keep(arguments, row, d, each);
   });
+  if constexpr (kHasFurtherAxes) further.add_kept(arguments, row);
 #pragma unroll
-  for (int k = 0; k < kSums; ++k) {
-    if (k < count && !table.is_exact()) table.merge(first + k, row.position, sums[k]);
+  for (int k = 0; k < kFewSums; ++k) {
+    if (k < count && !table.is_exact()) table.merge(k, row.position, sums[k]);
   }
 }
 
-template <class R, int kSums>
-__global__ void __launch_bounds__(kWarps* kWarp, kSums == kFewSums ? 2 : 1)
+template <class R, bool kHasFurtherAxes>
+__global__ void __launch_bounds__(kWarps* kWarp, 2)
     terms_kernel(const __grid_constant__ Arguments arguments) {
   for (int64_t number; (number = next_number(arguments.queue)) >= 0;) {
     const NearTask part = arguments.walk.task(number);
-    const NearRows<> rows(arguments.walk, part);
-    if constexpr (kSums == kFewSums) {
-      add_terms<R, kSums>(arguments, rows, 0);
-    } else {
-      for (int first = 0; first < arguments.terms.components; first += kSums)
-        add_terms<R, kSums>(arguments, rows, first);
-    }
+    add_terms<R, kHasFurtherAxes>(arguments, NearRows<>(arguments.walk, part));
   }
 }
 
@@ -266,11 +327,11 @@ __global__ void __launch_bounds__(kWarps* kWarp, kSums == 1 ? 3 : 2)
 
 template <class R>
 auto kernel_for(const NearPairs& near, const PairTerms& terms, const TermTable& table) {
-  if (terms.components > kFewSums) return terms_kernel<R, kManySums>;
+  if (terms.components > kFewSums) return terms_kernel<R, true>;
   const bool dense = !near.tasks.prune && near.most_square == infinity<double>() &&
                      near.molecules[0] == nullptr && near.lattice_count == 0 &&
                      near.tasks.metric.formula != FormulaId::triclinic && !table.is_exact();
-  if (!dense) return terms_kernel<R, kFewSums>;
+  if (!dense) return terms_kernel<R, false>;
   return terms.components == 1 ? dense_kernel<R, 1> : dense_kernel<R, kFewSums>;
 }
 
@@ -282,7 +343,7 @@ void add_kernel_terms(const NearPairs& near, const PairTerms& terms, const TermT
   const auto kernel =
       terms.single ? kernel_for<float>(near, terms, table) : kernel_for<double>(near, terms, table);
   StepSizes steps = walk.steps();
-  steps.first /= divide_up(terms.components, kManySums) * (table.is_exact() ? 16 : 1);
+  steps.first /= table.is_exact() ? 16 : 1;
   in_queued_steps(walk.count(), steps, report, stream, [&](const TaskQueue& queue) {
     launch_walk(kernel, {kWarps}, {walk, terms, table, queue}, stream);
   });

@@ -47,8 +47,7 @@ struct NearWalk {
   // For in_steps(). How long a pruned task takes is not known.
   StepSizes steps() const {
     const int cost = divide_up(near.tasks.rows.points.dimensions, kAxes) * (near.lattice_count > 0 ? 64 : 1);
-    if (near.is_sparse) return {1 << 15, 1 << 12};
-    return {near.tasks.prune ? 1 << 13 : (1 << 16) / cost, 1 << 12};
+    return {near.tasks.prune ? 1 << 12 : (1 << 16) / cost, 1 << 12};
   }
 
   // Each tile starts at another part, which spreads the work of a triangle over the numbers.

@@ -128,6 +128,8 @@ class PairBinning {
   void set_boxes(std::span<const MetricPlan> metrics) {
     std::vector<MetricParameters<double>> boxes;
     std::vector<Space> spaces;
+    boxes.reserve(metrics.size());
+    spaces.reserve(metrics.size());
     for (const MetricPlan& metric : metrics) {
       boxes.push_back(metric.in_double);
       spaces.push_back(space_of(metric, search_.plan().a.dimensions, search_.magnitude()));
@@ -410,7 +412,9 @@ void each_batch(const PairPlan& plan, std::span<const BoxRun> runs, int64_t most
         add(std::exchange(batch, {}));
       if (batch.frames.frames++ == 0) batch.frames = {run.box, frame, 1};
       batch.runs.push_back(number);
-      if (run.box != nullptr) batch.metrics.push_back(metric);
+      if (run.box == nullptr) continue;
+      batch.metrics.reserve(lesser(most, runs.back().first + runs.back().frames));
+      batch.metrics.push_back(metric);
     }
   }
   add(batch);
