@@ -4,6 +4,7 @@ project(onefold VERSION 0.1.0 LANGUAGES CXX
 
 set(ONEFOLD_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for wherever nvcc is found")
 set(ONEFOLD_MPI AUTO CACHE STRING "Let the command line run under mpirun: ON, OFF, or AUTO for wherever MPI is found")
+option(ONEFOLD_NATIVE_SIMD "Of the wide instruction sets, build only the widest of this CPU" OFF)
 option(ONEFOLD_CLI "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(ONEFOLD_PYTHON "Build the Python package into python/ of the build folder" OFF)
 option(ONEFOLD_EXAMPLES "Build the examples" OFF)

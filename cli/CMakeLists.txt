@@ -6,11 +6,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onefold_cli ${sources})
 set_target_properties(onefold_cli PROPERTIES OUTPUT_NAME onefold)
 onefold_set_flags(onefold_cli)
-# The work is the library's. Optimising further here would add a sixth to the build's time, and the parser as much again.
-target_compile_options(onefold_cli PRIVATE -O1)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+onefold_precompile(onefold_cli <fmt/format.h> <onefold/onefold.hpp>)
+# The work is the library's. Optimising further here would only add to the build's time.
+target_compile_options(onefold_cli PRIVATE -Og)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 target_compile_definitions(onefold_cli PRIVATE ONEFOLD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(onefold_cli PRIVATE onefold_readers CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+target_link_libraries(onefold_cli PRIVATE onefold_readers CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
 # The library itself never links MPI.
 set(MPI_CXX_SKIP_MPICXX ON)

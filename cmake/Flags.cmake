@@ -37,3 +37,14 @@ function(onefold_set_flags target)
     target_link_options(${target} PUBLIC -fsanitize=${ONEFOLD_SANITIZE})
   endif()
 endfunction()
+
+# Parsing the standard headers takes a third of a small file's time. More headers may follow the target.
+function(onefold_precompile target)
+  if(CMAKE_CXX_COMPILER_LAUNCHER)
+    return() # a compiler cache shares more without
+  endif()
+  set(headers algorithm array atomic bit charconv cmath cstring functional limits map memory mutex numeric optional span
+              stdexcept string string_view vector)
+  list(TRANSFORM headers REPLACE ".+" "<\\0>")
+  target_precompile_headers(${target} PRIVATE ${headers} ${ARGN})
+endfunction()

@@ -18,7 +18,8 @@ constexpr std::array<std::string_view, 3> kNames = {"scalar", "avx2", "avx512"};
 
 Isa supported(Isa target) {
   if (!is_supported(target))
-    throw ArgumentError(detail::join("this CPU cannot run ", name_of(target), " code"));
+    throw ArgumentError(
+        detail::join("this CPU cannot run ", name_of(target), " code, or this build has none"));
   return target;
 }
 
@@ -40,6 +41,11 @@ std::atomic<Isa>& chosen() {
 
 // These features are the flags in cmake/Simd.cmake.
 bool is_supported(Isa target) {
+#ifdef ONEFOLD_WITHOUT_AVX2
+  if (target == Isa::avx2) return false;
+#elif defined(ONEFOLD_WITHOUT_AVX512)
+  if (target == Isa::avx512) return false;
+#endif
 #ifdef __x86_64__
   __builtin_cpu_init();
   unsigned words[4] = {};

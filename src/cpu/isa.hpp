@@ -8,6 +8,7 @@ namespace onefold::cpu {
 
 enum class Isa : std::uint8_t { scalar, avx2, avx512 };
 
+// By this CPU and by this build.
 bool is_supported(Isa target);
 std::string_view name_of(Isa target);
 
@@ -21,8 +22,10 @@ void use_isa(Isa target);
 template <class Function>
 decltype(auto) dispatch(Function&& function) {
   switch (current_isa()) {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(ONEFOLD_WITHOUT_AVX512)
     case Isa::avx512: return function.template operator()<Isa::avx512>();
+#endif
+#if defined(__x86_64__) && !defined(ONEFOLD_WITHOUT_AVX2)
     case Isa::avx2: return function.template operator()<Isa::avx2>();
 #endif
     default: return function.template operator()<Isa::scalar>();

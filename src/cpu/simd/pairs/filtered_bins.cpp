@@ -73,7 +73,7 @@ class FilteredTask {
     Doubles low[kAxes] = {};
     Doubles high[kAxes] = {};
     for (int lane = 0; lane < kLeaf; lane += kLanes<double>) {
-      Doubles lanes;
+      Doubles lanes = {};
       for (int k = 0; k < kLanes<double>; ++k) lanes[k] = lane + k;
       const auto is_real = lanes < static_cast<double>(__builtin_popcount(real));
       const auto offset = [&](int k) {
