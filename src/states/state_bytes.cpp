@@ -1,6 +1,7 @@
 // The stored form of a StateArray; docs/formats.md has the layout.
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "onefold/error.hpp"
 #include "states/state_array.hpp"
@@ -76,6 +77,13 @@ bool may_be_digit(StoredWord stored) {
   return stored.size <= 4 && exponent < (is_square ? 2048 : 1024) + 64;
 }
 
+// A sum of `count` integers is whole, and at most 2^64 times that.
+bool may_be_of_integers(int word, int64_t digit, int64_t count) {
+  const int exponent = ValueSum::kLowestExponent + (32 * (word - Layout::kValues));
+  if (word < Layout::kValues || word >= Layout::kSquares || (exponent >= 0 && exponent < 96)) return true;
+  return std::abs(digit) <= (exponent == 96 ? (count >> 32) + 1 : 0);
+}
+
 }  // namespace
 
 void StateArray::write(ByteWriter& out) const {
@@ -125,6 +133,8 @@ void StateArray::check(int64_t length, int64_t end) const {
       const auto word = [&](int k) { return tile.slot_of(k) < 0 ? 0 : tile.row(state)[tile.slot_of(k)]; };
       const int64_t count = word(Layout::kCount);
       require(count >= 0 && count <= length);
+      for (const int held : tile.held())
+        require(is_float(kind_.type) || may_be_of_integers(held, word(held), count));
       int64_t rest = is_float(kind_.type) ? count : 0;
       for (int k = Layout::kNans; k < Layout::kValues; rest -= word(k++))
         require(word(k) >= 0 && word(k) <= rest);

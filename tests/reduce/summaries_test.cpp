@@ -259,6 +259,18 @@ TEST(SummariesAlongAxes, MergesUpToTheLimitOfACount) {
   EXPECT_EQ(to_host(found.std), to_host(once.std));
 }
 
+TEST(SummariesAlongAxes, RefusesASumThatNoIntegersHave) {
+  const auto as_integers = [](double value) {
+    detail::ByteWriter forged{Summaries<double>(axes(0)).add(view(vector{value}, {1, 1})).to_bytes()};
+    forged.bytes.resize(forged.bytes.size() - 8);
+    forged.bytes[12] = static_cast<std::byte>(DType::int64);
+    forged.put(detail::checksum(forged.bytes));
+    Summaries<int64_t>::from_bytes(forged.bytes);
+  };
+  EXPECT_NO_THROW(as_integers(-0x1p63));
+  for (const double value : {0.5, 0x1p100, -0x1p200}) EXPECT_THROW(as_integers(value), FileError) << value;
+}
+
 TEST(SummariesAlongAxes, ReadsTheStoredSampleOfVersion2AndRefusesDamage) {
   const std::string stored = read_file("tests/data/summary-v2.bin");
   const auto bytes = std::as_bytes(std::span(stored));
