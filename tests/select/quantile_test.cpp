@@ -84,6 +84,22 @@ TEST_P(Quantiles, LongLinesMasksAndNothing) {
   check_quantiles(data, data.strided({3, 0}, {1, 1}, 0), axes(1), vector<Members>(3), {0.5}, {});
 }
 
+// A GPU's blocks keep the keys that still count: after one digit or several, in some blocks, or never.
+TEST_P(Quantiles, LongLinesThatNarrowSoonOrLate) {
+  Random random(13);
+  std::normal_distribution<double> normal;
+  for (const double offset : {0.0, 3.0, 1e3, 1e7, 1e13, 1e300}) {
+    vector<double> values(100'000);
+    std::ranges::generate(values, [&] { return offset + normal(random); });
+    std::fill_n(values.begin(), offset == 3 ? 3000 : 0, offset);
+    const Located doubles(Sample::of(values), on_gpu());
+    check_quantiles(doubles, {-1}, {0}, {0.5, 0.001, 0.9});
+    if (offset > 1e7) continue;
+    const Located singles(Sample::of(vector<float>(values.begin(), values.end())), on_gpu());
+    check_quantiles(singles, {-1}, {0}, {0.5});
+  }
+}
+
 TEST_P(Quantiles, OneOfEach) {
   Random random(9);
   for (const DType type : {DType::float32, DType::float64, DType::uint8}) {

@@ -1,6 +1,6 @@
 // Quantiles by radix selection. Each pass counts one more digit of the keys that share a prefix with a wanted
 // rank. A block takes a line through all its passes; if the lines are too few to fill the GPU, several blocks
-// share each, and a launch is one pass.
+// share each, and a launch is one pass. Such a block reads its share only until few of its keys still count.
 #include <algorithm>
 #include <bit>
 #include <vector>
@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kMostWarps = 16;
 constexpr int kMostRanks = 2 * kMostQuantiles;
+constexpr int kMostKept = 1 << 14;
 
 // What is known of a line's wanted keys. Ranks 2k and 2k + 1 are the neighbours of quantile k.
 struct Progress {
@@ -36,17 +37,40 @@ struct SelectJob : QuantileJob {
   int parts;           // blocks for a line
   Progress* progress;  // these two for each line, if it has several blocks
   int64_t* counters;
+  unsigned room;   // for the keys that each of those blocks keeps
+  uint64_t* kept;  // for each block: their number, which is past the room if it has kept none; then the keys
+
+  __device__ uint64_t* own_kept() const { return kept + (int64_t{blockIdx.x} * (room + 1)); }
 };
 
+__device__ unsigned tables_of(const SelectJob& job, const Progress& progress) {
+  unsigned tables = 0;
+  for (int rank = 0; rank < 2 * job.count; ++rank) tables |= 1U << progress.table_of(rank);
+  return tables;
+}
+
+__device__ void count_kept(const SelectJob& job, Digit digit, const Progress& progress, unsigned* counters) {
+  const uint64_t* kept = job.own_kept();
+  const unsigned tables = tables_of(job, progress);
+  for (uint64_t k = 1 + threadIdx.x; k <= kept[0]; k += blockDim.x) {
+    for (unsigned left = tables; left != 0; left &= left - 1) {
+      const int table = __ffs(static_cast<int>(left)) - 1;
+      if (digit.prefix_of(kept[k]) == progress.prefixes[table])
+        atomicAdd(counters + (table << digit.bits) + digit.of(kept[k]), 1);
+    }
+  }
+}
+
+// Keeps the keys that it counts, until `asked` is past the room.
 template <class T>
 __device__ void count_keys(const SelectJob& job, const Line& line, int part, Digit digit, bool is_first,
-                           Progress& progress, unsigned* counters) {
+                           Progress& progress, unsigned* counters, unsigned& asked) {
   using Key = BitsFor<T>;
   const SortKeys<Key> rule(job.lines.type);
   const int step = static_cast<int>(blockDim.x);
   int64_t nans = 0;
-  unsigned tables = 0;
-  for (int rank = 0; rank < 2 * job.count; ++rank) tables |= 1U << progress.table_of(rank);
+  const unsigned tables = tables_of(job, progress);
+  bool keeps = job.room > 0 && !is_first && !digit.is_last();
   for_each_batch(line, kBatch<T>, part, job.parts, [&](int64_t first) {
     const Batch<T> batch(job.lines, line, first, step);
     Key keys[kBatch<T>];
@@ -60,14 +84,25 @@ __device__ void count_keys(const SelectJob& job, const Line& line, int part, Dig
       new_nans += nan ? 1 : 0;
     }
     nans += new_nans;
+    unsigned counted = 0;
     for (unsigned left = tables; left != 0; left &= left - 1) {
       const int table = __ffs(static_cast<int>(left)) - 1;
       const Key base = static_cast<Key>(progress.prefixes[table]) << digit.bits;
 #pragma unroll
       for (int k = 0; k < kBatch<T>; ++k) {
         const Key value = keys[k] - base;
-        if (counts[k] && value < digit.values()) atomicAdd(counters + (table << digit.bits) + value, 1);
+        if (!counts[k] || value >= digit.values()) continue;
+        atomicAdd(counters + (table << digit.bits) + value, 1);
+        counted |= 1U << k;
       }
+    }
+    if (sizeof(StoredFor<T>) < 4 || !keeps || counted == 0) return;
+    const unsigned place = atomicAdd(&asked, __popc(counted));
+    keeps = place + __popc(counted) <= job.room;
+    uint64_t* to = job.own_kept() + 1 + place;
+#pragma unroll
+    for (int k = 0; k < kBatch<T>; ++k) {
+      if (keeps && ((counted >> k) & 1) != 0) *to++ = rule.key(batch[k]);
     }
   });
   if (is_first) SharedAdd{}(progress.nans, nans);
@@ -122,6 +157,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarp, 2) select_kernel(const __gr
   __shared__ Progress now;
   __shared__ Progress next;
   __shared__ Sums sums;
+  __shared__ unsigned asked;
   unsigned* counters = dynamic_shared<unsigned>();
   const bool alone = job.parts == 1;
   for (int64_t number = blockIdx.x / job.parts; number < job.lines.count; number += gridDim.x / job.parts) {
@@ -132,14 +168,18 @@ __global__ void __launch_bounds__(kMostWarps* kWarp, 2) select_kernel(const __gr
       now = alone ? Progress{} : job.progress[number];
       now.nans = 0;
       next = now;
+      asked = 0;
     }
     while (true) {
       const bool is_first = digit.shift + digit.bits == 8 * size_of(job.lines.type);
       const int size = (is_first ? 1 : 2 * job.count) << digit.bits;
       for (int k = threadIdx.x; k < size; k += blockDim.x) counters[k] = 0;
       __syncthreads();
-      count_keys<T>(job, line, blockIdx.x % job.parts, digit, is_first, now, counters);
+      const bool has_kept = job.room > 0 && !is_first && *job.own_kept() <= job.room;
+      has_kept ? count_kept(job, digit, now, counters)
+               : count_keys<T>(job, line, blockIdx.x % job.parts, digit, is_first, now, counters, asked);
       __syncthreads();
+      if (job.room > 0 && !has_kept && threadIdx.x == 0) *job.own_kept() = is_first ? UINT32_MAX : asked;
       if (alone) {
         if (threadIdx.x == 0) next.nans = now.nans;
         narrow(job, digit, is_first, now, next, [&](int k) { return int64_t{counters[k]}; });
@@ -188,6 +228,10 @@ void launch_selection(SelectJob job, Stream stream) {
   if (job.parts == 1) return kernel.launch(lines.count, job, stream);
   const auto progress = Scratch<Progress>::zeroed(lines.count, stream);
   const auto counters = Scratch<int64_t>::zeroed((lines.count * 2 * job.count) << job.bits, stream);
+  // Shorter types have no pass that could use them.
+  job.room = size_of(lines.type) < 4 ? 0 : std::min<int64_t>(lines.length / job.parts / 64, kMostKept);
+  const Scratch<uint64_t> kept(job.room > 0 ? lines.count * job.parts * (job.room + 1) : 0, stream);
+  job.kept = kept.data();
   job.progress = progress.data();
   job.counters = counters.data();
   for (; job.digit.bits > 0; job.digit = job.digit.next(job.bits))
