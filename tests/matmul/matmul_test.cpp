@@ -134,6 +134,17 @@ TEST_P(Matmul, EdgesOfTilesAndOfPieces) {
   }
 }
 
+// A GPU first copies such factors to aligned float32.
+TEST_P(Matmul, LargeFactorsThatAreShortOrNotAligned) {
+  Random random(14);
+  for (int layout = 0; layout < (on_gpu() ? 4 : 1); ++layout) {
+    check(on_gpu(), normal_case(float32, 390, 171, 387, random, layout));
+    check(on_gpu(), {make_sample(bfloat16, Kind::narrow, 390 * 172, random),
+                     make_sample(float16, layout == 3 ? Kind::sparse_nan : Kind::narrow, 172 * 388, random),
+                     390, 172, 388, layout});
+  }
+}
+
 // Few enough for compute-sanitizer: each tile, each way to copy, and pieces.
 TEST_P(Matmul, OneOfEach) {
   Random random(9);
@@ -141,6 +152,7 @@ TEST_P(Matmul, OneOfEach) {
   check(on_gpu(), normal_case(float32, 20, 1001, 515, random, 2));
   check(on_gpu(), normal_case(float32, on_gpu() ? 2052 : 100, 19, 1028, random));
   check(on_gpu(), normal_case(float64, 3, 5000, 2, random));
+  if (on_gpu()) check(true, normal_case(float32, 390, 171, 387, random));
   for (const DType type : {bfloat16, float64}) {
     check(on_gpu(), {make_sample(type, Kind::sparse_nan, kRows * kDepth, random),
                      make_sample(int8, Kind::wide, kDepth * kColumns, random), kRows, kDepth, kColumns});

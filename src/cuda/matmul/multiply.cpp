@@ -21,6 +21,8 @@ bool prefers_tiles(const Panel& panel) {
 
 void multiply(const ProductJob& job, Stream stream) {
   Panel panel{job};
+  const Scratch<float> rows = repack(panel, false, stream);
+  const Scratch<float> columns = repack(panel, true, stream);
   const bool tiled = prefers_tiles(panel);
   const int64_t lines = job.batches * job.lines_in_batch();
   const Scratch<LineBounds> bounds(tiled || job.is_centred() ? lines : 0, stream);

@@ -32,6 +32,9 @@ struct LookDoubts {
 // Zeroed counters, for the blocks that share a team's work. Each is 0 again after its last arrival.
 inline constexpr int kArrivalCounters = 4096;
 
+// Replaces the panel's rows or columns by an aligned float32 copy, where that pays. Returns its memory.
+Scratch<float> repack(Panel& panel, bool columns, cudaStream_t stream);
+
 void survey(const Panel& panel, bool with_columns, unsigned* arrivals, cudaStream_t stream);
 
 // An estimate of its time, in cycles of one multiprocessor for each step of the depth.
