@@ -1,4 +1,4 @@
-"""Time `cdist` by the metrics that run on the CPU only, beside SciPy, scikit-learn, NumPy and RDKit.
+"""Time `cdist` by the less common metrics on the CPU, beside SciPy, scikit-learn, NumPy and RDKit.
 
 Usage: python3 bench/metrics_cpu.py
 """

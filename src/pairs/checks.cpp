@@ -101,11 +101,6 @@ void check_exact_in_float64(const Rows& rows, std::string_view name, void (*poll
 
 }  // namespace
 
-void require_cpu(Device device, std::string_view what) {
-  if (device.is_gpu())
-    throw ArgumentError(join("pairs: ", what, " does not run on a GPU; choose the CPU as the device"));
-}
-
 bool may_overflow(const PairPlan& plan) {
   return plan.op && !is_float(plan.result) &&
          !corners_fit(plan, range_of(plan.a.type), range_of(plan.b.type));

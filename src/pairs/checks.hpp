@@ -7,9 +7,6 @@
 
 namespace onefold::detail {
 
-// Refuses a GPU for `what`, which has no kernel there.
-void require_cpu(Device device, std::string_view what);
-
 // False where the types alone show that all is well.
 bool needs_data_checks(const PairPlan& plan);
 bool may_overflow(const PairPlan& plan);
