@@ -13,8 +13,7 @@ namespace onefold::detail {
 
 // Below this a digit of `Sum` may have bits that no double has.
 template <class Sum>
-inline constexpr int kLeastMoved =
-    Sum::kLowestExponent == ValueSum::kLowestExponent ? Sum::kLowestExponent : -1056;
+inline constexpr int kLeastMoved = std::is_same_v<Sum, ValueSum> ? ValueSum::kLowestExponent : -1056;
 
 ONEFOLD_INLINE double weighted_digit(double digit, int exponent) {
   const auto half = power_of_two<double>(exponent / 2);
