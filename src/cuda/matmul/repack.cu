@@ -9,7 +9,7 @@ namespace {
 constexpr int kPacket = 4;
 constexpr int64_t kLeastElements = 1 << 16;
 constexpr int64_t kMostElements = 1 << 26;
-constexpr int64_t kLeastReaders = 384;  // lines of the other side: on an H100 the copy pays from here on
+constexpr int64_t kLeastReaders = 384;  // lines of the other side, from about which the copy should pay
 
 // A side in the order of its memory.
 struct RepackJob {
