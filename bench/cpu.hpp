@@ -3,7 +3,7 @@
 #include <fstream>
 #include <onefold/onefold.hpp>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "plain_sum.hpp"
 #include "table.hpp"
 

@@ -2,8 +2,8 @@
 // to run only those.
 #include <random>
 
+#include "base/threads.hpp"
 #include "cpu.hpp"
-#include "cpu/threads.hpp"
 #include "files/file.hpp"
 #include "files/npy_header.hpp"
 #include "process.hpp"

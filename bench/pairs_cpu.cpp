@@ -5,8 +5,8 @@
 #include <cstring>
 #include <random>
 
+#include "base/threads.hpp"
 #include "cpu.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <onefold/onefold.hpp>
 #include <random>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "onefold/exact/float.hpp"
 
 namespace onefold::bench {

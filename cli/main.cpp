@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "commands.hpp"
-#include "cpu/threads.hpp"
 #include "inputs.hpp"
 #include "mpi/world.hpp"
 #include "print.hpp"

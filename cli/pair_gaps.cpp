@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "base/bytes.hpp"
+#include "dispatch/pairs/hits.hpp"
 #include "files/npy_header.hpp"
 #include "files/resumable_file.hpp"
 #include "files/save_records.hpp"
-#include "pairs/outputs/hits.hpp"
 
 namespace onefold::cli {
 namespace {

@@ -2,7 +2,7 @@
 // library's and CUDA's differ in the last place. Build with -ffp-contract=off and nvcc's -fmad=false.
 #pragma once
 
-#include "onefold/formulas/powers.hpp"
+#include "onefold/detail/powers.hpp"
 
 namespace onefold::math {
 

@@ -6,7 +6,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/runtime/handover.hpp"
 #include "dispatch/views.hpp"

@@ -2,8 +2,8 @@
 #include <nanobind/stl/string.h>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "call.hpp"
-#include "cpu/threads.hpp"
 #include "onefold/condensed.hpp"
 #include "onefold/error.hpp"
 #include "onefold/metric.hpp"

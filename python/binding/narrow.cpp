@@ -2,7 +2,7 @@
 #include "cpu/reduce/narrow.hpp"
 
 #include "base/text.hpp"
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "cuda/narrow.hpp"
 #include "dispatch/views.hpp"
 #include "statistics.hpp"

@@ -3,13 +3,13 @@
 #include <nanobind/stl/string.h>
 
 #include "base/text.hpp"
+#include "dispatch/pairs/chunks.hpp"
+#include "dispatch/pairs/range.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
 #include "onefold/pair_sums.hpp"
 #include "pair_job.hpp"
 #include "pairs/frame_plan.hpp"
-#include "pairs/outputs/chunks.hpp"
-#include "pairs/outputs/range.hpp"
 #include "pairs/radius.hpp"
 #include "statistics.hpp"
 

@@ -3,10 +3,10 @@
 #include <nanobind/stl/tuple.h>
 
 #include "dispatch/arguments.hpp"
-#include "dispatch/summary_array.hpp"
-#include "dispatch/view_summary.hpp"
+#include "dispatch/summaries/summary_array.hpp"
+#include "dispatch/summaries/summary_bytes.hpp"
+#include "dispatch/summaries/view_summary.hpp"
 #include "dispatch/views.hpp"
-#include "files/summary_bytes.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {

@@ -1,6 +1,6 @@
 // The state behind a Summary without an axis. It changes only under the GIL, so threads may share one.
 #include "dispatch/arguments.hpp"
-#include "dispatch/view_summary.hpp"
+#include "dispatch/summaries/view_summary.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {

@@ -3,9 +3,9 @@
 
 #include "arrow_keys.hpp"
 #include "base/text.hpp"
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "dispatch/arguments.hpp"
-#include "states/keyed_states.hpp"
+#include "dispatch/groups/keyed_states.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "cpu/reduce/gather.hpp"
 #include "cpu/reduce/whole.hpp"
-#include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
 #include "datasets/fortran_order.hpp"
 #include "dispatch/views.hpp"

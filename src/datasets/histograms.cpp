@@ -6,8 +6,8 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "cpu/bins/histogram.hpp"
-#include "cpu/threads.hpp"
 #include "datasets/line_statistics.hpp"
 #include "reduce/extremes.hpp"
 

@@ -8,10 +8,10 @@
 #include "base/text.hpp"
 #include "datasets/source.hpp"
 #include "datasets/state.hpp"
-#include "dispatch/summary_array.hpp"
+#include "dispatch/summaries/summary_array.hpp"
+#include "dispatch/summaries/summary_bytes.hpp"
 #include "files/replace.hpp"
 #include "files/resumable_file.hpp"
-#include "files/summary_bytes.hpp"
 #include "onefold/error.hpp"
 #include "onefold/summary.hpp"
 

@@ -1,7 +1,7 @@
 #include "onefold/core/context.hpp"
 
 #include "base/scratch_allocator.hpp"
-#include "cpu/stop.hpp"
+#include "base/stop.hpp"
 #include "cuda/backend.hpp"
 
 namespace onefold::detail {

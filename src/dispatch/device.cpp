@@ -1,7 +1,7 @@
 #include "onefold/device.hpp"
 
+#include "base/threads.hpp"
 #include "cpu/isa.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold {
 

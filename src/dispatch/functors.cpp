@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "cpu/reduce/lines.hpp"
-#include "cpu/threads.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/detail/functor_core.hpp"
 #include "reduce/total.hpp"

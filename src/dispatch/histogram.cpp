@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "bins/edges.hpp"
 #include "cpu/bins/histogram.hpp"
 #include "cpu/reduce/groups.hpp"
-#include "cpu/threads.hpp"
-#include "dispatch/view_summary.hpp"
+#include "dispatch/summaries/view_summary.hpp"
 #include "dispatch/views.hpp"
 #include "select/sort_key.hpp"
 

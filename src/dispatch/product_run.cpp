@@ -4,10 +4,10 @@
 #include <bit>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "cpu/matmul/multiply.hpp"
-#include "cpu/threads.hpp"
 #include "cuda/matmul.hpp"
-#include "dispatch/view_summary.hpp"
+#include "dispatch/summaries/view_summary.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/core/product_plan.hpp"
 

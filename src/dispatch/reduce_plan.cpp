@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "dispatch/arguments.hpp"
-#include "dispatch/keys.hpp"
+#include "dispatch/groups/keys.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/reductions/dot.hpp"
 

@@ -6,11 +6,11 @@
 #include <bit>
 
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "cpu/scan/scan.hpp"
-#include "cpu/threads.hpp"
 #include "cuda/scan/scan.hpp"
-#include "dispatch/keys.hpp"
-#include "dispatch/view_summary.hpp"
+#include "dispatch/groups/keys.hpp"
+#include "dispatch/summaries/view_summary.hpp"
 #include "dispatch/views.hpp"
 #include "reduce/finish.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "cuda/backend.hpp"
 
 namespace onefold::io {

@@ -1,8 +1,8 @@
 #include "files/resume_record.hpp"
 
 #include "base/bytes.hpp"
+#include "base/stop_pacer.hpp"
 #include "base/text.hpp"
-#include "cpu/stop_pacer.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::io {

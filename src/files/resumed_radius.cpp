@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "base/text.hpp"
+#include "dispatch/pairs/hits.hpp"
 #include "files/resumable_file.hpp"
 #include "files/save_records.hpp"
 #include "onefold/error.hpp"
-#include "pairs/outputs/hits.hpp"
 
 namespace onefold::io {
 

@@ -3,14 +3,14 @@
 
 #include <cstring>
 
-#include "dispatch/placed_pairs.hpp"
+#include "dispatch/pairs/chunks.hpp"
+#include "dispatch/pairs/hits.hpp"
+#include "dispatch/pairs/placed_pairs.hpp"
+#include "dispatch/pairs/shares.hpp"
 #include "files/npy_header.hpp"
 #include "files/resumable_file.hpp"
 #include "files/resumed_radius.hpp"
 #include "files/save_records.hpp"
-#include "pairs/outputs/chunks.hpp"
-#include "pairs/outputs/hits.hpp"
-#include "pairs/outputs/shares.hpp"
 #include "pairs/radius.hpp"
 #include "pairs/wide_tree.hpp"
 

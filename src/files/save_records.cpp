@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "dispatch/placed_pairs.hpp"
+#include "dispatch/pairs/placed_pairs.hpp"
 #include "files/resumable_file.hpp"
 #include "onefold/error.hpp"
 

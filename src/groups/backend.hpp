@@ -1,8 +1,8 @@
-// What reductions by segment and by group ask of a back end, and the choice among its ways.
+// What reductions by segment and by group ask of a back end.
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <span>
 
 #include "groups/sum_output.hpp"
 #include "onefold/core/context.hpp"
@@ -29,12 +29,11 @@ struct GroupBackend {
   void (*select)(const KeyedLines&, const QuantileOutputs&, Faults&, const Context&);
 };
 
-// The outputs' faults are where the work runs. If the rows are sorted, `sorted` is called before they are
-// read.
-void reduce_keyed(const char* operation, KeyedLines keyed, const SumOutput& output, bool on_device,
-                  const Context& context, const std::function<void()>& sorted = {});
-void select_keyed(const char* operation, KeyedLines keyed, const QuantileOutputs& outputs, Faults& faults,
-                  bool on_device, const Context& context);
+struct ByteCopy {
+  const char* from;
+  int64_t to;
+  int64_t bytes;
+};
 
 }  // namespace onefold::detail
 
@@ -43,5 +42,10 @@ const detail::GroupBackend& group_backend();
 }
 
 namespace onefold::cuda {
+
 const detail::GroupBackend& group_backend();
-}
+
+// New memory of that size with those parts filled, in stream order.
+std::shared_ptr<void> gather_bytes(int64_t bytes, std::span<const detail::ByteCopy> copies, Stream stream);
+
+}  // namespace onefold::cuda

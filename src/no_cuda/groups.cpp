@@ -1,6 +1,5 @@
 #include "groups/backend.hpp"
 #include "groups/found_keys.hpp"
-#include "groups/large_groups.hpp"
 #include "no_cuda/refuse.hpp"
 
 namespace onefold::cuda {

@@ -7,7 +7,7 @@
 #include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "onefold/formulas/angles.hpp"
+#include "pairs/metrics/angles.hpp"
 
 namespace onefold {
 namespace {

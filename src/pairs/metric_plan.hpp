@@ -1,8 +1,8 @@
 // From a Metric to the formula that computes it.
 #pragma once
 
-#include "onefold/formulas/metrics.hpp"
 #include "onefold/metric.hpp"
+#include "pairs/metrics/metrics.hpp"
 #include "pairs/packing.hpp"
 
 namespace onefold::detail {

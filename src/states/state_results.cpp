@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "states/state_array.hpp"
 
 namespace onefold::detail {

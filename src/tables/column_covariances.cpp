@@ -7,8 +7,8 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
+#include "base/threads.hpp"
 #include "cpu/reduce/products.hpp"
-#include "cpu/threads.hpp"
 #include "matmul/exact_entry.hpp"
 #include "tables/held_chunks.hpp"
 

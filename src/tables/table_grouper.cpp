@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::io {
 

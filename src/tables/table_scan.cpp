@@ -7,7 +7,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "tables/table_file.hpp"
 
 namespace onefold::io {

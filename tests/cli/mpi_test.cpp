@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/text.hpp"
-#include "pairs/outputs/shares.hpp"
+#include "dispatch/pairs/shares.hpp"
 #include "support/backends.hpp"
 #include "support/tables.hpp"
 

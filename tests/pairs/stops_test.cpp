@@ -1,5 +1,5 @@
 // A pair job looks for a stop all through its work, even where its shape makes that work one task.
-#include "cpu/stop.hpp"
+#include "base/stop.hpp"
 #include "support/pair_jobs.hpp"
 
 namespace onefold::testing {

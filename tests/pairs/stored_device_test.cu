@@ -1,7 +1,7 @@
 // All pairs from a file that nvcc compiles: functors, kernels of the caller's, streams and graphs.
 #include <thrust/device_vector.h>
 
-#include "onefold/formulas/metrics.hpp"
+#include "pairs/metrics/metrics.hpp"
 #include "support/files.hpp"
 #include "support/pair_jobs.hpp"
 #include "support/streams.cuh"

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <thread>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "support/backends.hpp"
 #include "support/reductions.hpp"
 

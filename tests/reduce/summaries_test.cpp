@@ -1,7 +1,7 @@
 // States with a shape, against the oracles.
 #include <numeric>
 
-#include "dispatch/summary_array.hpp"
+#include "dispatch/summaries/summary_array.hpp"
 #include "support/files.hpp"
 #include "support/formula_oracle.hpp"
 #include "support/partitions.hpp"

@@ -1,12 +1,12 @@
 // What the Python package needs of the core beyond the typed API.
-#include "dispatch/view_summary.hpp"
+#include "dispatch/summaries/view_summary.hpp"
 
 #include <algorithm>
 #include <random>
 #include <thread>
 
-#include "cpu/stop.hpp"
-#include "pairs/outputs/range.hpp"
+#include "base/stop.hpp"
+#include "dispatch/pairs/range.hpp"
 #include "support/backends.hpp"
 
 namespace onefold::testing {

@@ -1,8 +1,8 @@
 // From the bins' counts or exact weights to their densities.
 #include "bins/density.hpp"
 
+#include "base/threads.hpp"
 #include "cpu/bins/histogram.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

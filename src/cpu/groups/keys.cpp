@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "base/host_memory.hpp"
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "groups/found_keys.hpp"
 
 namespace onefold::cpu {

@@ -1,9 +1,9 @@
 // Sums of sorted rows. A task has a run of columns, and either whole groups or one piece of a long group.
 #include <algorithm>
 
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "cpu/groups/groups.hpp"
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

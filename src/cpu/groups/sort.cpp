@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/host_memory.hpp"
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "cpu/groups/groups.hpp"
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

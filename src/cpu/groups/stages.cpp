@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/host_memory.hpp"
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "cpu/groups/groups.hpp"
 #include "cpu/reduce/lines.hpp"
 #include "cpu/select/select.hpp"
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
 #include "groups/stage.hpp"
 
 namespace onefold::cpu {

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "base/host_memory.hpp"
+#include "base/threads.hpp"
 #include "cpu/groups/groups.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/host_memory.hpp"
-#include "cpu/stop_pacer.hpp"
-#include "cpu/threads.hpp"
+#include "base/stop_pacer.hpp"
+#include "base/threads.hpp"
 #include "matmul/exact_entry.hpp"
 
 namespace onefold::cpu {

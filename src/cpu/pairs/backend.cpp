@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "base/host_memory.hpp"
+#include "base/stop_pacer.hpp"
+#include "base/threads.hpp"
 #include "cpu/pairs/batches.hpp"
 #include "cpu/pairs/bins.hpp"
 #include "cpu/pairs/wide_tree.hpp"
-#include "cpu/stop_pacer.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "onefold/exact/portable.hpp"
 
 namespace onefold::cpu {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/paths.hpp"
-#include "cpu/stop_pacer.hpp"
-#include "cpu/threads.hpp"
+#include "base/stop_pacer.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

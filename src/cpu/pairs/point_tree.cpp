@@ -3,11 +3,11 @@
 #include <bit>
 
 #include "base/host_memory.hpp"
+#include "base/stop_pacer.hpp"
 #include "cpu/pairs/backend.hpp"
 #include "cpu/pairs/batches.hpp"
 #include "cpu/pairs/stored.hpp"
 #include "cpu/pairs/wide_tree.hpp"
-#include "cpu/stop_pacer.hpp"
 
 namespace onefold::cpu {
 

@@ -7,8 +7,8 @@
 
 #include "base/host_memory.hpp"
 #include "base/paths.hpp"
+#include "base/stop_pacer.hpp"
 #include "cpu/pairs/batches.hpp"
-#include "cpu/stop_pacer.hpp"
 
 namespace onefold::cpu {
 

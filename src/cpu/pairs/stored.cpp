@@ -5,8 +5,8 @@
 #include <future>
 
 #include "base/host_memory.hpp"
-#include "cpu/stop_pacer.hpp"
-#include "cpu/threads.hpp"
+#include "base/stop_pacer.hpp"
+#include "base/threads.hpp"
 #include "pairs/embedding.hpp"
 
 namespace onefold::cpu {

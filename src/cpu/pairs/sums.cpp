@@ -2,10 +2,10 @@
 
 #include <span>
 
+#include "base/stop_pacer.hpp"
+#include "base/threads.hpp"
 #include "cpu/pairs/stored.hpp"
 #include "cpu/reduce/whole.hpp"
-#include "cpu/stop_pacer.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

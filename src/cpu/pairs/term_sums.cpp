@@ -4,7 +4,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/paths.hpp"
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -1,6 +1,6 @@
 #include "cpu/pairs/wide_tree.hpp"
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

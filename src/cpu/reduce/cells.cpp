@@ -7,7 +7,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/host_memory.hpp"
+#include "base/threads.hpp"
 #include "cpu/groups/groups.hpp"
 #include "cpu/reduce/gather.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -6,11 +6,11 @@
 #include <bit>
 #include <ranges>
 
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "cpu/reduce/terms.hpp"
 #include "cpu/reduce/tiles.hpp"
 #include "cpu/reduce/whole.hpp"
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "cpu/reduce/products.hpp"
 #include "cpu/reduce/terms.hpp"
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
 #include "reduce/narrower.hpp"
 #include "reduce/total.hpp"
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <span>
 
-#include "cpu/stop.hpp"
-#include "cpu/threads.hpp"
+#include "base/stop.hpp"
+#include "base/threads.hpp"
 #include "reduce/term_digits.hpp"
 
 namespace onefold::cpu {

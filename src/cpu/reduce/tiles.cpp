@@ -4,7 +4,7 @@
 #include <memory>
 #include <numeric>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/float_mode.hpp"
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 
 namespace onefold::cpu {
 

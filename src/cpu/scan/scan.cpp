@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/threads.hpp"
+#include "base/threads.hpp"
 #include "scan/remainder_arithmetic.hpp"
 #include "scan/scanners.hpp"
 

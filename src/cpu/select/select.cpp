@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "base/threads.hpp"
 #include "cpu/reduce/gather.hpp"
 #include "cpu/select/radix.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/stop_pacer.hpp"
+#include "base/threads.hpp"
 #include "cpu/states/line_adder.hpp"
-#include "cpu/stop_pacer.hpp"
-#include "cpu/threads.hpp"
 
 namespace onefold::cpu {
 

@@ -1,5 +1,5 @@
 #include "cuda/runtime/scratch.hpp"
-#include "groups/large_groups.hpp"
+#include "groups/backend.hpp"
 
 namespace onefold::cuda {
 

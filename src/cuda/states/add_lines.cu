@@ -2,7 +2,7 @@
 // just the digits of that range, and finds where those scores are. The host adds the words to its states.
 #include "cuda/states/add_lines.hpp"
 
-#include "cpu/stop.hpp"
+#include "base/stop.hpp"
 #include "cuda/runtime/scratch.hpp"
 #include "onefold/exact/warp.cuh"
 

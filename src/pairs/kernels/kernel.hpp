@@ -7,7 +7,7 @@
 //   kInStep      optional: it makes no choices and is never negative, so it has a shorter way in open space
 #pragma once
 
-#include "onefold/formulas/powers.hpp"
+#include "onefold/detail/powers.hpp"
 
 namespace onefold::detail {
 

@@ -1,8 +1,8 @@
 // sin(u) / u
 #pragma once
 
-#include "onefold/formulas/angles.hpp"
 #include "pairs/kernels/kernel.hpp"
+#include "pairs/metrics/angles.hpp"
 
 namespace onefold::detail {
 

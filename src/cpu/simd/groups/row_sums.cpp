@@ -1,7 +1,7 @@
 // Sums of a group's rows of floats, a vector of columns at a time.
+#include "base/stop.hpp"
 #include "cpu/groups/groups.hpp"
 #include "cpu/simd/lanes.hpp"
-#include "cpu/stop.hpp"
 
 namespace onefold::cpu {
 namespace {

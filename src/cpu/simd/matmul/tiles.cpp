@@ -1,8 +1,8 @@
 // The plain and the split look at a block. A chain of its lines is packed as doubles, and multiplied by
 // register tiles: a few rows, which stay in the L1 cache, against all columns in turn.
+#include "base/stop.hpp"
 #include "cpu/simd/matmul/runs.hpp"
 #include "cpu/simd/multiply_add.hpp"
-#include "cpu/stop.hpp"
 
 namespace onefold::cpu {
 namespace {

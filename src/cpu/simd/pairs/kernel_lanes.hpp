@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/simd/lanes.hpp"
-#include "onefold/formulas/powers.hpp"
+#include "onefold/detail/powers.hpp"
 
 namespace onefold::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // Finds a row's displacements to a leaf of columns, and packs those that count into its batch.
 #include "cpu/pairs/near_pairs.hpp"
 
+#include "base/stop_pacer.hpp"
 #include "cpu/simd/pairs/row_leaf.hpp"
-#include "cpu/stop_pacer.hpp"
 #include "pairs/displacement.hpp"
 
 namespace onefold::cpu {

@@ -1,9 +1,9 @@
 // A task of a search through the ProductFilter. The columns pass by a block of rows a group at a time, and
 // each pair that is not ruled out is counted, put off in a shortlist, or rechecked.
+#include "base/stop_pacer.hpp"
 #include "cpu/simd/pairs/doubts.hpp"
 #include "cpu/simd/pairs/shortlist.hpp"
 #include "cpu/simd/pairs/task_pairs.hpp"
-#include "cpu/stop_pacer.hpp"
 
 namespace onefold::cpu {
 namespace {

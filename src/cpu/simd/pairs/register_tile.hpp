@@ -1,9 +1,9 @@
 // The distances from a few rows to a few vectors of columns, all coordinates in order.
 #pragma once
 
+#include "base/stop.hpp"
 #include "cpu/pairs/stored.hpp"
 #include "cpu/simd/lanes.hpp"
-#include "cpu/stop.hpp"
 
 namespace onefold::cpu {
 namespace {

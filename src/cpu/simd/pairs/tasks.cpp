@@ -1,8 +1,8 @@
 // A task of any metric into any sink: float64 distances leaf by leaf, for the rows that are near enough.
+#include "base/stop_pacer.hpp"
 #include "cpu/pairs/leaf_pair.hpp"
 #include "cpu/simd/pairs/register_tile.hpp"
 #include "cpu/simd/pairs/row_leaf.hpp"
-#include "cpu/stop_pacer.hpp"
 
 namespace onefold::cpu {
 namespace {

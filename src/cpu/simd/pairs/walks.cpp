@@ -1,8 +1,8 @@
 // Each row of a leaf goes down a WideTree by itself, to the nearest child first.
+#include "base/stop_pacer.hpp"
 #include "cpu/pairs/leaf_pair.hpp"
 #include "cpu/pairs/wide_tree.hpp"
 #include "cpu/simd/pairs/row_leaf.hpp"
-#include "cpu/stop_pacer.hpp"
 
 namespace onefold::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // The Team of a scan on the CPU: a run in each lane of a vector.
+#include "base/stop_pacer.hpp"
 #include "cpu/scan/scan.hpp"
 #include "cpu/simd/lanes.hpp"
-#include "cpu/stop_pacer.hpp"
 #include "scan/scanners.hpp"
 
 namespace onefold::cpu {
