@@ -48,7 +48,8 @@ struct BinFilter {
   double offset;   // c, less its whole bins
   double error;    // E / u
   bool periodic;
-  TermWindow window = {};
+  TermWindow window = {};  // on a GPU
+  int top = 0;             // every term is below 2^top
 
   ONEFOLD_INLINE int cells() const { return first_cell + exact.find.bins + 1; }
 

@@ -15,7 +15,7 @@ struct Range {
 };
 
 Range range_of(DType type) {
-  const int bits = type == DType::boolean ? 1 : 8 * size_of(type);
+  const int bits = bits_in(type);
   const int128 least = is_signed_integer(type) ? -(int128{1} << (bits - 1)) : 0;
   return {least, least + (int128{1} << bits) - 1};
 }
@@ -124,8 +124,8 @@ void check_data(const PairPlan& plan, void (*poll)()) {
     if (may_round(plan, rows)) check_exact_in_float64(rows, name, poll);
     if (has_angles(plan)) check_radians(rows, name, poll);
   };
-  check(plan.a, plan.one_input ? "the input" : "the first input");
-  if (!plan.one_input) check(plan.b, "the second input");
+  check(plan.a, plan.input_name(0));
+  if (!plan.one_input) check(plan.b, plan.input_name(1));
 }
 
 }  // namespace onefold::detail

@@ -2,6 +2,7 @@
 // words of bits. Their inputs are turned into those once, and all later steps see plain float64 points.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "pairs/plan.hpp"
@@ -74,9 +75,10 @@ void check_embeddable(const PairPlan& plan);
 // Throws for a point that is no latitude and longitude in radians. A NaN passes.
 void check_radians(const Rows& rows, std::string_view name, void (*poll)());
 
-// Replaces a plan's inputs, which are the first of these frames, if its metric needs that. They stay on their
-// side; on a GPU the work is queued on `stream`.
-void embed(PairPlan& plan, Frames (&inputs)[2], int threads, std::shared_ptr<void> (&memory)[2],
-           Stream stream = nullptr);
+// A back end's embed_points(), on the side where the inputs are.
+using Embedder = std::function<std::shared_ptr<void>(const Embedding&)>;
+
+// Replaces a plan's inputs, which are the first of these frames, if its metric needs that.
+void embed(PairPlan& plan, Frames (&inputs)[2], std::shared_ptr<void> (&memory)[2], const Embedder& embedder);
 
 }  // namespace onefold::detail

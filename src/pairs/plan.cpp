@@ -94,15 +94,15 @@ Rows rows_of(const ArrayView& view, std::string_view name) {
 
 PairPlan plan_pairs(const PairJob& job) {
   PairPlan plan;
-  plan.a = rows_of(job.a, job.b ? "the first input" : "the input");
-  plan.b = job.b ? rows_of(*job.b, "the second input") : plan.a;
+  plan.one_input = !job.b;
+  plan.a = rows_of(job.a, plan.input_name(0));
+  plan.b = job.b ? rows_of(*job.b, plan.input_name(1)) : plan.a;
   check_inputs_match(job, plan.a, plan.b);
   if (job.boxes) {
     refuse("boxes are for a histogram, g(r) or count of a stack of frames, and the input has shape ",
            shape_text(job.a.shape), "; one frame takes a box");
   }
   if (job.memory < 4096) refuse("the memory limit is ", job.memory, " bytes; it must be at least 4096");
-  plan.one_input = !job.b;
   plan.on_device = job.a.on_device;
   plan.order = {plan.b.count, job.upper || plan.one_input};
   plan.input = input_type(job);

@@ -28,6 +28,11 @@ struct PairPlan {
   double bytes() const { return static_cast<double>(size()) * size_of(result); }
   Shape shape() const { return order.upper ? Shape{size()} : Shape{row_end - row_first, order.columns}; }
 
+  // Of `a` or of `b`, for messages.
+  const char* input_name(int side) const {
+    return one_input ? "the input" : (side == 0 ? "the first input" : "the second input");
+  }
+
   // The type that the inputs are packed to: float32, float64 or int64.
   DType work_type() const;
 

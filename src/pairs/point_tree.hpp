@@ -87,6 +87,7 @@ struct PointTree {
     return ((frame * leaves) + leaf) << kLogLeaf;
   }
 
+  // Each frame's nodes lie as in a binary heap, with the root at 1.
   ONEFOLD_INLINE Bounds& node(int64_t frame, int level, int64_t number) const {
     return nodes[(frame << (height + 1)) + (int64_t{1} << (height - level)) + number];
   }

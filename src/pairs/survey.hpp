@@ -5,6 +5,7 @@
 
 namespace onefold::detail {
 
+// Of several faults in one point, the earliest here is reported.
 enum class PointFault : uint8_t { nan, infinite, too_far, no_direction, none };
 
 struct Survey {

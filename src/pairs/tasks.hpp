@@ -59,6 +59,7 @@ struct PairTasks {
     if (pairing == Pairing::all) return true;
     if (pairing == Pairing::later_position) return leaf >= task.leaf + tile_leaves;
     if (rows.sorted()) return false;
+    // Indices then rise with positions, so the ends of the two ranges decide.
     const int64_t start = rows.first_position(task.frame, 0);
     const int64_t last = start + lesser((task.leaf + tile_leaves) << kLogLeaf, rows.count) - 1;
     const int64_t first_column = columns.first_position(task.frame, leaf);
@@ -76,6 +77,10 @@ struct PairTasks {
 
   // Calls `visit(leaf)` for each leaf of columns that may hold a pair. When pruning, `near(bounds)` says
   // whether a row needs a node.
+  //
+  // The tree is walked depth first with no stack, which a GPU would keep in slow memory: a bit of `pending`
+  // stands for the right sibling of the node's ancestor at that level. Both ways share one loop so that
+  // `visit`, which is most of a kernel, is inlined once.
   template <class Near, class Visit>
   ONEFOLD_INLINE void each_leaf(const Task& task, Near near, Visit visit) const {
     const int64_t from = greater(task.part << part_level, pairing == Pairing::later_position ? task.leaf : 0);
@@ -84,6 +89,7 @@ struct PairTasks {
     int64_t node = prune ? task.part : from;
     uint32_t pending = 0;  // the levels at which a sibling waits
     while (prune || node < end) {
+      // A node's leaves must overlap [from, end).
       const bool enter = prune ? (node << level) < end && ((node + 1) << level) > from &&
                                      near(columns.node(task.frame, level, node))
                                : !is_behind(task, node);
@@ -98,6 +104,7 @@ struct PairTasks {
         continue;
       }
       if (pending == 0) return;
+      // On to the lowest sibling that waits.
       const int up = 63 - leading_zeros(pending & -pending);
       pending &= pending - 1;
       node = (node >> (up - level)) ^ 1;
@@ -110,6 +117,7 @@ struct PairTasks {
     return columns.indices[columns.first_position(task.frame, leaf) + kLeaf - 1];
   }
 
+  // Whether no column of the leaf comes after the task's first row.
   ONEFOLD_INLINE bool is_behind(const Task& task, int64_t leaf) const {
     return pairing == Pairing::later_index && !rows.sorted() &&
            last_index(task, leaf) <= rows.indices[rows.first_position(task.frame, task.leaf)];

@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "base/ranks.hpp"
-#include "onefold/exact/exact.hpp"
-#include "onefold/exact/spilling_sum.hpp"
+#include "onefold/exact/estimate.hpp"
 #include "onefold/pair_sums.hpp"
 #include "pairs/near_pairs.hpp"
 
@@ -41,35 +40,5 @@ struct TermSums {
   bool halves_totals;  // each pair is met from both ends
   bool has_cutoff;     // else the pairs past the radius add nothing, and need not be left out
 };
-
-struct DigitSum {
-  ValueSum finite = {};
-  double non_finite = 0;  // the sum of those terms
-  double lost = 0;        // as an Estimate's
-
-  ONEFOLD_INLINE void add(double term) {
-    if (is_finite(term)) return deposit(finite, term, UnsharedAdd{});
-    non_finite += term;
-  }
-
-  ONEFOLD_INLINE void merge(const DigitSum& other) {
-    finite.merge(other.finite);
-    non_finite += other.non_finite;
-    lost += other.lost;
-  }
-
-  // The bits of the sum over 2^halvings. Uses up the digits.
-  ONEFOLD_INLINE uint64_t round(DType type, int halvings = 0) {
-    const FloatFormat format = format_of(type);
-    if (is_nan(non_finite)) return format.nan();
-    if (non_finite != 0) return format.infinity() | (non_finite < 0 ? format.sign() : 0);
-    Unrounded value = unrounded(Exact::of(finite, finite.used()));
-    value.exponent -= halvings;
-    return round_to(format, value);
-  }
-};
-
-// From this rank's part of a component's total. False if its rounding is in doubt.
-bool write_total(const TermSums& job, int component, DigitSum total, const Ranks& ranks);
 
 }  // namespace onefold::detail

@@ -1,6 +1,7 @@
 // Counts and exact sums as unsigned numbers of several 32-bit words, least first. An addition carries at
 // once, from what the atomic returned, so any number of threads may add at any time and nothing needs
-// draining.
+// draining. The core's CarryingSum does the same with words of 64 bits, which a GPU cannot add to in shared
+// memory with one instruction.
 #pragma once
 
 #include "onefold/exact/exact.hpp"
@@ -76,7 +77,9 @@ struct FixedPoint {
               static_cast<uint32_t>(split.parts[2]));
   }
 
-  ONEFOLD_INLINE void add_to(ValueSum& sum, const uint32_t* stored) const {
+  // `stored` is a sum's words, or several sums' added word by word in int64.
+  template <class Word>
+  ONEFOLD_INLINE void add_to(ValueSum& sum, const Word* stored) const {
     for (int k = 0; k < words(); ++k) {
       if (stored[k] != 0) sum.add(k < length ? stored[k] : -int64_t{stored[k]}, lowest + (32 * (k % length)));
     }

@@ -7,7 +7,7 @@
 #include "base/host_memory.hpp"
 #include "base/stop_pacer.hpp"
 #include "base/threads.hpp"
-#include "pairs/embedding.hpp"
+#include "cpu/pairs/embedding.hpp"
 
 namespace onefold::cpu {
 
@@ -78,7 +78,7 @@ PairEngine::PairEngine(const PairPlan& plan, int threads) : plan_(plan), threads
   if (plan.functor != nullptr) return;
   Frames inputs[] = {{plan.a}, {plan.b}};
   std::shared_ptr<void> embedded[2];
-  embed(plan_, inputs, threads_, embedded);
+  embed(plan_, inputs, embedded, [&](const Embedding& job) { return embed_points(job, threads_); });
   a_ = pack(plan_.a, memory_[0]);
   b_ = plan.one_input ? a_ : pack(plan_.b, memory_[1]);
 }

@@ -5,6 +5,7 @@
 #include "base/host_memory.hpp"
 #include "base/paths.hpp"
 #include "base/threads.hpp"
+#include "pairs/digit_sum.hpp"
 
 namespace onefold::cpu {
 
@@ -119,22 +120,6 @@ class TermWorker {
   int64_t batches_ = 0;
 };
 
-using Workers = std::vector<std::unique_ptr<TermWorker>>;
-
-// False where one is in doubt.
-bool write_totals(const TermSums& job, const Workers& workers, const Ranks& ranks) {
-  bool certain = true;
-  for (int k = 0; k < job.terms.components; ++k) {
-    if (!job.targets[k].is_total()) continue;
-    DigitSum total;
-    for (const auto& worker : workers) {
-      if (worker) total.merge(worker->total(k));
-    }
-    certain &= write_total(job, k, total, ranks);
-  }
-  return certain;
-}
-
 }  // namespace
 
 void fill_functor_terms(const PairTerms& terms, const PairBatch& batch, double* values) {
@@ -148,7 +133,7 @@ std::optional<Pair> sum_terms(const TermSums& job, int threads, const Ranks& ran
   const int64_t tasks = divide_up<int64_t>(slices.count() - ranks.rank, ranks.count);
   for (bool estimates = true;; estimates = false) {
     std::atomic<int64_t> fault = kNoFault;
-    Workers workers(threads);
+    std::vector<std::unique_ptr<TermWorker>> workers(threads);
     in_steps(tasks, {2 * int64_t{threads}, 2 * int64_t{threads}}, report, [&](TaskRange range) {
       parallel_for(range.end - range.first, threads, [&](int worker, int64_t k) {
         const int64_t number = ((range.first + k) * ranks.count) + ranks.rank;
@@ -160,7 +145,14 @@ std::optional<Pair> sum_terms(const TermSums& job, int threads, const Ranks& ran
     });
     if (const int64_t found = ranks.highest(fault); found != kNoFault)
       return Pair{found >> 32, found & UINT32_MAX};
-    if (write_totals(job, workers, ranks)) return std::nullopt;
+    const auto total_of = [&](int component) {
+      DigitSum total;
+      for (const auto& worker : workers) {
+        if (worker) total.merge(worker->total(component));
+      }
+      return total;
+    };
+    if (write_totals(job, ranks, total_of)) return std::nullopt;
   }
 }
 

@@ -64,7 +64,7 @@ PairEngine::PairEngine(const PairPlan& plan, cudaStream_t stream) : plan_(plan) 
   if (plan.functor != nullptr) return;
   Frames inputs[] = {{plan.a}, {plan.b}};
   std::shared_ptr<void> embedded[2];
-  embed(plan_, inputs, 0, embedded, stream);
+  embed(plan_, inputs, embedded, [&](const Embedding& job) { return embed_points(job, stream); });
   a_ = pack(plan_.a, memory_[0], stream);
   b_ = plan.one_input ? a_ : pack(plan_.b, memory_[1], stream);
 }

@@ -7,6 +7,7 @@
 #include "cuda/pairs/term_table.cuh"
 #include "cuda/runtime/stream_memory.hpp"
 #include "onefold/device_array.hpp"
+#include "pairs/digit_sum.hpp"
 
 namespace onefold::cuda {
 namespace {
@@ -95,7 +96,7 @@ class SumRun {
     const int64_t own_fault = estimate(doubts.get(), totals);
     if (const int64_t fault = ranks_.highest(own_fault); fault >= 0)
       return Pair{fault >> 32, fault & UINT32_MAX};
-    const bool certain = write_totals([&](int component) { return totals[component]; });
+    const bool certain = write_totals(job_, ranks_, [&](int component) { return totals[component]; });
 
     std::vector<uint32_t> doubtful = on_host(doubts.get() + 1, on_host(doubts.get(), 1, stream_)[0], stream_);
     std::ranges::sort(doubtful);
@@ -162,15 +163,6 @@ class SumRun {
             job_.first_row, doubts};
   }
 
-  // False where one is in doubt.
-  bool write_totals(const std::function<DigitSum(int)>& total_of) const {
-    bool certain = true;
-    for (int k = 0; k < components_; ++k) {
-      if (job_.targets[k].is_total()) certain &= write_total(job_, k, total_of(k), ranks_);
-    }
-    return certain;
-  }
-
   // An estimate that is not finite has lost all.
   DigitSum estimated_total(const TermTable& table, int component) const {
     const auto sum_of = [&](int plane, int planes) {
@@ -197,7 +189,7 @@ class SumRun {
     const HeldTable exact = make_table({0, job_.near.tasks.rows.count}, cells, true);
     add_terms(job_.near, exact.table, [&](double) { report_(1); });
     const int words = exact.table.format.words();
-    write_totals([&](int component) {
+    write_totals(job_, ranks_, [&](int component) {
       const std::vector<uint32_t> digits =
           on_host(exact.digits.get() + (component * cells * words), cells * words, stream_);
       DigitSum total;

@@ -13,10 +13,6 @@
 namespace onefold::detail {
 namespace {
 
-const char* input_name(const PairPlan& plan, int side) {
-  return plan.one_input ? "the input" : (side == 0 ? "the first input" : "the second input");
-}
-
 // One for each input, or none.
 std::vector<Rows> checked_arrays(const PerPoint& given, const PairPlan& plan, std::string_view name) {
   std::vector<Rows> arrays;
@@ -30,7 +26,7 @@ std::vector<Rows> checked_arrays(const PerPoint& given, const PairPlan& plan, st
     const ArrayView& array = side == 0 ? *given.first : *given.second;
     const int64_t count = side == 0 ? plan.a.count : plan.b.count;
     if (array.shape != Shape{count} && array.shape != Shape{count, 1}) {
-      throw ArgumentError(join("pairs: ", input_name(plan, side), " has ", count, " points, and its ", name,
+      throw ArgumentError(join("pairs: ", plan.input_name(side), " has ", count, " points, and its ", name,
                                "s have shape ", shape_text(array.shape)));
     }
     arrays.push_back(rows_of(array, join("the array of ", name, "s")));
@@ -54,7 +50,7 @@ BothSides<double> values_of(const PerPoint& given, const PairPlan& plan, std::st
       pacer.after();
       const double value = sides[side].emplace_back(element_as<double>(rows, row, 0));
       if (const std::string_view fault = check(value); !fault.empty()) {
-        throw ArgumentError(join("pairs: the ", name, " of row ", row, " of ", input_name(plan, side), " is ",
+        throw ArgumentError(join("pairs: the ", name, " of row ", row, " of ", plan.input_name(side), " is ",
                                  number_text(value), "; ", fault));
       }
     }

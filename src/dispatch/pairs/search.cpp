@@ -10,13 +10,13 @@
 #include "base/text.hpp"
 #include "base/threads.hpp"
 #include "cpu/pairs/backend.hpp"
+#include "cpu/pairs/embedding.hpp"
 #include "cuda/pair_backend.hpp"
 #include "cuda/pairs.hpp"
 #include "dispatch/pairs/index.hpp"
 #include "dispatch/pairs/placed_pairs.hpp"
 #include "onefold/error.hpp"
 #include "pairs/checks.hpp"
-#include "pairs/embedding.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -126,7 +126,9 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
     plan_.a = inputs_[0].rows;
     plan_.b = inputs_[1].rows;
   }
-  embed(plan_, inputs_, context.threads, copies_, stream_);
+  embed(plan_, inputs_, copies_, [&](const Embedding& points) {
+    return on_gpu() ? cuda::embed_points(points, stream_) : cpu::embed_points(points, threads_);
+  });
   // Any bits are a point, though as a float64 they may read as NaN.
   if (plan_.metric.formula != FormulaId::tanimoto) survey(coordinate_limit(framed));
   if (index_ == nullptr) return;
@@ -154,8 +156,7 @@ void PairSearch::survey(double coordinate_limit) {
     survey_.merge(found);
     if (found.fault == PointFault::none) continue;
     const std::string frame = input.count > 1 ? join("frame ", found.row / input.rows.count, " of ") : "";
-    const char* name = plan_.one_input ? "the input" : (side == 0 ? "the first input" : "the second input");
-    if (index_ != nullptr) name = "the queries";
+    const char* name = index_ != nullptr ? "the queries" : plan_.input_name(side);
     throw ArgumentError(join("pairs: row ", found.row % input.rows.count, " of ", frame, name, " ",
                              text_of(found.fault, plan_.metric.preparation)));
   }

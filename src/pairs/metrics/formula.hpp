@@ -46,7 +46,8 @@ struct FormulaBase {
 };
 
 // A sum of squares that overflowed, or that may have lost terms to underflow, is redone with the
-// differences scaled by a power of two.
+// differences scaled by a power of two. A formula that has difference(parameters, k, a, b) and
+// scaled_back(parameters, sum, back) lets the CPU redo a whole tile at once.
 template <class L>
 struct SquaresBase : FormulaBase<L> {
   using R = typename L::Scalar;
@@ -92,6 +93,7 @@ struct SquaresBase : FormulaBase<L> {
   // The root, or else `factor` times the sum, of the squares of `difference(k)`.
   template <class Difference>
   ONEFOLD_INLINE static Real rescaled(int count, Difference difference, bool root, R factor = 1) {
+    // Four at a time, so that their loads overlap.
     auto large = Real{} != 0;
     auto apart = large;
     for (int first = 0; first < count && L::any(!large); first += 4) {
@@ -109,8 +111,13 @@ struct SquaresBase : FormulaBase<L> {
     const Real back = large ? up : down;
     Real sum = {};
     for (int k = 0; k < count; ++k) sum = L::fma(difference(k) * scale, difference(k) * scale, sum);
-    const Real result = root ? L::sqrt(sum) * back : sum * factor * back * back;
+    const Real result = from_scaled(sum, back, root, factor);
     return sum >= 0 ? result : L::all(quiet_nan<R>());
+  }
+
+  // From the sum of the squares of differences that were divided by `back`.
+  ONEFOLD_INLINE static Real from_scaled(Real sum, Real back, bool root, R factor) {
+    return root ? L::sqrt(sum) * back : sum * factor * back * back;
   }
 };
 

@@ -22,6 +22,12 @@ struct SquaredDifferences : SquaresBase<L> {
     return kRoot ? SquaresBase<L>::root_if_in_range(sum)
                  : SquaresBase<L>::if_in_range(sum, sum * parameters.factor);
   }
+  ONEFOLD_INLINE static Real difference(const MetricParameters<R>&, int, Real a, Real b) { return a - b; }
+
+  ONEFOLD_INLINE static Real scaled_back(const MetricParameters<R>& parameters, Real sum, Real back) {
+    return SquaresBase<L>::from_scaled(sum, back, kRoot, parameters.factor);
+  }
+
   template <class Coordinates>
   ONEFOLD_INLINE static Real careful(const MetricParameters<R>& parameters, Coordinates a, Coordinates b) {
     return SquaresBase<L>::rescaled(a.size(), [&](int k) { return a[k] - b[k]; }, kRoot, parameters.factor);

@@ -10,14 +10,21 @@ struct Orthorhombic : SquaresBase<L> {
   using R = typename L::Scalar;
   using Real = typename L::Real;
 
-  ONEFOLD_INLINE static Real wrap(const MetricParameters<R>& parameters, int k, Real difference) {
-    return L::fma(L::rint(difference * parameters.inverse_lengths[k]), L::all(-parameters.lengths[k]),
-                  difference);
+  ONEFOLD_INLINE static Real wrap(const MetricParameters<R>& parameters, int k, Real d) {
+    return L::fma(L::rint(d * parameters.inverse_lengths[k]), L::all(-parameters.lengths[k]), d);
   }
+  ONEFOLD_INLINE static Real difference(const MetricParameters<R>& parameters, int k, Real a, Real b) {
+    return wrap(parameters, k, a - b);
+  }
+
   ONEFOLD_INLINE static void step(const MetricParameters<R>& parameters, Real& sum, int, int k, Real a,
                                   Real b) {
-    const Real difference = wrap(parameters, k, a - b);
-    sum = L::fma(difference, difference, sum);
+    const Real d = difference(parameters, k, a, b);
+    sum = L::fma(d, d, sum);
+  }
+
+  ONEFOLD_INLINE static Real scaled_back(const MetricParameters<R>&, Real sum, Real back) {
+    return SquaresBase<L>::from_scaled(sum, back, true, 1);
   }
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>&, Real sum) {
     return SquaresBase<L>::root_if_in_range(sum);

@@ -3,27 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
-#include "cuda/pairs.hpp"
 #include "onefold/error.hpp"
 
 namespace onefold::detail {
-namespace {
-
-std::shared_ptr<void> embed_on_host(const Embedding& job, int threads) {
-  const int64_t total = job.points();
-  auto memory =
-      allocate_on_host(8.0 * static_cast<double>(total) * job.dimensions(), "pairs: a copy of the input");
-  const int64_t batch = divide_up(1 << 14, job.input.rows.dimensions);
-  cpu::parallel_for(divide_up(total, batch), cpu::thread_count(threads), [&](int /*worker*/, int64_t task) {
-    for (int64_t k = task * batch; k < lesser((task + 1) * batch, total); ++k) job.put(k, memory.get());
-  });
-  return memory;
-}
-
-}  // namespace
 
 void check_embeddable(const PairPlan& plan) {
   if (plan.metric.preparation == Preparation::unit_vectors && plan.a.dimensions != 2) {
@@ -57,13 +40,13 @@ void check_radians(const Rows& rows, std::string_view name, void (*poll)()) {
   }
 }
 
-void embed(PairPlan& plan, Frames (&inputs)[2], int threads, std::shared_ptr<void> (&memory)[2],
-           Stream stream) {
+void embed(PairPlan& plan, Frames (&inputs)[2], std::shared_ptr<void> (&memory)[2],
+           const Embedder& embedder) {
   if (!needs_embedding(plan.metric)) return;
   std::shared_ptr<void> made[2];  // `memory` may hold the inputs
   for (int side = 0; side < (plan.one_input ? 1 : 2); ++side) {
     const Embedding job{inputs[side], plan.metric.preparation == Preparation::unit_vectors};
-    made[side] = plan.on_device ? cuda::embed_points(job, stream) : embed_on_host(job, threads);
+    made[side] = embedder(job);
     const int64_t count = job.input.rows.count;
     const int size = job.dimensions();
     inputs[side] = {{made[side].get(), DType::float64, count, size, size, 1}, job.input.count, count * size};

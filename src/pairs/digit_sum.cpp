@@ -1,6 +1,7 @@
-#include "pairs/term_sums.hpp"
+#include "pairs/digit_sum.hpp"
 
 namespace onefold::detail {
+namespace {
 
 bool write_total(const TermSums& job, int component, DigitSum total, const Ranks& ranks) {
   total.finite.carry();
@@ -16,6 +17,16 @@ bool write_total(const TermSums& job, int component, DigitSum total, const Ranks
   const uint64_t bits = bits_with(margin);
   store_bits(size_of(job.type), job.targets[component].first, 0, bits);
   return bits == bits_with(-margin);
+}
+
+}  // namespace
+
+bool write_totals(const TermSums& job, const Ranks& ranks, const std::function<DigitSum(int)>& total_of) {
+  bool certain = true;
+  for (int k = 0; k < job.terms.components; ++k) {
+    if (job.targets[k].is_total()) certain &= write_total(job, k, total_of(k), ranks);
+  }
+  return certain;
 }
 
 }  // namespace onefold::detail
