@@ -47,7 +47,7 @@ struct FormulaBase {
 
 // A sum of squares that overflowed, or that may have lost terms to underflow, is redone with the
 // differences scaled by a power of two. A formula that has difference(parameters, k, a, b) and
-// scaled_back(parameters, sum, back) lets the CPU redo a whole tile at once.
+// unscaled(parameters, sum, back) lets the CPU redo a whole tile at once.
 template <class L>
 struct SquaresBase : FormulaBase<L> {
   using R = typename L::Scalar;
@@ -105,13 +105,20 @@ struct SquaresBase : FormulaBase<L> {
       }
     }
     if (!L::any(apart)) return Real{};  // duplicate points are the usual case here
-    const Real up = L::all(power_of_two<R>(kRescale));
-    const Real down = L::all(power_of_two<R>(-kRescale));
-    const Real scale = large ? down : up;
-    const Real back = large ? up : down;
+    const Real scale = scale_for(large);
     Real sum = {};
     for (int k = 0; k < count; ++k) sum = L::fma(difference(k) * scale, difference(k) * scale, sum);
-    const Real result = from_scaled(sum, back, root, factor);
+    return scaled_back(sum, large, root, factor);
+  }
+
+  // The first and the last step of rescaled(). `large` holds where some difference is above 1.
+  template <class Mask>
+  ONEFOLD_INLINE static Real scale_for(Mask large) {
+    return large ? L::all(power_of_two<R>(-kRescale)) : L::all(power_of_two<R>(kRescale));
+  }
+  template <class Mask>
+  ONEFOLD_INLINE static Real scaled_back(Real sum, Mask large, bool root, R factor) {
+    const Real result = from_scaled(sum, scale_for(!large), root, factor);
     return sum >= 0 ? result : L::all(quiet_nan<R>());
   }
 

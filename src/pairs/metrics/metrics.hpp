@@ -24,7 +24,7 @@ struct SquaredDifferences : SquaresBase<L> {
   }
   ONEFOLD_INLINE static Real difference(const MetricParameters<R>&, int, Real a, Real b) { return a - b; }
 
-  ONEFOLD_INLINE static Real scaled_back(const MetricParameters<R>& parameters, Real sum, Real back) {
+  ONEFOLD_INLINE static Real unscaled(const MetricParameters<R>& parameters, Real sum, Real back) {
     return SquaresBase<L>::from_scaled(sum, back, kRoot, parameters.factor);
   }
 

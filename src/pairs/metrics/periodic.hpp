@@ -23,7 +23,7 @@ struct Orthorhombic : SquaresBase<L> {
     sum = L::fma(d, d, sum);
   }
 
-  ONEFOLD_INLINE static Real scaled_back(const MetricParameters<R>&, Real sum, Real back) {
+  ONEFOLD_INLINE static Real unscaled(const MetricParameters<R>&, Real sum, Real back) {
     return SquaresBase<L>::from_scaled(sum, back, true, 1);
   }
   ONEFOLD_INLINE static Real finish(const MetricParameters<R>&, Real sum) {
