@@ -8,13 +8,15 @@ from publish import RESULTS, TABLE
 
 # A bar's label and its row in one table, where every contender is called from Python.
 BARS = {
-    "median (CuPy)": "median",
-    "describe (PyTorch's five calls)": "describe; min, max, argmax, mean and var",
-    "histogram (PyTorch)": "histogram, 256 bins",
-    "dot (PyTorch)": "dot of two halves",
-    "var (PyTorch)": "var",
-    "sum (PyTorch)": "sum",
+    "median": "median",
+    "describe, beside five calls": "describe; min, max, argmax, mean and var",
+    "histogram": "histogram, 256 bins",
+    "dot": "dot of two halves",
+    "var": "var",
+    "sum along axis 0": "sum of 16384 x 16384, axis 0",
+    "sum": "sum",
 }
+PEERS = "PyTorch", "CuPy"
 
 
 def stored_speeds(job: str) -> list[float]:
@@ -29,20 +31,21 @@ def main() -> None:
     speeds = []
     for label, job in BARS.items():
         ours, *peers = stored_speeds(job)
-        speeds.append((ours, max(peers), label))
+        fastest, peer = max(zip(peers, PEERS, strict=True))
+        speeds.append((ours, fastest, f"{label} ({peer})"))
     exact, inexact, labels = zip(*sorted(speeds), strict=True)
     # Text stays text, and the same tables give the same bytes.
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "onefold", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(8, 2.6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 2.9), layout="constrained")
     places = range(len(labels))
     for values, shift, name, color in (
         (exact, 0.2, "onefold", "#1f6fb2"),
-        (inexact, -0.2, "fastest peer", "#b8bec6"),
+        (inexact, -0.2, "the faster peer", "#b8bec6"),
     ):
         bars = axes.barh([place + shift for place in places], values, 0.4, label=name, color=color)
         axes.bar_label(bars, fmt="%.0f", padding=2, fontsize=7)
     axes.set_yticks(places, labels)
-    axes.set_xlabel("GB/s on an H100, 1 GiB of float32, from Python")
+    axes.set_xlabel("GB/s on an H100, 1 GiB of float32, each called from Python")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", frameon=False)
     figure.savefig(RESULTS.parents[1] / "docs/speed.svg", metadata={"Date": None, "Creator": None})

@@ -36,7 +36,7 @@ def test_the_other_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual = (ROOT / "docs/python.md").read_text()
     assert_examples_run(manual.replace("```", ""), "python.md")
-    for page in "groups.md", "matmul.md", "pair-sums.md", "scans.md":
+    for page in "groups.md", "matmul.md", "pairs.md", "pair-summaries.md", "pair-sums.md", "scans.md":
         assert_examples_run((ROOT / "docs" / page).read_text().replace("```", ""), page)
     assert [name for name in PUBLIC if f"`{name}" not in manual] == []
 
@@ -100,7 +100,7 @@ def test_the_examples_of_neighbours_run():
     assert_examples_run((ROOT / "docs/neighbours.md").read_text().replace("```", ""), "neighbours.md")
 
 
-def test_the_examples_of_streams_run(tmp_path, monkeypatch):
+def test_the_examples_of_chunks_run(tmp_path, monkeypatch):
     pytest.importorskip("dask")
     monkeypatch.chdir(tmp_path)
-    assert_examples_run((ROOT / "docs/streams.md").read_text().replace("```", ""), "streams.md")
+    assert_examples_run((ROOT / "docs/chunks.md").read_text().replace("```", ""), "chunks.md")

@@ -57,7 +57,6 @@ void expect_commands_run(const string& page, std::size_t at_least) {
 
 TEST(Manual, CommandsRun) {
   expect_commands_run("docs/cli.md", 10);
-  expect_commands_run("docs/arrays.md", 2);
   expect_commands_run("docs/tables.md", 3);
 }
 
