@@ -14,8 +14,7 @@ struct AtomicAccess {
 #else
     const int64_t before = __atomic_fetch_add(word, part, __ATOMIC_RELAXED);
 #endif
-    const auto after = static_cast<int64_t>(static_cast<uint64_t>(before) + part);
-    return ((before ^ after) & (part ^ after)) < 0;
+    return has_wrapped(before, part);
   }
 
   ONEFOLD_INLINE static void mark(int64_t* marks, unsigned met) {

@@ -9,8 +9,7 @@ namespace onefold::detail {
 
 // Both are called by the whole block, whose `sums` are in shared memory.
 __device__ inline void clear_block_sums(Sums& sums) {
-  for (unsigned k = threadIdx.x; k < sizeof(Sums) / 8; k += blockDim.x)
-    reinterpret_cast<int64_t*>(&sums)[k] = 0;
+  clear_words(reinterpret_cast<int64_t*>(&sums), sizeof(Sums) / 8);
   __syncthreads();
 }
 

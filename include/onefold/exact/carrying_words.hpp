@@ -55,7 +55,7 @@ struct OwnAccess {
 #ifdef __CUDA_ARCH__
     const int64_t before = *word;
     *word = static_cast<int64_t>(static_cast<uint64_t>(before) + part);
-    return ((before ^ *word) & (part ^ *word)) < 0;
+    return has_wrapped(before, part);
 #else
     int64_t after = 0;
     const bool wrapped = __builtin_add_overflow(*word, part, &after);

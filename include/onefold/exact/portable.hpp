@@ -63,6 +63,12 @@ ONEFOLD_INLINE int leading_zeros(uint64_t value) {
 #endif
 }
 
+// Whether adding `part` to a word that had `before` wrapped it.
+ONEFOLD_INLINE bool has_wrapped(int64_t before, int64_t part) {
+  const auto after = static_cast<int64_t>(static_cast<uint64_t>(before) + static_cast<uint64_t>(part));
+  return ((before ^ after) & (part ^ after)) < 0;
+}
+
 template <class T>
 ONEFOLD_INLINE constexpr T divide_up(T count, T step) {
   return (count + step - 1) / step;

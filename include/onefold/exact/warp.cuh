@@ -13,15 +13,86 @@ __device__ inline int lane_id() { return static_cast<int>(threadIdx.x % kWarp); 
 __device__ inline int warp_id() { return static_cast<int>(threadIdx.x / kWarp); }
 __device__ inline int warps_in_block() { return static_cast<int>(blockDim.x / kWarp); }
 
+__device__ inline int64_t thread_in_grid() { return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; }
+__device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
+__device__ inline int64_t warp_in_grid() { return thread_in_grid() / kWarp; }
+__device__ inline int64_t warps_in_grid() { return threads_in_grid() / kWarp; }
+
+// The places of a word's set bits, from the lowest, for a range-based loop.
+struct SetBits {
+  unsigned left;
+
+  __device__ SetBits begin() const { return *this; }
+  __device__ static SetBits end() { return {0}; }
+  __device__ bool operator!=(SetBits other) const { return left != other.left; }
+  __device__ void operator++() { left &= left - 1; }
+  __device__ int operator*() const { return __ffs(static_cast<int>(left)) - 1; }
+};
+
+// Called by a whole warp.
+__device__ inline SetBits lanes_where(bool holds) { return {__ballot_sync(kAllLanes, holds)}; }
+
+// Called by the whole block, which needs a barrier before it uses them.
+template <class Word>
+__device__ void clear_words(Word* words, int count) {
+  for (int k = static_cast<int>(threadIdx.x); k < count; k += static_cast<int>(blockDim.x)) words[k] = 0;
+}
+
 template <class T>
 __device__ T* dynamic_shared() {
   extern __shared__ uint4 dynamic_shared_memory[];
   return reinterpret_cast<T*>(dynamic_shared_memory);
 }
 
+template <class T, class Fold>
+__device__ T warp_fold(T value, Fold fold) {
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    value = fold(value, __shfl_xor_sync(kAllLanes, value, step));
+  return value;
+}
+
+template <class T>
+#if __CUDA_ARCH__ >= 800
+inline constexpr bool kReducesAtOnce = kIsOneOf<T, int, unsigned>;
+#else
+inline constexpr bool kReducesAtOnce = false;
+#endif
+
 template <class T>
 __device__ T warp_sum(T value) {
-  for (int step = kWarp / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
+  if constexpr (kReducesAtOnce<T>) {
+    return __reduce_add_sync(kAllLanes, value);
+  } else {
+    return warp_fold(value, [](T a, T b) { return a + b; });
+  }
+}
+
+template <class T>
+__device__ T warp_least(T value) {
+  if constexpr (kReducesAtOnce<T>) {
+    return __reduce_min_sync(kAllLanes, value);
+  } else {
+    return warp_fold(value, [](T a, T b) { return lesser(a, b); });
+  }
+}
+
+template <class T>
+__device__ T warp_greatest(T value) {
+  if constexpr (kReducesAtOnce<T>) {
+    return __reduce_max_sync(kAllLanes, value);
+  } else {
+    return warp_fold(value, [](T a, T b) { return greater(a, b); });
+  }
+}
+
+// A lane gets the sum of its own value and those of the lanes below it.
+template <class T>
+__device__ T sum_through_lane(T value) {
+#pragma unroll
+  for (int step = 1; step < kWarp; step *= 2) {
+    const T below = __shfl_up_sync(kAllLanes, value, step);
+    if (lane_id() >= step) value += below;
+  }
   return value;
 }
 
@@ -30,7 +101,7 @@ struct alignas(State) WordsOf {
   unsigned of[sizeof(State) / 4];
 };
 
-// Unlike the rest, this gives each lane another result: the state of the lane `step` above it.
+// A lane gets the state of the lane `step` above it.
 template <class State>
 __device__ State from_lane_above(const State& mine, int step) {
   auto words = bit_cast<WordsOf<State>>(mine);
@@ -69,19 +140,28 @@ __device__ DigitSpan warp_used_digits(const Sum& sum) {
   return span;
 }
 
-__device__ inline void add_to_global(int64_t& word, int64_t part) {
-  if (part != 0)
-    atomicAdd(reinterpret_cast<unsigned long long*>(&word), static_cast<unsigned long long>(part));
+// Returns what the word had.
+__device__ inline int64_t fetch_add(int64_t& word, int64_t part) {
+  return static_cast<int64_t>(
+      atomicAdd(reinterpret_cast<unsigned long long*>(&word), static_cast<unsigned long long>(part)));
 }
 
-// Counts an arrival, and wraps to 0 at the last, which sees all that the others wrote before theirs.
-__device__ inline bool arrives_last(unsigned& arrived, unsigned count) {
-  unsigned before = 0;
-  asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
-               : "=r"(before)
-               : "l"(&arrived), "r"(count - 1)
-               : "memory");
-  return before == count - 1;
+__device__ inline void add_to_global(int64_t& word, int64_t part) {
+  if (part != 0) fetch_add(word, part);
+}
+
+// Called by the whole block. True in the last of `blocks` to come, which sees all that the others wrote
+// before they did, and leaves `arrived` 0.
+__device__ inline bool arrives_last(unsigned& arrived, unsigned blocks) {
+  __syncthreads();
+  unsigned before = blocks;
+  if (threadIdx.x == 0) {
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(&arrived), "r"(blocks - 1)
+                 : "memory");
+  }
+  return __syncthreads_or(before == blocks - 1) != 0;
 }
 
 // A 64-bit addition in shared memory as two native 32-bit ones; the built-in is a compare-and-swap loop.

@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
   auto* counters = reinterpret_cast<unsigned*>(starts + ((bins + 1) * job.edge_copies));
   for (int k = threadIdx.x; k < (bins + 1) * job.edge_copies; k += blockDim.x)
     starts[k] = job.binning.starts[k / job.edge_copies];
-  for (int k = threadIdx.x; k < (bins + 2) * job.counter_copies; k += blockDim.x) counters[k] = 0;
+  clear_words(counters, (bins + 2) * job.counter_copies);
   __syncthreads();
 
   Binning<Real> mine = job.binning;

@@ -22,10 +22,4 @@ void select_in_groups(const detail::KeyedLines& keyed, const detail::QuantileOut
 // Puts `values` in the order of their `keys`, which stay as they are. Equal ones keep their order.
 void sort_by_keys(const std::uint32_t* keys, std::uint32_t* values, std::int64_t count, Stream stream);
 
-// A thread for each of `count` items, of a kernel that strides over the grid.
-template <class Job>
-void launch_for_each(void (*function)(Job), std::int64_t count, const Job& job, Stream stream) {
-  Kernel<Job>(function, 8).launch_warps(detail::divide_up<std::int64_t>(count, 32), job, stream);
-}
-
 }  // namespace onefold::cuda

@@ -5,6 +5,7 @@
 #include "cuda/groups/groups.hpp"
 #include "cuda/reduce/atomic_update.cuh"
 #include "cuda/reduce/batch.cuh"
+#include "cuda/select/quantile_job.cuh"
 #include "select/weighted_search.hpp"
 
 namespace onefold::cuda {
@@ -31,12 +32,7 @@ struct GroupQuantileJob {
 
   // Called by a whole warp.
   __device__ void put(bool present, const Bracket& bracket, int64_t k, int64_t at, Sums& sums) const {
-    const DType type = keyed.lines.type;
-    uint64_t bits = 0;
-    const bool in_doubt = present && !bracket.round(type, outputs.rounded_type, bits);
-    take_turns(in_doubt, &sums, sizeof sums / 8,
-               [&] { bits = bracket.round_exactly(type, outputs.rounded_type, sums); });
-    if (present) store_bits(size_of(outputs.rounded_type), outputs.result, (k * keyed.results()) + at, bits);
+    put_bracket(outputs, keyed.lines.type, present, bracket, (k * keyed.results()) + at, sums);
   }
 };
 
@@ -61,7 +57,6 @@ __device__ void for_each_element(const KeyedLines& keyed, const Offsets& column,
   }
 }
 
-// A thread keeps its few keys in order as it reads them.
 __global__ void __launch_bounds__(kThreadWarps* kWarp)
     short_groups_kernel(const __grid_constant__ GroupQuantileJob job) {
   __shared__ Sums sums[kThreadWarps];
@@ -73,26 +68,13 @@ __global__ void __launch_bounds__(kThreadWarps* kWarp)
   const Offsets column = keyed.column(cell % keyed.columns());
   const GroupRows group = cell < keyed.results() ? keyed.whole(cell / keyed.columns()) : GroupRows{};
   const bool present = cell < keyed.results() && group.length() <= kThreadLength;
-  int numbers = 0;
-  int nans = 0;
+  FewKeys<kThreadWarps * kWarp> few{keys};
   for_each_element(keyed, column, present ? group : GroupRows{}, 0, 1,
-                   [&](uint64_t bits, const Offsets& /*at*/) {
-                     if (is_nan_bits(type, bits)) {
-                       ++nans;
-                       return;
-                     }
-                     const uint64_t key = sort_key(type, bits);
-                     int at = numbers++;
-                     for (; at > 0 && keys[at - 1][threadIdx.x] > key; --at)
-                       keys[at][threadIdx.x] = keys[at - 1][threadIdx.x];
-                     keys[at][threadIdx.x] = key;
-                   });
+                   [&](uint64_t bits, const Offsets& /*at*/) { few.add(type, bits); });
   for (int64_t k = 0; k < job.outputs.q_count; ++k) {
     Bracket bracket;
-    if (job.is_defined(numbers, nans)) {
-      const auto [rank, fraction] = position_of(job.outputs.method, job.outputs.q[k], numbers);
-      bracket = {keys[rank][threadIdx.x], keys[fraction != 0 ? rank + 1 : rank][threadIdx.x], fraction, true};
-    }
+    if (job.is_defined(few.numbers, few.nans))
+      bracket = few.bracket(position_of(job.outputs.method, job.outputs.q[k], few.numbers));
     job.put(present, bracket, k, keyed.result(column, group.group).result, sums[warp_id()]);
   }
 }
@@ -112,11 +94,7 @@ struct BlockSelection {
     constexpr int kEach = (1 << kDigitBits) / kWarp;
     int64_t mine = 0;
     for (int value = 0; value < kEach; ++value) mine += counters[(lane_id() * kEach) + value];
-    int64_t through = mine;
-    for (int step = 1; step < kWarp; step *= 2) {
-      const int64_t other = __shfl_up_sync(kAllLanes, through, step);
-      through += lane_id() >= step ? other : 0;
-    }
+    const int64_t through = sum_through_lane(mine);
     const int64_t all = __shfl_sync(kAllLanes, through, kWarp - 1);
     int64_t left =
         is_first ? position_of(job.outputs.method, job.outputs.q[k], greater<int64_t>(all, 1)).rank : rank;
@@ -146,7 +124,7 @@ struct BlockSelection {
     if (threadIdx.x == 0) nans = prefix = next_inverted = 0;
     for (Digit digit = Digit::before(type).next(kDigitBits); digit.bits > 0; digit = digit.next(kDigitBits)) {
       const bool is_first = digit.shift + digit.bits == 8 * size_of(type);
-      for (int value = threadIdx.x; value < digit.values(); value += blockDim.x) counters[value] = 0;
+      clear_words(counters, digit.values());
       __syncthreads();
       const uint64_t known = prefix;
       for_each_key(is_first, [&](uint64_t key) {
@@ -221,7 +199,7 @@ __global__ void __launch_bounds__(256) weighted_groups_kernel(const __grid_const
     __syncthreads();
     while (!search.is_done()) {
       const Buckets buckets = search.buckets();
-      for (int word = threadIdx.x; word < buckets.words(); word += blockDim.x) table[word] = 0;
+      clear_words(table, buckets.words());
       for (int64_t first = group.first; first < group.end; first += Buckets::kCapacity) {
         __syncthreads();
         const GroupRows slab{0, first, lesser(first + Buckets::kCapacity, group.end)};

@@ -259,8 +259,7 @@ __device__ void redo(const RowJob& job, int64_t cell, SumRoom& room) {
   const Offsets column = keyed.column(cell % keyed.columns());
   const GroupRows group = keyed.whole(cell / keyed.columns());
   __syncthreads();
-  for (int k = threadIdx.x; k < SumRoom::kZeroedWords; k += blockDim.x)
-    reinterpret_cast<int64_t*>(&room)[k] = 0;
+  clear_words(reinterpret_cast<int64_t*>(&room), SumRoom::kZeroedWords);
   for (int64_t first = group.first; first < group.end; first += kCarryAfter) {
     __syncthreads();
     int64_t count = 0;
@@ -288,10 +287,9 @@ __global__ void __launch_bounds__(4 * kWarp) redo_sums_kernel(const __grid_const
   for (int64_t first = blockIdx.x; first < words; first += int64_t{gridDim.x} * kWarp) {
     const int64_t mine = first + (int64_t{gridDim.x} * lane_id());
     const unsigned marks = mine < words ? job.doubts[mine] : 0;
-    for (unsigned lanes = __ballot_sync(kAllLanes, marks != 0); lanes != 0; lanes &= lanes - 1) {
-      const int lane = __ffs(static_cast<int>(lanes)) - 1;
-      for (unsigned left = __shfl_sync(kAllLanes, marks, lane); left != 0; left &= left - 1)
-        redo(job, (32 * (first + (int64_t{gridDim.x} * lane))) + __ffs(static_cast<int>(left)) - 1, room);
+    for (const int lane : lanes_where(marks != 0)) {
+      for (const int bit : SetBits{__shfl_sync(kAllLanes, marks, lane)})
+        redo(job, (32 * (first + (int64_t{gridDim.x} * lane))) + bit, room);
     }
   }
 }

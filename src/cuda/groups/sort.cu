@@ -25,14 +25,10 @@ struct Sorter {
         places(place_rooms[0].data(), place_rooms[1].data()) {}
 
   void sort(int64_t count, int bits, Stream stream) {
-    const auto run = [&](void* scratch, size_t& bytes) {
-      check(cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, places, static_cast<uint32_t>(count), 0,
-                                            bits, stream),
-            "sorting by key");
-    };
-    size_t bytes = 0;
-    run(nullptr, bytes);
-    run(Scratch<char>(bytes, stream).data(), bytes);
+    run_with_scratch("sorting by key", stream, [&](void* scratch, size_t& bytes) {
+      return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, places, static_cast<uint32_t>(count), 0,
+                                             bits, stream);
+    });
   }
 
   Scratch<Key> key_rooms[2];
@@ -183,14 +179,10 @@ void label_numbers(const char* operation, const NumberKeys& keys, int32_t* label
   sorter.sort(keys.count, 8 * size_of(keys.type), stream);
   job = {keys, sorter.keys.Current(), sorter.places.Current(), sorter.places.Alternate(), labels, nullptr};
   launch_for_each(mark_new_keys_kernel, keys.count, job, stream);
-  const auto scan = [&](void* scratch, size_t& bytes) {
-    check(cub::DeviceScan::InclusiveSum(scratch, bytes, job.seen, job.seen, static_cast<int>(keys.count),
-                                        stream),
-          operation);
-  };
-  size_t bytes = 0;
-  scan(nullptr, bytes);
-  scan(Scratch<char>(bytes, stream).data(), bytes);
+  run_with_scratch(operation, stream, [&](void* scratch, size_t& bytes) {
+    return cub::DeviceScan::InclusiveSum(scratch, bytes, job.seen, job.seen, static_cast<int>(keys.count),
+                                         stream);
+  });
   uint32_t count = 0;
   if (keys.count > 0) copy_to_host(&count, job.seen + keys.count - 1, sizeof count, stream);
   job.distinct = allocate(count);

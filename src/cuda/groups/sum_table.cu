@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(1024) sample_kernel(const __grid_constant__ Ta
   int fields[kEach];
 #pragma unroll
   for (int k = 0; k < kEach; ++k) fields[k] = TableScale::sampled_field(job.keyed, (k * 1024) + threadIdx.x);
-  for (int k = threadIdx.x; k < TableScale::kFields; k += 1024) counts[k] = 0;
+  clear_words(counts, TableScale::kFields);
   if (threadIdx.x == 0) best = 0;
   __syncthreads();
   unsigned sampled = 0;
@@ -113,22 +113,13 @@ __device__ __noinline__ bool add_misfit(const TableJob& job, int cell, uint64_t 
   return true;
 }
 
-// Returns what the word had.
-__device__ int64_t add_to_word(int64_t* word, int64_t part) {
-  if (part == 0) return 0;
-  return static_cast<int64_t>(
-      atomicAdd(reinterpret_cast<unsigned long long*>(word), static_cast<unsigned long long>(part)));
-}
-
-__device__ bool overflowed(int64_t before, int64_t part) {
-  const auto after = static_cast<int64_t>(static_cast<uint64_t>(before) + static_cast<uint64_t>(part));
-  return ((before ^ after) & (part ^ after)) < 0;
-}
+// Returns what the word had, or 0 if there is nothing to add.
+__device__ int64_t add_to_word(int64_t* word, int64_t part) { return part == 0 ? 0 : fetch_add(*word, part); }
 
 // Past the cache, which is for the table.
 template <int kCount, class OffsetOf>
-__device__ __forceinline__ void load_each(int size, const void* data, OffsetOf offset,
-                                          uint64_t (&bits)[kCount]) {
+__device__ __forceinline__ void load_streamed(int size, const void* data, OffsetOf offset,
+                                              uint64_t (&bits)[kCount]) {
   const auto load = [&]<class Word>(Word) {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) bits[k] = __ldcs(static_cast<const Word*>(data) + offset(k));
@@ -156,8 +147,8 @@ struct Members {
     const Lines& lines = job.keyed.lines;
     const auto offset = [&](int k) { return row + (k * kThreads); };
     uint64_t labels[kCount];
-    load_each(size, lines.data, offset, bits);
-    load_each(size_of(lines.key_type) == 4 ? 4 : 8, lines.keys, offset, labels);
+    load_streamed(size, lines.data, offset, bits);
+    load_streamed(size_of(lines.key_type) == 4 ? 4 : 8, lines.keys, offset, labels);
     bool are_good = true;
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
@@ -185,9 +176,9 @@ struct Members {
       rows[k] = first_row + row;
     }
     uint64_t labels[kCount];
-    load_each(
+    load_streamed(
         size, lines.data, [&](int k) { return (rows[k] * down.input) + (cells[k] * along.input); }, bits);
-    load_each(size_of(lines.key_type), lines.keys, [&](int k) { return rows[k] * down.result; }, labels);
+    load_streamed(size_of(lines.key_type), lines.keys, [&](int k) { return rows[k] * down.result; }, labels);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       const int64_t label =
@@ -258,7 +249,7 @@ __device__ void hand_in(const TableJob& job, const int64_t* own, int slots, int 
     for (int copy = 0; copy < copies; ++copy) part += own[(k * copies) + ((copy + k) & (copies - 1))];
     if (part == 0) continue;
     const int cell = cell_in(k / pitch);
-    if (overflowed(add_to_word(job.table.words + (cell * pitch) + (k % pitch), part), part))
+    if (has_wrapped(add_to_word(job.table.words + (cell * pitch) + (k % pitch), part), part))
       spill_overflow(job, cell, k % pitch, part);
   }
 }
@@ -283,8 +274,7 @@ __global__ void __launch_bounds__(kThreads, 2) add_kernel(const __grid_constant_
   for (int64_t row = int64_t{blockIdx.x} * job.round_rows; row < keyed.rows();
        row += int64_t{gridDim.x} * job.round_rows) {
     __syncthreads();
-    for (int k = threadIdx.x; k < slots * ((pitch * copies) + (kAllShared ? 0 : 1)); k += kThreads)
-      shared[k] = 0;
+    clear_words(shared, slots * ((pitch * copies) + (kAllShared ? 0 : 1)));
     __syncthreads();
     const auto end = static_cast<int>(lesser<int64_t>(job.round_rows, keyed.rows() - row) * keyed.columns());
 #pragma unroll 1
@@ -316,7 +306,7 @@ __global__ void __launch_bounds__(kThreads, 2) add_kernel(const __grid_constant_
 #pragma unroll
       for (int k = 0; k < kCount * kMostWords && !kAllShared; ++k) {
         const int64_t part = parts[k / kMostWords][k % kMostWords];
-        if (overflowed(before[k / kMostWords][k % kMostWords], part))
+        if (has_wrapped(before[k / kMostWords][k % kMostWords], part))
           spill_overflow(job, members.cells[k / kMostWords], k % kMostWords, part);
       }
     }

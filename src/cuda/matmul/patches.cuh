@@ -12,8 +12,8 @@
 
 namespace onefold::cuda {
 
-inline constexpr int kTileWarps = 4;
-inline constexpr int kTileThreads = kTileWarps * kWarp;
+inline constexpr int kLookWarps = 4;
+inline constexpr int kLookThreads = kLookWarps * kWarp;
 inline constexpr int kStageDepth = 16;
 
 template <class T>
@@ -89,7 +89,7 @@ struct ElementCopy {
         Packet<T> packet;
 #pragma unroll
         for (int n = 0; n < kSize; ++n) packet.of[n] = value_of_word(words[group][n]);
-        to[group * kTileThreads] = packet;
+        to[group * kLookThreads] = packet;
       }
     };
     if constexpr (sizeof(Word) == 8) {
@@ -119,7 +119,7 @@ struct ElementCopy {
     for (int k = 0; k < kGroups * kSize; ++k) {
       const int line = (k / kSize * kGroupLines) + (side.lies_along_lines ? 0 : k % kSize);
       if (line < lines_left && step + (side.lies_along_lines ? k % kSize : 0) >= steps)
-        to[k / kSize * kTileThreads].of[k % kSize] = centres != nullptr ? static_cast<T>(centres[line]) : 0;
+        to[k / kSize * kLookThreads].of[k % kSize] = centres != nullptr ? static_cast<T>(centres[line]) : 0;
     }
   }
 };
@@ -131,7 +131,7 @@ __device__ __noinline__ const char* copy_elements(ElementCopy<T, kGroups> copy, 
   const int size = size_of(copy.side.type);
   if (copy.side.type == dtype_of<T>) {
     copy.template for_each_element<T>([&](int group, int n, const T* from) {
-      __pipeline_memcpy_async(to[group * kTileThreads].of + n, from, sizeof(T));
+      __pipeline_memcpy_async(to[group * kLookThreads].of + n, from, sizeof(T));
     });
   } else if (size == 2) {
     copy.template convert<uint16_t>(to);
@@ -153,7 +153,7 @@ class SideCopier {
   static constexpr int kGroups = kLines / kGroupLines;
 
  public:
-  static constexpr int kPackets = kGroups * kTileThreads;
+  static constexpr int kPackets = kGroups * kLookThreads;
 
   // For the lines from `first_line` on, and `depth` steps from `first` on.
   __device__ SideCopier(const Panel& panel, int64_t batch, int64_t first_line, int64_t first, int64_t depth)
@@ -184,7 +184,7 @@ class SideCopier {
       next_ = reinterpret_cast<const char*>(from + (kStageDepth * side().step));
 #pragma unroll
       for (int group = 0; group < kGroups; ++group, from += kGroupLines * side().stride) {
-        if (group * kGroupLines < lines_left_) __pipeline_memcpy_async(to + (group * kTileThreads), from, 16);
+        if (group * kGroupLines < lines_left_) __pipeline_memcpy_async(to + (group * kLookThreads), from, 16);
       }
       return;
     }

@@ -44,12 +44,11 @@ struct DoubtList {
     if (threadIdx.x == 0) asked = count = 0;
     __syncthreads();
     for (; word < end; word += kTeamThreads) {
-      uint32_t bits = panel.doubts_in(word);
+      const uint32_t bits = panel.doubts_in(word);
       if (bits == 0) continue;
       unsigned at = atomicAdd(&asked, __popc(bits));
       if (at + __popc(bits) > kCapacity) break;
-      for (; bits != 0; bits &= bits - 1)
-        places[at++] = ((word - first) * Panel::kStrip) + __ffs(static_cast<int>(bits)) - 1;
+      for (const int bit : SetBits{bits}) places[at++] = ((word - first) * Panel::kStrip) + bit;
       atomicMax(&count, at);
     }
     __syncthreads();
@@ -171,7 +170,7 @@ __device__ __noinline__ void redo(const ExactJob& job, Entry entry) {
   const Offsets place = panel.place(entry);
   note(panel.out.paths, Path::exact);
   __syncthreads();
-  for (unsigned k = threadIdx.x; k < job.layout.words(); k += blockDim.x) state[k] = 0;
+  clear_words(state, job.layout.words());
   for (int64_t first = 0; first < panel.depth; first += ExactEntry::kCapacity) {
     if (first > 0 && threadIdx.x == 0) job.layout.carry(state);
     __syncthreads();
@@ -195,11 +194,9 @@ __global__ void __launch_bounds__(16 * kWarp) exact_kernel(const __grid_constant
     const unsigned part = kAllLanes >> (Panel::kStrip - (Panel::kStrip / parts))
                                            << (mine % parts * (Panel::kStrip / parts));
     const unsigned own = mine < units ? panel.doubts_in(mine / parts) & part : 0;
-    for (unsigned lanes = __ballot_sync(kAllLanes, own != 0); lanes != 0; lanes &= lanes - 1) {
-      const int lane = __ffs(static_cast<int>(lanes)) - 1;
+    for (const int lane : lanes_where(own != 0)) {
       const unsigned word = __shfl_sync(kAllLanes, mine / parts, lane);
-      for (unsigned bits = __shfl_sync(kAllLanes, own, lane); bits != 0; bits &= bits - 1)
-        redo(job, panel.entry_at(word, __ffs(static_cast<int>(bits)) - 1));
+      for (const int bit : SetBits{__shfl_sync(kAllLanes, own, lane)}) redo(job, panel.entry_at(word, bit));
     }
   }
 }

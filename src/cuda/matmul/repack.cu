@@ -56,7 +56,7 @@ Scratch<float> repack(Panel& panel, bool columns, cudaStream_t stream) {
   job.pitch = pitch;
   job.count = count;
   job.to = copy.data();
-  Kernel<RepackJob>(repack_kernel, 8).launch_warps(divide_up<int64_t>(count / kPacket, kWarp), job, stream);
+  launch_for_each(repack_kernel, count / kPacket, job, stream);
   side = {copy.data(), DType::float32, along, side.count, along ? pitch : 1, along ? 1 : pitch};
   // The one batch now starts at the copy.
   for (LoopNest::Loop& loop : panel.nest.loops) (columns ? loop.stride.second : loop.stride.input) = 0;

@@ -46,7 +46,7 @@ SidePlan plan_side(const Panel& panel, const Side& side, int resident) {
 
 // A covariance has one batch.
 __global__ void centre_kernel(const __grid_constant__ Panel panel) {
-  const int64_t number = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  const int64_t number = thread_in_grid();
   if (number >= panel.lines_in_batch()) return;
   const bool of_columns = number >= panel.rows.count;
   const int64_t offset = panel.line_offset(of_columns, 0, number - (of_columns ? panel.rows.count : 0));

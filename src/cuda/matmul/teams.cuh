@@ -66,8 +66,7 @@ struct DepthTeam {
     if (pieces == 1) return true;
     if (lane == 0) states[(piece * items) + item] = mine;
     __threadfence();
-    __syncthreads();
-    if (__syncthreads_or(threadIdx.x == 0 && arrives_last(arrivals, pieces)) == 0) return false;
+    if (!arrives_last(arrivals, pieces)) return false;
     __threadfence();
     mine = {};
     ONEFOLD_ROLLED

@@ -48,7 +48,7 @@ struct LookTile {
   static constexpr int kSize = Packet<T>::kSize;
   static constexpr int kAcross =
       4 / kSize;  // a warp's patches of columns, and the patches in a stage's depth
-  static constexpr int kWarpsAcross = kTileWarps / kWarpsDown;
+  static constexpr int kWarpsAcross = kLookWarps / kWarpsDown;
   static constexpr int kRows = kWarpsDown * kDown * 8 * kSize;
   static constexpr int kColumns = kWarpsAcross * 32;
   static constexpr int kEntries = kRows * kColumns;
@@ -69,7 +69,7 @@ struct LookTile {
 
   // The totals, and after them any high parts.
   __device__ static double2* pair_at(int pair, int thread) {
-    return dynamic_shared<double2>() + (kStages * kStage) + (pair * kTileThreads) + thread;
+    return dynamic_shared<double2>() + (kStages * kStage) + (pair * kLookThreads) + thread;
   }
 
   __device__ static double* total_at(unsigned row, unsigned column) {
@@ -192,20 +192,20 @@ struct LookTile {
 
     // The patches of one depth, which begins at `first_step` of the stage.
     __device__ __forceinline__ void use(const Packet<T>* patches, int first_step) {
-      const Packet<T>* row_patches = patches + (warp_id() / kWarpsAcross * kDown * kTileThreads);
+      const Packet<T>* row_patches = patches + (warp_id() / kWarpsAcross * kDown * kLookThreads);
       const Packet<T>* column_patches =
-          patches + RowCopier::kPackets + (warp_id() % kWarpsAcross * kAcross * kTileThreads);
+          patches + RowCopier::kPackets + (warp_id() % kWarpsAcross * kAcross * kLookThreads);
       const int step = first_step + (lane_id() % 4 * kSize);
 #pragma unroll
       for (int across = 0; across < kAcross; ++across) {
-        const Square<T> b(column_patches + (across * kTileThreads), panel_.columns.lies_along_lines);
+        const Square<T> b(column_patches + (across * kLookThreads), panel_.columns.lies_along_lines);
         if constexpr (kSurveys && kPreparing == Preparing::raw) {
 #pragma unroll
           for (int n = 0; n < 16; ++n) surveys_[n % 4].add(b.of[n % 4][n / 4]);
         }
 #pragma unroll
         for (int down = 0; down < kDown; ++down) {
-          const Square<T> a(row_patches + (down * kTileThreads), panel_.rows.lies_along_lines);
+          const Square<T> a(row_patches + (down * kLookThreads), panel_.rows.lies_along_lines);
 #pragma unroll
           for (int n = 0; n < kSize * kSize * kSize / 4; ++n) {
             const int j = n % kSize;

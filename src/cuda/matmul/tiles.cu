@@ -57,7 +57,7 @@ __device__ __noinline__ void settle(const LookJob& job, Entry entry, Partial fou
 // A thread goes down one column.
 template <class T>
 __device__ __forceinline__ void finish(const LookJob& job, const Entry& corner, int piece) {
-  constexpr int kApart = kTileThreads / T::kColumns;
+  constexpr int kApart = kLookThreads / T::kColumns;
   const Panel& panel = job.panel;
   const int column = static_cast<int>(threadIdx.x) % T::kColumns;
   const int first = static_cast<int>(threadIdx.x) / T::kColumns;
@@ -111,7 +111,7 @@ static_assert(greater(SmallTile::kSharedBytes, greater(FlatTile::kSharedBytes, S
 static_assert(SplitTile::kRows == LookDoubts::kRows && SplitTile::kColumns == LookDoubts::kColumns);
 
 template <class T>
-__global__ void __launch_bounds__(kTileThreads, T::kBlocks) look_kernel(const __grid_constant__ LookJob job) {
+__global__ void __launch_bounds__(kLookThreads, T::kBlocks) look_kernel(const __grid_constant__ LookJob job) {
   const bool is_second = T::kSplit && job.is_second;
   const unsigned in_batch = job.row_tiles * job.column_tiles;
   const unsigned tiles =
@@ -184,7 +184,7 @@ void look(const Panel& panel, const LookDoubts& doubts, bool is_second, unsigned
           cudaStream_t stream) {
   const bool surveys_columns = T::kSurveys && !panel.is_centred() && panel.rows.count <= T::kRows;
   if (!is_second) survey(panel, !surveys_columns, arrivals, stream);
-  const Kernel<LookJob> kernel(look_kernel<T>, kTileWarps, T::kSharedBytes);
+  const Kernel<LookJob> kernel(look_kernel<T>, kLookWarps, T::kSharedBytes);
   // Short chains leave fewer doubts, and each costs more as the depth grows.
   const int length = T::kSplit ? kSplitChain : (panel.depth < 1 << 16 ? 256 : 128);
   const int64_t wanted = greater<int64_t>(kernel.resident_blocks() / busy_tiles<T>(panel), 1);

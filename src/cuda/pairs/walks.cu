@@ -13,16 +13,6 @@ constexpr int kMostLevels = 6;  // for 2^26 leaves
 // Longer lists of the nearest are in global memory.
 constexpr int kMostSharedNearest = 256;
 
-__device__ uint32_t warp_least(uint32_t value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_min_sync(kAllLanes, value);
-#else
-  for (int step = kWarp / 2; step > 0; step /= 2)
-    value = lesser(value, __shfl_xor_sync(kAllLanes, value, step));
-  return value;
-#endif
-}
-
 __device__ int lanes_below(uint32_t lanes) { return __popc(lanes & ((1U << lane_id()) - 1)); }
 
 // A collector holds one row's results, and is called by the whole warp:

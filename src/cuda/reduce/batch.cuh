@@ -92,19 +92,14 @@ __device__ void for_each_batch(const Line& line, int size, int64_t part, int64_t
     use(first);
 }
 
-__device__ inline int64_t thread_in_grid() { return (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; }
-__device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
-__device__ inline int64_t warp_in_grid() { return thread_in_grid() / kWarp; }
-__device__ inline int64_t warps_in_grid() { return threads_in_grid() / kWarp; }
-
 // Calls `use()` in each lane that is `chosen`, one after another, with the start of `room` zeroed for it.
 // Called by a whole warp, for rare work that needs a long accumulator.
 template <class Use>
 __device__ void take_turns(bool chosen, void* room, int zeroed_words, Use use) {
-  for (unsigned lanes = __ballot_sync(kAllLanes, chosen); lanes != 0; lanes &= lanes - 1) {
+  for (const int lane : lanes_where(chosen)) {
     for (int k = lane_id(); k < zeroed_words; k += kWarp) static_cast<int64_t*>(room)[k] = 0;
     __syncwarp();
-    if (lane_id() == __ffs(static_cast<int>(lanes)) - 1) use();
+    if (lane_id() == lane) use();
     __syncwarp();
   }
 }

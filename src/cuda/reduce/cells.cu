@@ -2,6 +2,7 @@
 #include "cuda/cells.hpp"
 #include "cuda/runtime/scratch.hpp"
 #include "onefold/device_array.hpp"
+#include "onefold/exact/warp.cuh"
 
 namespace onefold::cuda {
 
@@ -10,14 +11,13 @@ using namespace detail;
 namespace {
 
 constexpr int kWarps = 8;
-constexpr int kThreads = 32 * kWarps;
+constexpr int kThreads = kWarp * kWarps;
 
 // Called by whole warps, since one thread would wait for each note in turn.
 __device__ UsedPlanes planes_in_use(const CellTable& table) {
-  const unsigned lane = threadIdx.x % 32;
   const auto is_used = [&](int word) { return word < table.count && table.notes->used[word] != 0; };
-  const uint64_t used = __ballot_sync(~0U, is_used(lane)) | uint64_t{__ballot_sync(~0U, is_used(32 + lane))}
-                                                                << 32;
+  const uint64_t used =
+      lanes_where(is_used(lane_id())).left | uint64_t{lanes_where(is_used(kWarp + lane_id())).left} << kWarp;
   const bool has_marks = table.notes->used[table.count] != 0;
   return used == 0 ? UsedPlanes{0, 0, has_marks}
                    : UsedPlanes{__ffsll(used) - 1, 64 - leading_zeros(used), has_marks};
@@ -26,10 +26,7 @@ __device__ UsedPlanes planes_in_use(const CellTable& table) {
 template <class Use>
 __device__ void for_own_cells(int64_t cells, Use use) {
   ONEFOLD_ROLLED
-  for (int64_t cell = (int64_t{blockIdx.x} * kThreads) + threadIdx.x; cell < cells;
-       cell += int64_t{gridDim.x} * kThreads) {
-    use(cell);
-  }
+  for (int64_t cell = thread_in_grid(); cell < cells; cell += threads_in_grid()) use(cell);
 }
 
 __global__ void __launch_bounds__(kThreads) clear_kernel(const CellTable table) {

@@ -17,16 +17,6 @@ namespace {
 constexpr int kWarps = 16;
 constexpr int kHotBytes = 32 << 10;
 
-// The words of one state. Most words are seldom touched, so the table is [word][group], and the busy ones
-// fill whole cache lines.
-struct SpacedWords {
-  int64_t* first;
-  int64_t apart;
-
-  __device__ int64_t& operator[](int64_t k) const { return first[k * apart]; }
-  __device__ SpacedWords operator+(int64_t k) const { return {first + (k * apart), apart}; }
-};
-
 template <class Layout>
 struct GroupJob {
   Lines lines;
@@ -38,6 +28,7 @@ struct GroupJob {
   int copies;  // of each state in shared memory: a power of two, or 0 if there are only `slots` states
   int slots;
 
+  // Most words are seldom touched, so the table is [word][group], and the busy ones fill whole cache lines.
   __device__ SpacedWords state(int64_t group) const { return {table + group, grouping.count}; }
 };
 
@@ -152,7 +143,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
   int64_t* states = dynamic_shared<int64_t>();
   const int pitch = shared_pitch(job.layout);
   const auto groups = static_cast<int>(job.grouping.count);
-  for (int k = threadIdx.x; k < groups * job.copies * pitch; k += blockDim.x) states[k] = 0;
+  clear_words(states, groups * job.copies * pitch);
   __syncthreads();
   int64_t* mine = states + (lane_id() % job.copies * pitch);
   const auto state_of = [&](int64_t group) { return mine + (static_cast<int>(group) * job.copies * pitch); };

@@ -32,7 +32,7 @@ template <class Use>
 __device__ void for_each_round(const detail::Line& line, int64_t* shared, int words, Use use) {
   for (int64_t round = blockIdx.x; round * HotKeys::kRound < line.length(); round += gridDim.x) {
     __syncthreads();
-    for (int k = threadIdx.x; k < words; k += blockDim.x) shared[k] = 0;
+    detail::clear_words(shared, words);
     __syncthreads();
     use(line.piece(round, HotKeys::kRound));
   }

@@ -105,12 +105,8 @@ class PrefixTile {
       }
       if (k < kRun - 1) sums[k + 1] = mine.sum;
     }
-#pragma unroll
-    for (int step = 1; step < kWarp; step *= 2) {
-      const double before = __shfl_up_sync(kAllLanes, mine.sum, step);
-      if (lane_id() >= step) mine.sum += before;
-      mine.range.largest = greater(mine.range.largest, __shfl_xor_sync(kAllLanes, mine.range.largest, step));
-    }
+    mine.sum = sum_through_lane(mine.sum);
+    mine.range.largest = warp_greatest(mine.range.largest);
     rows_[lane_id() + 1].sums[0] = mine.sum;
     if (lane_id() == 0) rows_[0].sums[0] = 0;
     __syncwarp();

@@ -58,9 +58,7 @@ __device__ void redo_piece(const LineJob& job, unsigned slot, const Line& piece,
   __syncthreads();
   bool last = false;
   if (lane_id() == 0) {
-    const int64_t before =
-        atomicAdd(reinterpret_cast<unsigned long long*>(&doubt.steps_done), piece.length());
-    last = before + piece.length() == doubt.line.length();
+    last = fetch_add(doubt.steps_done, piece.length()) + piece.length() == doubt.line.length();
     __threadfence();
   }
   if (__syncthreads_or(last) == 0) return;
@@ -86,10 +84,8 @@ __global__ void __launch_bounds__(kWarp, 16) redo_kernel(const __grid_constant__
   for (int64_t first = blockIdx.x; first < job.lines.count; first += threads_in_grid()) {
     const int64_t mine = first + (int64_t{gridDim.x} * lane_id());
     const bool marked = mine < job.lines.count && ((doubts.marks[mine / 32] >> (mine % 32)) & 1) != 0;
-    for (unsigned lanes = __ballot_sync(kAllLanes, marked); lanes != 0; lanes &= lanes - 1) {
-      redo_alone(job, job.lines.line(first + (int64_t{gridDim.x} * (__ffs(static_cast<int>(lanes)) - 1))),
-                 redo);
-    }
+    for (const int lane : lanes_where(marked))
+      redo_alone(job, job.lines.line(first + (int64_t{gridDim.x} * lane)), redo);
   }
 }
 

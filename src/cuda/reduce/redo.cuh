@@ -70,7 +70,7 @@ template <class Redo>
 __device__ void clear(const LineJob& job, Redo& redo) {
   note(job.outputs.paths, Path::exact);
   __syncthreads();
-  for (int k = threadIdx.x; k < Redo::word_count(job); k += blockDim.x) redo.words()[k] = 0;
+  clear_words(redo.words(), Redo::word_count(job));
   __syncthreads();
 }
 

@@ -95,8 +95,8 @@ __device__ void reduce_round(const LineJob& job, int64_t first, int64_t end, int
   const State state = reduce_out_of_line<State, T>(job, is_long ? Line{} : line, team);
   if (team.rank == 0 && number < end && !is_long) put_line(job, state, number, line);
   __syncwarp();  // or the writers stay apart from the others, and every later round runs twice
-  for (unsigned lanes = __ballot_sync(kAllLanes, is_long && team.rank == 0); lanes != 0; lanes &= lanes - 1) {
-    const int64_t chosen = first + ((__ffs(static_cast<int>(lanes)) - 1) >> log_size);
+  for (const int lane : lanes_where(is_long && team.rank == 0)) {
+    const int64_t chosen = first + (lane >> log_size);
     const State whole = reduce_out_of_line<State, T>(job, lines.segment(chosen), Team::warp());
     if (lane_id() == 0) put_line(job, whole, chosen, lines.segment(chosen));
   }

@@ -12,7 +12,6 @@ namespace onefold::cuda {
 struct Team {
   int size = 1;
   int rank = 0;
-  int spacing = 1;  // in lanes
 
   __device__ static Team warp() { return {kWarp, lane_id()}; }
 };
@@ -21,7 +20,7 @@ template <class State>
 __device__ State merge_team(State state, Team team) {
 #pragma unroll 1
   for (int step = 1; step < team.size; step *= 2) {
-    const State other = from_lane_above(state, step * team.spacing);
+    const State other = from_lane_above(state, step);
     if (team.rank + step < team.size) state.merge(other);
   }
   return state;

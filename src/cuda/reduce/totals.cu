@@ -37,16 +37,15 @@ struct HalfProducts {
 
 // Called by the whole block, which has added to `total`. The last to arrive rounds it, and leaves it zero.
 __device__ __noinline__ void put_if_last(const DotJob& job, Sums& total, Sums& shared) {
-  __syncthreads();
   if (job.meeting != nullptr) {
-    if (__syncthreads_or(threadIdx.x == 0 && arrives_last(job.meeting->arrived, gridDim.x)) == 0) return;
+    if (!arrives_last(job.meeting->arrived, gridDim.x)) return;
     for (unsigned k = threadIdx.x; k < sizeof(Sums) / 8; k += blockDim.x) {
       int64_t* word = reinterpret_cast<int64_t*>(&total) + k;
       reinterpret_cast<int64_t*>(&shared)[k] = __ldcg(word);
       *word = 0;
     }
-    __syncthreads();
   }
+  __syncthreads();
   if (threadIdx.x == 0) put_total(job.outputs, shared);
 }
 

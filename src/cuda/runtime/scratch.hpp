@@ -82,6 +82,20 @@ class Kernel {
   int resident_;
 };
 
+// A thread for each of `count` items.
+template <class Job>
+void launch_for_each(void (*function)(Job), std::int64_t count, const Job& job, cudaStream_t stream) {
+  Kernel<Job>(function, 8).launch_warps(detail::divide_up<std::int64_t>(count, 32), job, stream);
+}
+
+// For CUB's algorithms: `call(scratch, bytes)` is first asked for its memory, and then given it.
+template <class Call>
+void run_with_scratch(const char* operation, cudaStream_t stream, Call call) {
+  std::size_t bytes = 0;
+  check(call(nullptr, bytes), operation);
+  check(call(Scratch<char>(bytes, stream).data(), bytes), operation);
+}
+
 // For one block on the current GPU.
 inline int most_shared_bytes() { return attribute_of(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
 

@@ -15,13 +15,9 @@ __global__ void check_bounds_kernel(const __grid_constant__ ScanJob job) {
 }  // namespace
 
 void sum_words(uint64_t* words, int64_t count, cudaStream_t stream) {
-  size_t bytes = 0;
-  const auto sum = [&](void* scratch) {
-    check(cub::DeviceScan::ExclusiveSum(scratch, bytes, words, words, static_cast<int>(count), stream),
-          "a scan");
-  };
-  sum(nullptr);
-  sum(Scratch<char>(bytes, stream).data());
+  run_with_scratch("a scan", stream, [&](void* scratch, size_t& bytes) {
+    return cub::DeviceScan::ExclusiveSum(scratch, bytes, words, words, static_cast<int>(count), stream);
+  });
 }
 
 void scan(const ScanJob& job, Stream stream) {

@@ -215,8 +215,8 @@ class WarpTeam {
   template <class Use>
   __device__ __forceinline__ static void in_turn(bool holds, Use use) {
 #pragma unroll 1
-    for (unsigned waiting = __ballot_sync(kAllLanes, holds); waiting != 0; waiting &= waiting - 1) {
-      if (lane_id() == __ffs(static_cast<int>(waiting)) - 1) use(0);
+    for (const int lane : lanes_where(holds)) {
+      if (lane_id() == lane) use(0);
       __syncwarp();
     }
   }

@@ -53,8 +53,7 @@ __device__ void count_kept(const SelectJob& job, Digit digit, const Progress& pr
   const uint64_t* kept = job.own_kept();
   const unsigned tables = tables_of(job, progress);
   for (uint64_t k = 1 + threadIdx.x; k <= kept[0]; k += blockDim.x) {
-    for (unsigned left = tables; left != 0; left &= left - 1) {
-      const int table = __ffs(static_cast<int>(left)) - 1;
+    for (const int table : SetBits{tables}) {
       if (digit.prefix_of(kept[k]) == progress.prefixes[table])
         atomicAdd(counters + (table << digit.bits) + digit.of(kept[k]), 1);
     }
@@ -85,8 +84,7 @@ __device__ void count_keys(const SelectJob& job, const Line& line, int part, Dig
     }
     nans += new_nans;
     unsigned counted = 0;
-    for (unsigned left = tables; left != 0; left &= left - 1) {
-      const int table = __ffs(static_cast<int>(left)) - 1;
+    for (const int table : SetBits{tables}) {
       const Key base = static_cast<Key>(progress.prefixes[table]) << digit.bits;
 #pragma unroll
       for (int k = 0; k < kBatch<T>; ++k) {
@@ -122,11 +120,7 @@ __device__ void narrow(const SelectJob& job, Digit digit, bool is_first, const P
       const int value = first + ((k + lane_id()) & (stretch - 1));
       mine += value < digit.values() ? read(table + value) : 0;
     }
-    int64_t through = mine;
-    for (int step = 1; step < kWarp; step *= 2) {
-      const int64_t other = __shfl_up_sync(kAllLanes, through, step);
-      through += lane_id() >= step ? other : 0;
-    }
+    const int64_t through = sum_through_lane(mine);
     int64_t rank = before.ranks[wanted];
     if (is_first) {
       const int64_t numbers = __shfl_sync(kAllLanes, through, kWarp - 1);
@@ -148,8 +142,7 @@ __device__ bool meet(const SelectJob& job, int size, const unsigned* counters, i
                      Progress& progress, int64_t* totals) {
   for (int k = threadIdx.x; k < size; k += blockDim.x) add_to_global(totals[k], counters[k]);
   if (threadIdx.x == 0) add_to_global(progress.nans, nans);
-  __syncthreads();
-  return __syncthreads_or(threadIdx.x == 0 && arrives_last(progress.arrived, job.parts)) != 0;
+  return arrives_last(progress.arrived, job.parts);
 }
 
 template <class T>
@@ -173,7 +166,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarp, 2) select_kernel(const __gr
     while (true) {
       const bool is_first = digit.shift + digit.bits == 8 * size_of(job.lines.type);
       const int size = (is_first ? 1 : 2 * job.count) << digit.bits;
-      for (int k = threadIdx.x; k < size; k += blockDim.x) counters[k] = 0;
+      clear_words(counters, size);
       __syncthreads();
       const bool has_kept = job.room > 0 && !is_first && *job.own_kept() <= job.room;
       has_kept ? count_kept(job, digit, now, counters)
@@ -189,7 +182,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarp, 2) select_kernel(const __gr
         if (threadIdx.x == 0) next.nans = __ldcg(&job.progress[number].nans);
         narrow(job, digit, is_first, now, next, [&](int k) { return __ldcg(totals + k); });
         __syncthreads();
-        for (int k = threadIdx.x; k < size; k += blockDim.x) totals[k] = 0;
+        clear_words(totals, size);
         if (threadIdx.x == 0) {
           next.arrived = 0;
           job.progress[number] = next;

@@ -9,55 +9,24 @@ namespace {
 
 constexpr int kTinyLength = 16;
 
-// A thread for each very short line: it keeps the few keys in order as it reads them. With the
-// registers for 8 blocks at once, it would spill.
+// A thread for each very short line. With the registers for 8 blocks at once, it would spill.
 __global__ void __launch_bounds__(4 * kWarp, 7) tiny_kernel(const __grid_constant__ QuantileJob job) {
   __shared__ Sums sums[4];
   __shared__ uint64_t keys[kTinyLength][4 * kWarp];
   const DType type = job.lines.type;
   for (int64_t number = thread_in_grid(); number - lane_id() < job.lines.count; number += threads_in_grid()) {
     const Line line = number < job.lines.count ? line_of(job.lines, number) : Line{};
-    int numbers = 0;
-    int nans = 0;
+    FewKeys<4 * kWarp> few{keys};
     for (int first = 0; first < line.end; first += kBatch<void>) {
       const Batch<void> batch(job.lines, line, first, 1);
-      batch.for_each([&](int k) {
-        if (is_nan_bits(type, batch[k])) {
-          ++nans;
-          return;
-        }
-        const uint64_t key = sort_key(type, batch[k]);
-        int at = numbers++;
-        for (; at > 0 && keys[at - 1][threadIdx.x] > key; --at)
-          keys[at][threadIdx.x] = keys[at - 1][threadIdx.x];
-        keys[at][threadIdx.x] = key;
-      });
+      batch.for_each([&](int k) { few.add(type, batch[k]); });
     }
     for (int k = 0; k < job.count; ++k) {
       Bracket bracket;
-      if (job.is_defined(numbers, nans)) {
-        const auto [rank, fraction] = job.position(k, numbers);
-        bracket = {keys[rank][threadIdx.x], keys[fraction != 0 ? rank + 1 : rank][threadIdx.x], fraction,
-                   true};
-      }
+      if (job.is_defined(few.numbers, few.nans)) bracket = few.bracket(job.position(k, few.numbers));
       put_quantile(job, number < job.lines.count, bracket, k, line, sums[warp_id()]);
     }
   }
-}
-
-template <class Key>
-__device__ Key warp_least(Key value) {
-  for (int step = kWarp / 2; step > 0; step /= 2)
-    value = lesser(value, __shfl_xor_sync(kAllLanes, value, step));
-  return value;
-}
-
-__device__ int warp_count(int mine) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_add_sync(kAllLanes, mine);
-#else
-  return warp_sum(mine);
-#endif
 }
 
 // The keys of a short line in the registers of a whole warp. An absent key is all ones, and so never below a
@@ -76,7 +45,7 @@ struct ShortLine {
     int count = 0;
 #pragma unroll
     for (const Key key : keys) count += key < limit ? 1 : 0;
-    return warp_count(count);
+    return warp_sum(count);
   }
 
   __device__ Key least_from(Key limit) const {

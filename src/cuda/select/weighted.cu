@@ -38,7 +38,7 @@ struct WeightedJob {
 // Called by a whole block. On return `table`, in shared memory, has the block's part of the line.
 __device__ void weigh(const WeightedJob& job, const Line& line, int part, const Buckets buckets,
                       int64_t* table) {
-  for (int k = threadIdx.x; k < buckets.words(); k += blockDim.x) table[k] = 0;
+  clear_words(table, buckets.words());
   __syncthreads();
   const SortKeys<uint64_t> keys(job.lines.type);
   const int step = static_cast<int>(blockDim.x);

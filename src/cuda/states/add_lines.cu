@@ -3,6 +3,7 @@
 #include "cuda/states/add_lines.hpp"
 
 #include "base/stop.hpp"
+#include "cuda/reduce/atomic_update.cuh"
 #include "cuda/runtime/scratch.hpp"
 #include "onefold/exact/warp.cuh"
 
@@ -44,17 +45,9 @@ struct Slots {
   }
 };
 
-struct Spaced {
-  int64_t* words;
-  int stride;
-
-  ONEFOLD_INLINE int64_t& operator[](int k) const { return words[k * stride]; }
-  ONEFOLD_INLINE Spaced operator+(int k) const { return {words + (k * stride), stride}; }
-};
-
 // A thread's own words, as a state for TotalsLayout::add().
 struct OwnWords {
-  Spaced slots;
+  SpacedWords slots;
   Slots held;
 
   ONEFOLD_INLINE int64_t& operator[](int counter) const {
@@ -62,7 +55,7 @@ struct OwnWords {
   }
 };
 
-ONEFOLD_INLINE Spaced run_of(OwnWords state, int first, int /*count*/) {
+ONEFOLD_INLINE SpacedWords run_of(OwnWords state, int first, int /*count*/) {
   const Slots& held = state.held;
   return state.slots + (kCounters + first +
                         (first < Layout::kSquares ? -held.first_value : held.values - held.first_square));
@@ -87,8 +80,7 @@ struct Job {
   template <class Use>
   __device__ void for_each_part(Use use) const {
 #pragma unroll 1
-    for (int64_t item = (int64_t{blockIdx.x} * kThreads) + threadIdx.x; item < count * parts;
-         item += int64_t{gridDim.x} * kThreads)
+    for (int64_t item = thread_in_grid(); item < count * parts; item += threads_in_grid())
       is_across ? use(item % count, item / count) : use(item / parts, item % parts);
   }
 

@@ -99,8 +99,7 @@ __device__ bool meet(Meeting& meeting, Totals& totals) {
   auto* global = reinterpret_cast<int64_t*>(&meeting.sums);
   for (int k = threadIdx.x; k < kWords; k += blockDim.x) add_to_global(global[k], shared[k]);
   if (kExtremes && threadIdx.x == 0) meeting.extremes[blockIdx.x] = totals.extremes;
-  __syncthreads();
-  if (__syncthreads_or(threadIdx.x == 0 && arrives_last(meeting.arrived, gridDim.x)) == 0) return false;
+  if (!arrives_last(meeting.arrived, gridDim.x)) return false;
 
   for (int k = threadIdx.x; k < kWords; k += blockDim.x) {
     shared[k] = __ldcg(global + k);
@@ -167,7 +166,7 @@ __global__ void __launch_bounds__(kWarp* Tune::kMostWarps, Tune::kBlocksPerSm)
   load(tile, next);
 
   __shared__ Totals totals;
-  for (int k = threadIdx.x; k < kWords; k += blockDim.x) reinterpret_cast<int64_t*>(&totals.sums)[k] = 0;
+  clear_words(reinterpret_cast<int64_t*>(&totals.sums), kWords);
   if (threadIdx.x == 0) totals.count = job.count;
   Accumulator accumulator(totals.sums);
   Extremes extremes = Extremes::none();
