@@ -62,61 +62,76 @@ ONEFOLD_HD R element_as(const Rows& rows, int64_t row, int coordinate) {
   }
 }
 
-// A packed point, while it is being prepared.
 template <class R>
-struct PointInPlace {
-  R* first;
-  int64_t stride;
-  int size;
+struct PlainDivisor {
+  R value = 1;
 
-  ONEFOLD_HD R& operator[](int k) const { return first[k * stride]; }
+  ONEFOLD_INLINE static PlainDivisor of(R value) { return {value}; }
+  ONEFOLD_INLINE R quotient(R dividend) const { return dividend / value; }
+};
 
-  ONEFOLD_HD R largest() const {
-    R most = 0;
-    for (int k = 0; k < size; ++k) most = greater(most, ScalarLanes<R>::abs((*this)[k]));
-    return most;
-  }
+// What `cosine` and `correlation` do to each coordinate of one point. A zero point becomes NaN. Any Divisor
+// rounds as a division does.
+template <class R, class Divisor = PlainDivisor<R>>
+struct UnitLength {
+  R scale = 1;
+  R origin = 0;
+  R mean = 0;
+  Divisor most;
+  Divisor norm;
 
-  // Taking off the first coordinate before the mean makes a constant point exactly zero. The power of two
-  // keeps the sum clear of overflow and the mean of underflow.
-  ONEFOLD_HD void centre() const {
-    const R most = largest();
-    const R scale =
-        power_of_two<R>(most > power_of_two<R>(60) ? -60 : (most < power_of_two<R>(-60) ? 80 : 0));
-    const R origin = first[0] * scale;
-    R sum = 0;
-    for (int k = 0; k < size; ++k) sum += (*this)[k] = ((*this)[k] * scale) - origin;
-    const R mean = sum / static_cast<R>(size);
-    for (int k = 0; k < size; ++k) (*this)[k] -= mean;
-  }
-
-  // A zero point becomes NaN.
-  ONEFOLD_HD void normalise() const {
-    const R most = largest();
-    R squares = 0;
-    for (int k = 0; k < size; ++k) {
-      const R scaled = (*this)[k] /= most;
-      squares = ScalarLanes<R>::fma(scaled, scaled, squares);
+  // `each(use)` calls `use(coordinate)` for all `size` of them, in order.
+  template <class Each>
+  ONEFOLD_INLINE static UnitLength of(R first, int size, Preparation preparation, Each each) {
+    UnitLength unit;
+    const auto largest = [&] {
+      R most = 0;
+      each([&](R value) { most = greater(most, ScalarLanes<R>::abs(unit.centred(value))); });
+      return most;
+    };
+    // Taking off the first coordinate before the mean makes a constant point exactly zero. The power of two
+    // keeps the sum clear of overflow and the mean of underflow.
+    if (preparation == Preparation::centred_unit_length) {
+      const R most = largest();
+      unit.scale = power_of_two<R>(most > power_of_two<R>(60) ? -60 : (most < power_of_two<R>(-60) ? 80 : 0));
+      unit.origin = first * unit.scale;
+      R sum = 0;
+      each([&](R value) { sum += unit.centred(value); });
+      unit.mean = sum / static_cast<R>(size);
     }
-    const R norm = ScalarLanes<R>::sqrt(squares);
-    for (int k = 0; k < size; ++k) (*this)[k] /= norm;
+    unit.most = Divisor::of(largest());
+    R squares = 0;
+    each([&](R value) {
+      const R scaled = unit.most.quotient(unit.centred(value));
+      squares = ScalarLanes<R>::fma(scaled, scaled, squares);
+    });
+    unit.norm = Divisor::of(ScalarLanes<R>::sqrt(squares));
+    return unit;
   }
+
+  ONEFOLD_INLINE R centred(R value) const { return (value * scale) - origin - mean; }
+  ONEFOLD_INLINE R operator()(R value) const { return norm.quotient(most.quotient(centred(value))); }
 };
 
 // Writes row `row` as point `index`. A row past the end is padding.
 template <class R>
 ONEFOLD_HD void pack_point(const Rows& rows, int64_t row, Preparation preparation, const Packed& packed,
                            int64_t index) {
-  const PointInPlace<R> point{packed.at<R>(index), packed.width(), packed.dimensions};
+  R* const first = packed.at<R>(index);
+  const int64_t stride = packed.width();
+  const int size = packed.dimensions;
   const bool padding = row >= rows.count;
-  for (int k = 0; k < point.size; ++k) {
+  for (int k = 0; k < size; ++k) {
     const R value = padding ? 0 : element_as<R>(rows, row, k);
-    point[k] = preparation == Preparation::booleans ? (value != 0 ? 1 : 0) : value;
+    first[k * stride] = preparation == Preparation::booleans ? (value != 0 ? 1 : 0) : value;
   }
   if constexpr (Floating<R>) {
     if (padding || preparation < Preparation::unit_length) return;
-    if (preparation == Preparation::centred_unit_length) point.centre();
-    point.normalise();
+    const auto each = [&](auto use) {
+      for (int k = 0; k < size; ++k) use(first[k * stride]);
+    };
+    const auto unit = UnitLength<R>::of(*first, size, preparation, each);
+    each([&](R& value) { value = unit(value); });
   }
 }
 
