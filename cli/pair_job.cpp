@@ -212,7 +212,9 @@ LoadedJob load_job(const CommonArguments& common, const PairArguments& arguments
     job.function = metric_of(arguments, job.a);
   }
   job.result = arguments.dtype.value_or(detail::default_result(job.function, job.a.type));
-  if (arguments.boxes) job.boxes = read_boxes(common, *arguments.boxes, dimensions_of(job.a));
+  if (arguments.boxes)
+    job.boxes =
+        std::make_shared<std::vector<Box>>(read_boxes(common, *arguments.boxes, dimensions_of(job.a)));
   job.images = arguments.images;
   loaded.molecules = PerPointFiles(common, arguments.exclude, "--exclude", loaded.inputs);
   job.exclude = loaded.molecules;

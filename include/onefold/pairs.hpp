@@ -45,7 +45,7 @@ class Pairs {
 
   /// A periodic box for each frame of a stack, in place of the metric's one.
   [[nodiscard]] Pairs boxes(std::vector<Box> each) const {
-    return with(&detail::PairJob::boxes, std::move(each));
+    return with(&detail::PairJob::boxes, std::make_shared<const std::vector<Box>>(std::move(each)));
   }
 
   /// What a radius past half the box's least width means. Without this, such a radius is refused.

@@ -38,13 +38,14 @@ Box box_from(const std::vector<std::vector<double>>& rows, bool are_lengths, int
 }
 
 void set_boxes(Job& job, const std::vector<std::vector<std::vector<double>>>& frames, bool are_lengths) {
-  std::vector<Box>& boxes = job.pairs.boxes.emplace();
+  std::vector<Box> boxes;
   const int64_t dimensions = job.pairs.a.shape.size() > 1 ? job.pairs.a.shape.back() : 1;
   try {
     for (const auto& rows : frames) boxes.push_back(box_from(rows, are_lengths, dimensions));
   } catch (const ArgumentError& error) {
     throw ArgumentError(join(job.call.name(), ": frame ", boxes.size(), " of boxes: ", error.what()));
   }
+  job.pairs.boxes = std::make_shared<std::vector<Box>>(std::move(boxes));
 }
 
 void set_metric(Job& job, std::string_view name, double p, const Box& box) {

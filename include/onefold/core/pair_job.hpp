@@ -45,7 +45,7 @@ struct PairJob {
   std::optional<Pair> rows = std::nullopt;  // [i, j)
   int64_t memory = int64_t{96} << 20;
   Progress progress = nullptr;
-  std::optional<std::vector<Box>> boxes = std::nullopt;  // one for each frame, in place of the metric's
+  std::shared_ptr<const std::vector<Box>> boxes = nullptr;  // one for each frame, in place of the metric's
   std::optional<Images> images = std::nullopt;
   bool promotes = false;  // inputs of two types, which are otherwise refused
   PerPoint exclude = {};  // each point's molecule
