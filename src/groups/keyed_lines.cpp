@@ -3,33 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.hpp"
-#include "onefold/error.hpp"
+#include "reduce/plan_lines.hpp"
 
 namespace onefold::detail {
-namespace {
-
-using Loops = std::vector<LoopNest::Loop>;
-
-LoopNest joined(const char* operation, const Loops& loops) {
-  LoopNest nest;
-  for (const LoopNest::Loop& loop : loops) {
-    LoopNest::Loop& last = nest.loops[nest.depth - 1];
-    if (last.length == 1) {
-      last = loop;
-    } else if (loop.stride == Offsets{}.moved(last.length, last.stride)) {
-      last.length *= loop.length;
-    } else if (nest.depth < LoopNest::kMostLoops) {
-      nest.loops[nest.depth++] = loop;
-    } else {
-      throw ArgumentError(
-          join(operation, ": more than ", LoopNest::kMostLoops, " axes do not join up in memory"));
-    }
-  }
-  return nest;
-}
-
-}  // namespace
 
 KeyedLines plan_keyed_lines(const KeyedRequest& request) {
   const ArrayView& input = request.input;
@@ -55,8 +31,8 @@ KeyedLines plan_keyed_lines(const KeyedRequest& request) {
     lines.bound_stride = keys.strides[0];
   }
 
-  Loops rows;
-  Loops columns;
+  std::vector<LoopNest::Loop> rows;
+  std::vector<LoopNest::Loop> columns;
   int64_t result_stride = 1;
   for (size_t axis = input.shape.size(); axis-- > 0;) {
     const auto stride = [&](const ArrayView* array) { return array == nullptr ? 0 : array->strides[axis]; };
@@ -74,8 +50,8 @@ KeyedLines plan_keyed_lines(const KeyedRequest& request) {
   std::ranges::stable_sort(columns, {}, [](const LoopNest::Loop& loop) {
     return static_cast<uint64_t>(std::abs(loop.stride.input)) - 1;
   });
-  lines.kept = joined(request.operation, columns);
-  lines.reduced = joined(request.operation, rows);
+  lines.kept = nest_of(request.operation, columns);
+  lines.reduced = nest_of(request.operation, rows);
   return keyed;
 }
 

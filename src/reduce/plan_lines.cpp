@@ -23,16 +23,16 @@ void put_in_memory_order(Loops& loops, Offsets& origin) {
   if (!std::ranges::is_sorted(loops, {}, key)) std::ranges::stable_sort(loops, {}, key);  // which allocates
 }
 
-bool continues(const LoopNest::Loop& inner, const Offsets& stride) {
-  return stride == Offsets{}.moved(inner.length, inner.stride);
-}
+}  // namespace
 
-void merge_into(LoopNest& nest, const char* operation, const Loops& loops) {
-  if (loops.empty()) return;
-  nest.depth = 0;
+LoopNest nest_of(const char* operation, std::span<const LoopNest::Loop> loops) {
+  LoopNest nest;
   for (const LoopNest::Loop& loop : loops) {
-    if (nest.depth > 0 && continues(nest.loops[nest.depth - 1], loop.stride)) {
-      nest.loops[nest.depth - 1].length *= loop.length;
+    LoopNest::Loop& last = nest.loops[nest.depth - 1];
+    if (last.length == 1) {
+      last = loop;
+    } else if (loop.stride == Offsets{}.moved(last.length, last.stride)) {
+      last.length *= loop.length;
     } else if (nest.depth < LoopNest::kMostLoops) {
       nest.loops[nest.depth++] = loop;
     } else {
@@ -40,9 +40,8 @@ void merge_into(LoopNest& nest, const char* operation, const Loops& loops) {
           join(operation, ": more than ", LoopNest::kMostLoops, " axes do not join up in memory"));
     }
   }
+  return nest;
 }
-
-}  // namespace
 
 bool runs_across(const Lines& lines) {
   const int64_t apart = lines.kept.loops[0].stride.input;
@@ -75,8 +74,8 @@ Lines plan_lines(const LinesRequest& request) {
   }
   put_in_memory_order(kept, lines.origin);
   if (!request.in_c_order) put_in_memory_order(reduced, lines.origin);
-  merge_into(lines.kept, request.operation, kept);
-  merge_into(lines.reduced, request.operation, reduced);
+  lines.kept = nest_of(request.operation, kept);
+  lines.reduced = nest_of(request.operation, reduced);
   return lines;
 }
 

@@ -1,12 +1,16 @@
 // From the axes of a strided array to Lines.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "onefold/view.hpp"
 #include "reduce/lines.hpp"
 
 namespace onefold::detail {
+
+// Joins each loop to the one before where it goes on from it. They come fastest first, and none has length 1.
+LoopNest nest_of(const char* operation, std::span<const LoopNest::Loop> loops);
 
 // Neighbouring lines are closer in memory than a line's own elements: the columns of a matrix.
 bool runs_across(const Lines& lines);

@@ -3,6 +3,7 @@
 #include "cuda/backend.hpp"
 #include "cuda/runtime/handover.hpp"
 #include "cuda/runtime/scratch.hpp"
+#include "onefold/exact/warp.cuh"
 
 namespace onefold::cuda {
 
@@ -21,7 +22,7 @@ struct PackJob {
 
 __global__ void pack_line_kernel(const __grid_constant__ PackJob job) {
   const Lines& lines = job.lines;
-  const int64_t k = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  const int64_t k = thread_in_grid();
   if (k >= job.piece.length()) return;
   const int64_t offset = lines.reduced.at(job.piece.first + k, job.piece.start).input;
   store_bits(size_of(lines.type), job.to, k, load_bits(lines.type, lines.data, offset));
@@ -49,11 +50,11 @@ Totals totals_of_line(const char* operation, const Lines& lines, Stream stream) 
   const int size = size_of(lines.type);
   const int64_t step = lesser(kPieceBytes / size, lines.length);
   const Scratch<char> packed(step * size, stream);
-  const Kernel<PackJob> pack(pack_line_kernel, 8);
+
   Totals totals = Totals::none();
   for (int64_t number = 0; number * step < lines.length; ++number) {
     const Line piece = lines.line(0).piece(number, step);
-    pack.launch_warps(divide_up<int64_t>(piece.length(), 32), {lines, piece, packed.data()}, stream);
+    launch_for_each(pack_line_kernel, piece.length(), {lines, piece, packed.data()}, stream);
     totals.merge(totals_of(operation, {packed.data(), piece.length(), lines.type, true}, stream),
                  piece.first);
   }
