@@ -84,10 +84,4 @@ std::shared_ptr<void> sort_rows(KeyedLines& keyed, Fault& fault, const Context& 
   return memory;
 }
 
-const GroupBackend& group_backend() {
-  static constexpr GroupBackend kBackend{sum_in_table,    reduce_in_states, sort_rows,
-                                         sum_sorted_rows, reduce_in_stages, select_in_stages};
-  return kBackend;
-}
-
 }  // namespace onefold::cpu

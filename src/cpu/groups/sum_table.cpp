@@ -15,8 +15,9 @@ namespace {
 constexpr int64_t kTaskElements = 1 << 17;
 constexpr int64_t kTablesBytes = int64_t{256} << 20;
 
-// How many elements ahead a cell is fetched.
+// How many elements ahead a cell is fetched, in a table of more than so many words.
 constexpr int kAhead = 64;
+constexpr int64_t kCachedWords = 1 << 15;
 
 // False if the data is too wide for one.
 bool choose_scale(const KeyedLines& keyed, SumTable& table) {
@@ -35,7 +36,8 @@ bool choose_scale(const KeyedLines& keyed, SumTable& table) {
 
 class OwnTable {
  public:
-  OwnTable(const SumTable& layout, int64_t cells) : table_(layout) {
+  OwnTable(const SumTable& layout, int64_t cells)
+      : table_(layout), leaves_the_cache_(cells * layout.pitch() > kCachedWords) {
     const int64_t words = cells * layout.pitch();
     memory_ = allocate_on_host((8.0 * static_cast<double>(words)) + (4.0 * static_cast<double>(cells)),
                                "the sums of the groups");
@@ -56,13 +58,7 @@ class OwnTable {
       const bool is_ordinary =
           dispatch([&]<Isa kIsa>() { return split_rows<kIsa>(keyed, table_.scale, first, count, batch); });
       if (!is_ordinary && !take_out_the_rest(keyed, first, skip_nan, fault, batch)) return;
-      switch ((2 * table_.scale.words) + (table_.counts ? 1 : 0)) {
-        case 1: add_parts<0, true>(batch); break;
-        case 2: add_parts<1, false>(batch); break;
-        case 3: add_parts<1, true>(batch); break;
-        case 4: add_parts<2, false>(batch); break;
-        default: add_parts<2, true>(batch);
-      }
+      leaves_the_cache_ ? add_batch<true>(batch) : add_batch<false>(batch);
     }
   }
 
@@ -97,25 +93,41 @@ class OwnTable {
     return true;
   }
 
-  template <int kWords, bool kCounts>
-  void add_parts(const CellBatch& batch) {
+  template <bool kFetches>
+  void add_batch(const CellBatch& batch) {
+    switch ((2 * table_.scale.words) + (table_.counts ? 1 : 0)) {
+      case 1: add_parts<0, true, kFetches>(batch); break;
+      case 2: add_parts<1, false, kFetches>(batch); break;
+      case 3: add_parts<1, true, kFetches>(batch); break;
+      case 4: add_parts<2, false, kFetches>(batch); break;
+      default: add_parts<2, true, kFetches>(batch);
+    }
+  }
+
+  template <int kWords, bool kCounts, bool kFetches>
+  __attribute__((noinline)) void add_parts(const CellBatch& batch) {
     constexpr int64_t kPitch = kWords + (kCounts ? 1 : 0);
     int64_t* const words = table_.words;
     const int count = batch.count;
-    for (int k = 0; k < std::min(kAhead, count); ++k)
+    for (int k = 0; kFetches && k < std::min(kAhead, count); ++k)
       __builtin_prefetch(words + (batch.cells[k] * kPitch), 1);
+#pragma GCC unroll 4
     for (int k = 0; k < count; ++k) {
-      if (k + kAhead < count) __builtin_prefetch(words + (batch.cells[k + kAhead] * kPitch), 1);
+      if (kFetches && k + kAhead < count) __builtin_prefetch(words + (batch.cells[k + kAhead] * kPitch), 1);
       int64_t* own = words + (batch.cells[k] * kPitch);
       for (int word = 0; word < kWords; ++word) {
         int64_t sum = 0;
         const bool overflows = __builtin_add_overflow(own[word], batch.parts[word][k], &sum);
         own[word] = sum;
         if (overflows) [[unlikely]]
-          spill(batch.cells[k], table_.overflow(word, batch.parts[word][k]));
+          spill_overflow(batch, k, word);
       }
       if constexpr (kCounts) ++own[kWords];
     }
+  }
+
+  __attribute__((noinline, cold)) void spill_overflow(const CellBatch& batch, int k, int word) {
+    spill(batch.cells[k], table_.overflow(word, batch.parts[word][k]));
   }
 
   __attribute__((noinline)) void spill(int32_t cell, const DigitParts& parts) {
@@ -131,6 +143,7 @@ class OwnTable {
   }
 
   SumTable table_;
+  bool leaves_the_cache_;
   std::shared_ptr<void> memory_;
   std::vector<int64_t> spills_;
 };

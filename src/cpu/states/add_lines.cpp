@@ -50,7 +50,7 @@ class Round {
 
   void add_across(const std::vector<Members>& all) {
     const int64_t width = lines_.kept.loops[0].length;
-    const int64_t tile = lesser<int64_t>(width, PanelSums::kColumns);
+    const int64_t tile = lesser<int64_t>(width, PlaneSums::kColumns);
     const int64_t tiles = divide_up(width, tile);
     const int64_t blocks = lines_.count / width * tiles;
     std::vector<Members> pieces;

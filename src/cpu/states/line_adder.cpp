@@ -10,7 +10,7 @@ using namespace detail;
 namespace {
 
 constexpr int kLeastWidth = TermTile::kLeastWidth;
-constexpr int kMostWidth = 128;  // which leaves a panel 8 rows
+constexpr int kMostWidth = 128;  // which leaves a patch 8 rows
 
 // A line this long repays a Totals, and so the whole-array kernels.
 constexpr int64_t kLeastRun = 1024;
@@ -79,17 +79,17 @@ void LineAdder::scatter(const Offsets& line, Steps steps, const StepGroups& grou
 }
 
 // Of the staged tile. Returns the number of its odd cells.
-int LineAdder::add_panel(Panel panel, int first) {
+int LineAdder::add_patch(Patch patch, int first) {
   int64_t* counts = sums_.plane(TotalsLayout::kCount) + first;
   int64_t* nans = kind_.is_formula() ? unused_nans_ : sums_.plane(TotalsLayout::kNans) + first;
   const int odd =
-      dispatch([&]<Isa kIsa>() { return screen<kIsa>(tile_, panel, rules_, counts, nans, odd_); });
+      dispatch([&]<Isa kIsa>() { return screen<kIsa>(tile_, patch, rules_, counts, nans, odd_); });
   if (kind_.has_extremes()) {
     int64_t* bests[2 * kSearchCount];
     for (int k = 0; k < 2 * kSearchCount; ++k) bests[k] = sums_.plane(TotalsLayout::kBests + k) + first;
-    dispatch([&]<Isa kIsa>() { search<kIsa>(tile_, panel, row_steps_, bests); });
+    dispatch([&]<Isa kIsa>() { search<kIsa>(tile_, patch, row_steps_, bests); });
   }
-  if (kind_.is_formula() || kind_.query.wants_any(kOfSum | kOfSquares)) sums_.add_terms(tile_, panel, first);
+  if (kind_.is_formula() || kind_.query.wants_any(kOfSum | kOfSquares)) sums_.add_terms(tile_, patch, first);
   return odd;
 }
 
@@ -122,8 +122,8 @@ void LineAdder::add_along(const Offsets& line, Steps steps) {
   const LoopNest::Loop& fastest = lines_.reduced.loops[0];
   for (int64_t done = 0; done < steps.size(); done += TermTile::kCells) {
     const Steps part = steps.part(done, TermTile::kCells);
-    const Panel panel{divide_up(static_cast<int>(part.size()), kLeastWidth), kLeastWidth};
-    std::fill(tile_.present + part.size(), tile_.present + panel.cells(), 0);
+    const Patch patch{divide_up(static_cast<int>(part.size()), kLeastWidth), kLeastWidth};
+    std::fill(tile_.present + part.size(), tile_.present + patch.cells(), 0);
     for (int64_t step = part.first; step < part.end;) {
       const auto count = static_cast<int>(lesser(part.end - step, fastest.length - (step % fastest.length)));
       const Strip strip{lines_.reduced.at(step, line), fastest.stride, count,
@@ -131,8 +131,8 @@ void LineAdder::add_along(const Offsets& line, Steps steps) {
       dispatch([&]<Isa kIsa>() { stage<kIsa>(lines_, strip, tile_); });
       step += count;
     }
-    for (int row = 0; row < panel.rows; ++row) row_steps_[row] = part[int64_t{row} * kLeastWidth];
-    for (int k = add_panel(panel, 0); k-- > 0;) add_each(line, part.part(odd_[k], 1));
+    for (int row = 0; row < patch.rows; ++row) row_steps_[row] = part[int64_t{row} * kLeastWidth];
+    for (int k = add_patch(patch, 0); k-- > 0;) add_each(line, part.part(odd_[k], 1));
   }
   for (int search = 0; search < kSearchCount && kind_.has_extremes(); ++search) {
     int64_t* places = sums_.plane(TotalsLayout::kBests + (2 * search) + 1);
@@ -143,7 +143,7 @@ void LineAdder::add_along(const Offsets& line, Steps steps) {
   sums_.clear(kLeastWidth);
 }
 
-// Columns [first, end), in panels of a few rows, so that memory is read a long stretch at a time.
+// Columns [first, end), in patches of a few rows, so that memory is read a long stretch at a time.
 void LineAdder::add_rows(const Offsets& line, int first, int end, Steps steps) {
   const auto padded = [](int columns) { return divide_up(columns, kLeastWidth) * kLeastWidth; };
   if (first == end) return;
@@ -153,16 +153,16 @@ void LineAdder::add_rows(const Offsets& line, int first, int end, Steps steps) {
     for (int row = 0; row < part.size(); ++row) row_steps_[row] = part[row];
     for (int column = first; column < end; column += kMostWidth) {
       const int columns = lesser(end - column, kMostWidth);
-      const Panel panel{static_cast<int>(part.size()), padded(columns)};
-      if (columns < panel.width) std::fill_n(tile_.present, panel.cells(), 0);
+      const Patch patch{static_cast<int>(part.size()), padded(columns)};
+      if (columns < patch.width) std::fill_n(tile_.present, patch.cells(), 0);
       const Offsets start = neighbour(line, column);
-      for (int row = 0; row < panel.rows; ++row) {
+      for (int row = 0; row < patch.rows; ++row) {
         const Strip strip{lines_.reduced.at(row_steps_[row], start), lines_.kept.loops[0].stride, columns,
-                          row * panel.width, 1};
+                          row * patch.width, 1};
         dispatch([&]<Isa kIsa>() { stage<kIsa>(lines_, strip, tile_); });
       }
-      for (int k = add_panel(panel, column); k-- > 0;)
-        add_each(neighbour(start, odd_[k] % panel.width), part.part(odd_[k] / panel.width, 1));
+      for (int k = add_patch(patch, column); k-- > 0;)
+        add_each(neighbour(start, odd_[k] % patch.width), part.part(odd_[k] / patch.width, 1));
     }
   }
 }

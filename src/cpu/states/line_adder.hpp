@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/states/add_lines.hpp"
-#include "cpu/states/panel_sums.hpp"
+#include "cpu/states/plane_sums.hpp"
 
 namespace onefold::cpu {
 
@@ -34,14 +34,14 @@ class LineAdder {
   // One line in SIMD. The steps are not listed.
   void add_along(const detail::Offsets& line, Steps steps);
 
-  // Up to PanelSums::kColumns neighbours in the fastest kept loop, a lane for each.
+  // Up to PlaneSums::kColumns neighbours in the fastest kept loop, a lane for each.
   void add_across(const detail::Offsets& line, int columns, Steps steps);
 
  private:
   void add_runs(const detail::Offsets& line, Steps steps);
   void add_rows(const detail::Offsets& line, int first, int end, Steps steps);
   int add_float_rows(const detail::Offsets& line, int columns, Steps steps, Steps next);
-  int add_panel(Panel panel, int first);
+  int add_patch(Patch patch, int first);
   void rescore(const detail::Offsets& line, const detail::Offsets& apart, int columns);
 
   detail::Offsets neighbour(const detail::Offsets& line, int column) const {
@@ -54,7 +54,7 @@ class LineAdder {
   const detail::StateKind& kind_;
   Screening rules_;
   bool sums_floats_;  // until too many of the sums are in doubt
-  PanelSums sums_;
+  PlaneSums sums_;
   TermTile tile_;
   std::int64_t row_steps_[TermTile::kCells / TermTile::kLeastWidth];
   std::int16_t odd_[TermTile::kCells];

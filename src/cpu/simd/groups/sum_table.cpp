@@ -8,7 +8,7 @@ namespace {
 using Doubles = Vector<double>;
 using Parts = Vector<int64_t>;
 
-// Element k of the batch is `read(row, column)`. One column that is contiguous gets a loop that vectorises.
+// Copies the rows in C order. Where they lie so already, the loop vectorises.
 template <class Stored, class To, class Convert>
 ONEFOLD_INLINE void read_rows(const void* data, Role role, const KeyedLines& keyed, int64_t first_row,
                               int rows, int columns, To* to, Convert convert) {
@@ -71,13 +71,9 @@ bool split_values(const TableScale scale, const double* values, const double* lo
       parts[word] = TableScale::take_part<Parts>(rest, shifters[word]);
     }
     if (kWords > 0) fits &= rest == 0;
-    for (int word = 0; word < kWords; ++word) {
-      parts[word] &= fits;
-      __builtin_memcpy(batch.parts[word] + k, parts + word, sizeof fits);
-    }
-    fits = ~fits;
-    __builtin_memcpy(batch.misfits + k, &fits, sizeof fits);
-    any |= fits;
+    for (int word = 0; word < kWords; ++word) store(batch.parts[word] + k, parts[word] & fits);
+    store(batch.misfits + k, ~fits);
+    any |= ~fits;
   }
   return !any_lane(any);
 }

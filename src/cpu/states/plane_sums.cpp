@@ -1,4 +1,4 @@
-#include "cpu/states/panel_sums.hpp"
+#include "cpu/states/plane_sums.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@ using namespace detail;
 // One more kind of number for a term to run on: a product of kFactors elements. Parts that are 0 throughout
 // are left out, so the square of a float32 has just one.
 template <int kFactors>
-struct PanelSums::Parts {
+struct PlaneSums::Parts {
   static_assert(kFactors <= 4, "an ordinary element's higher powers leave the range of doubles");
 
   struct Part {
@@ -18,7 +18,7 @@ struct PanelSums::Parts {
     double largest;
   };
 
-  PanelSums* owner;
+  PlaneSums* owner;
   int cells;
   int count = 0;
   Part parts[1 << (kFactors - 1)] = {};
@@ -60,37 +60,37 @@ struct PanelSums::Parts {
   }
 };
 
-int64_t* PanelSums::plane(int word) {
+int64_t* PlaneSums::plane(int word) {
   std::vector<int64_t>& values = planes_[word];
   if (values.empty()) {
-    values.resize(kColumns + TermTile::kLeastWidth);  // a panel is padded
+    values.resize(kColumns + TermTile::kLeastWidth);  // a patch is padded
     used_.insert(std::ranges::upper_bound(used_, word, {}, &StateArray::Plane::word), {word, values.data()});
   }
   return values.data();
 }
 
-double* PanelSums::spare_cells() {
+double* PlaneSums::spare_cells() {
   if (taken_ == spare_.size()) spare_.push_back(std::make_unique_for_overwrite<Cells>());
   return spare_[taken_++]->of;
 }
 
-void PanelSums::add_values(const double* values, double largest, Panel panel, int first, int origin) {
+void PlaneSums::add_values(const double* values, double largest, Patch patch, int first, int origin) {
   if (largest == 0) return;
   int digit = std::ilogb(largest) >> 5;
   for (double unit = std::ldexp(1, 32 * digit);; unit *= 0x1p-32, --digit, values = rest_.of) {
     int64_t* digits = plane(origin + digit) + first;
-    if (!dispatch([&]<Isa kIsa>() { return take_digit<kIsa>(values, panel, unit, digits, rest_.of); }))
+    if (!dispatch([&]<Isa kIsa>() { return take_digit<kIsa>(values, patch, unit, digits, rest_.of); }))
       return;
   }
 }
 
-void PanelSums::add_terms(const TermTile& tile, Panel panel, int first) {
-  Parts<1> x{this, panel.cells()};
+void PlaneSums::add_terms(const TermTile& tile, Patch patch, int first) {
+  Parts<1> x{this, patch.cells()};
   Parts<1> y = x;
   x.include(tile.x);
   const auto add = [&](const auto& term, int origin) {
     for (int k = 0; k < term.count; ++k)
-      add_values(term.parts[k].values, term.parts[k].largest, panel, first, origin);
+      add_values(term.parts[k].values, term.parts[k].largest, patch, first, origin);
     taken_ = 0;
   };
   if (!kind_.is_formula()) {
@@ -108,7 +108,7 @@ void PanelSums::add_terms(const TermTile& tile, Panel panel, int first) {
   });
 }
 
-void PanelSums::clear(int columns) {
+void PlaneSums::clear(int columns) {
   for (const StateArray::Plane& each : used_) std::fill_n(planes_[each.word].data(), columns, 0);
 }
 

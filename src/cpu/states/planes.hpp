@@ -1,4 +1,4 @@
-// The SIMD steps from staged elements to the words of states. Each column of a panel has a state of its own,
+// The SIMD steps from staged elements to the words of states. Each column of a patch has a state of its own,
 // whose words lie in planes: an array for each word, with an entry for each column.
 #pragma once
 
@@ -7,7 +7,7 @@
 namespace onefold::cpu {
 
 // The used part of a TermTile, or of any array like its x.
-struct Panel {
+struct Patch {
   int rows;
   int width;
 
@@ -27,13 +27,13 @@ struct Screening {
 // number. Afterwards x and y are 0 but where they are ordinary; `present` is 1 there, and NaN for a counted
 // NaN.
 template <Isa kIsa>
-int screen(TermTile& tile, Panel panel, Screening rules, std::int64_t* counts, std::int64_t* nans,
+int screen(TermTile& tile, Patch patch, Screening rules, std::int64_t* counts, std::int64_t* nans,
            std::int16_t* odd);
 
 // For a screened tile whose row k has the place `steps[k]`, which is past all earlier ones. `bests` are the
 // planes of the extremes, with the scores of doubles.
 template <Isa kIsa>
-void search(const TermTile& tile, Panel panel, const std::int64_t* steps, std::int64_t* const* bests);
+void search(const TermTile& tile, Patch patch, const std::int64_t* steps, std::int64_t* const* bests);
 
 template <Isa kIsa>
 double largest_magnitude(const double* values, int cells);
@@ -45,7 +45,7 @@ void multiply(const double* a, const double* b, int cells, double* high, double*
 // Adds the nearest multiple of `unit` to each value's column, in units, and leaves what remains in `rest`,
 // which may be `values`. They are at most 2^32 units. False if nothing remains.
 template <Isa kIsa>
-bool take_digit(const double* values, Panel panel, double unit, std::int64_t* plane, double* rest);
+bool take_digit(const double* values, Patch patch, double unit, std::int64_t* plane, double* rest);
 
 // A shortcut for plain sums of float32 columns.
 struct FloatRows {

@@ -1,29 +1,29 @@
-// Sums any terms of a screened panel exactly, into planes of digits. A term is a few arrays of doubles, whose
+// Sums any terms of a screened patch exactly, into planes of digits. A term is a few arrays of doubles, whose
 // cells add up to it; each array is then cut at the digits' boundaries.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "cpu/states/panels.hpp"
+#include "cpu/states/planes.hpp"
 #include "states/state_array.hpp"
 
 namespace onefold::cpu {
 
-class PanelSums {
+class PlaneSums {
  public:
   static constexpr int kColumns = TermTile::kCells;
 
-  explicit PanelSums(const detail::StateArray& states) : kind_(states.kind()), planes_(states.words()) {}
+  explicit PlaneSums(const detail::StateArray& states) : kind_(states.kind()), planes_(states.words()) {}
 
   // A word of each column's state.
   std::int64_t* plane(int word);
 
-  // The panel's first column is column `first` of the planes.
-  void add_terms(const TermTile& tile, Panel panel, int first);
+  // The patch's first column is column `first` of the planes.
+  void add_terms(const TermTile& tile, Patch patch, int first);
 
   // Adds finite values to the sum whose digit k, of the weight 2^(32 k), is word `origin + k`.
-  void add_values(const double* values, double largest, Panel panel, int first, int origin);
+  void add_values(const double* values, double largest, Patch patch, int first, int origin);
 
   // Those that have been asked for, in order.
   std::span<const detail::StateArray::Plane> used() const { return used_; }

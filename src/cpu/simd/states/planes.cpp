@@ -1,4 +1,4 @@
-#include "cpu/states/panels.hpp"
+#include "cpu/states/planes.hpp"
 
 #include "cpu/simd/lanes.hpp"
 #include "onefold/exact/magnitudes.hpp"
@@ -12,11 +12,6 @@ using Integers = Vector<int64_t>;  // also masks, which are 0 or -1
 using Words = Vector<uint32_t>;
 
 constexpr int kStep = kLanes<double>;
-
-template <class V>
-ONEFOLD_INLINE void put(void* to, V vector) {
-  __builtin_memcpy(to, &vector, sizeof vector);
-}
 
 // The last bit of a fourth power is then at least 2^-1008.
 ONEFOLD_INLINE Integers is_ordinary(Doubles x) {
@@ -58,26 +53,26 @@ ONEFOLD_INLINE void add_band(const float* const* starts, int rows, int columns, 
       range.include_bits(bit_cast<Words>(bits));
       for (int k = 0; k < 2; ++k) halves[k] += to_doubles(half_of<float>(bit_cast<Vector<float>>(bits), k));
     }
-    put(seen.largest + column, range.largest);
-    put(seen.smallest + column, range.smallest);
-    put(seen.nans + column, nans);
-    for (int k = 0; k < 2; ++k) put(sums + column + (k * kStep), halves[k]);
+    store(seen.largest + column, range.largest);
+    store(seen.smallest + column, range.smallest);
+    store(seen.nans + column, nans);
+    for (int k = 0; k < 2; ++k) store(sums + column + (k * kStep), halves[k]);
   }
 }
 
 }  // namespace
 
 template <>
-int screen<kThisIsa>(TermTile& tile, Panel panel, Screening rules, int64_t* counts, int64_t* nans,
+int screen<kThisIsa>(TermTile& tile, Patch patch, Screening rules, int64_t* counts, int64_t* nans,
                      int16_t* odd) {
   const int64_t counts_nans = rules.nans == Screening::Nans::counted ? -1 : 0;
   const int64_t takes_nans = rules.nans != Screening::Nans::odd ? -1 : 0;
   const double least_y = rules.negative_y_is_odd ? 0 : -0x1p200;
   int odd_count = 0;
-  for (int column = 0; column < panel.width; column += kStep) {
+  for (int column = 0; column < patch.width; column += kStep) {
     auto count = load<Integers>(counts + column);
     auto nan_count = load<Integers>(nans + column);
-    for (int cell = column; cell < panel.cells(); cell += panel.width) {
+    for (int cell = column; cell < patch.cells(); cell += patch.width) {
       const Integers present = load_doubles(tile.present + cell) != 0;
       const Doubles x = load_doubles(tile.x + cell);
       Integers ordinary = present & is_ordinary(x);
@@ -86,30 +81,30 @@ int screen<kThisIsa>(TermTile& tile, Panel panel, Screening rules, int64_t* coun
         const Doubles y = load_doubles(tile.y + cell);
         ordinary &= is_ordinary(y) & (y >= least_y);
         nan |= is_nan_lane(y);
-        put(tile.y + cell, only(ordinary, y));
+        store(tile.y + cell, only(ordinary, y));
       }
       const Integers counted = nan & present & counts_nans;
-      put(tile.x + cell, only(ordinary, x));
-      put(tile.present + cell, bit_cast<Integers>(only(ordinary, L::all(1))) | counted);
+      store(tile.x + cell, only(ordinary, x));
+      store(tile.present + cell, bit_cast<Integers>(only(ordinary, L::all(1))) | counted);
       count -= ordinary | counted;
       nan_count -= counted;
       each_bit(lane_bits(present & ~ordinary & ~(nan & takes_nans)),
                [&](int lane) { odd[odd_count++] = static_cast<int16_t>(cell + lane); });
     }
-    put(counts + column, count);
-    put(nans + column, nan_count);
+    store(counts + column, count);
+    store(nans + column, nan_count);
   }
   return odd_count;
 }
 
 template <>
-void search<kThisIsa>(const TermTile& tile, Panel panel, const int64_t* steps, int64_t* const* bests) {
-  for (int column = 0; column < panel.width; column += kStep) {
+void search<kThisIsa>(const TermTile& tile, Patch patch, const int64_t* steps, int64_t* const* bests) {
+  for (int column = 0; column < patch.width; column += kStep) {
     Integers words[2 * kSearchCount];
     for (int k = 0; k < 2 * kSearchCount; ++k) words[k] = load<Integers>(bests[k] + column);
     // No finite double has the least score.
     for (const int k : {2 * kLeast, 2 * kGreatest}) words[k] = words[k + 1] == 0 ? INT64_MIN : words[k];
-    for (int row = 0, cell = column; row < panel.rows; ++row, cell += panel.width) {
+    for (int row = 0, cell = column; row < patch.rows; ++row, cell += patch.width) {
       const Doubles present = load_doubles(tile.present + cell);
       const Integers key = flip_negative<int64_t>(load<Integers>(tile.x + cell));
       const Integers place = Integers{} + (steps[row] + 1);
@@ -123,7 +118,7 @@ void search<kThisIsa>(const TermTile& tile, Panel panel, const int64_t* steps, i
       Integers& first_nan = words[(2 * kFirstNan) + 1];
       first_nan |= is_nan_lane(present) & (first_nan == 0) & place;
     }
-    for (int k = 0; k < 2 * kSearchCount; ++k) put(bests[k] + column, words[k]);
+    for (int k = 0; k < 2 * kSearchCount; ++k) store(bests[k] + column, words[k]);
   }
 }
 
@@ -145,29 +140,29 @@ void multiply<kThisIsa>(const double* a, const double* b, int cells, double* hig
     const Doubles first = load_doubles(a + cell);
     const Doubles second = load_doubles(b + cell);
     const Doubles product = first * second;
-    put(high + cell, product);
-    put(low + cell, L::fma(first, second, -product));
+    store(high + cell, product);
+    store(low + cell, L::fma(first, second, -product));
   }
 }
 
 template <>
-bool take_digit<kThisIsa>(const double* values, Panel panel, double unit, int64_t* plane, double* rest) {
+bool take_digit<kThisIsa>(const double* values, Patch patch, double unit, int64_t* plane, double* rest) {
   // A sum with this has `unit` as its last place, so its bits count the units.
   const double anchor = unit * 0x1.8p52;
   Vector<uint64_t> remains = {};
-  for (int column = 0; column < panel.width; column += kStep) {
-    auto sum = load<Vector<uint64_t>>(plane + column) - (bit_cast<uint64_t>(anchor) * panel.rows);
+  for (int column = 0; column < patch.width; column += kStep) {
+    auto sum = load<Vector<uint64_t>>(plane + column) - (bit_cast<uint64_t>(anchor) * patch.rows);
 #pragma GCC unroll 4
-    for (int row = 0; row < panel.rows; ++row) {
-      const int cell = (row * panel.width) + column;
+    for (int row = 0; row < patch.rows; ++row) {
+      const int cell = (row * patch.width) + column;
       const Doubles value = load_doubles(values + cell);
       const Doubles anchored = value + anchor;
       const Doubles left = value - (anchored - anchor);
       sum += bit_cast<Vector<uint64_t>>(anchored);
       remains |= bit_cast<Vector<uint64_t>>(left);
-      put(rest + cell, left);
+      store(rest + cell, left);
     }
-    put(plane + column, sum);
+    store(plane + column, sum);
   }
   return any_lane((remains << 1) != 0);
 }
