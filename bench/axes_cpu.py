@@ -59,6 +59,13 @@ def rows(dtype: str) -> Iterator[Pair]:
         yield f"var {name}", partial(onefold.var, x, 1, threads=1), partial(tensor.var, 1)
 
 
+def extremes(dtype: str) -> Iterator[Pair]:
+    x, tensor = sample((32, 360_000), dtype)
+    name = "of the columns of 32 x 360000; PyTorch"
+    yield f"max {name}", partial(onefold.max, x, 0, threads=1), partial(tensor.amax, 0)
+    yield f"argmax {name}", partial(onefold.argmax, x, 0, threads=1), partial(tensor.argmax, 0)
+
+
 def nulls(dtype: str) -> Iterator[Pair]:
     polars = import_module("polars")
     for count in (1_000_000, 10_000_000):
@@ -115,7 +122,7 @@ def means(simd: str) -> None:
 def others(simd: str) -> None:
     table: dict[str, list[str]] = {}
     for dtype in DTYPES:
-        for name, *jobs in chain(rows(dtype), nulls(dtype), dot(dtype)):
+        for name, *jobs in chain(rows(dtype), extremes(dtype), nulls(dtype), dot(dtype)):
             ours, theirs = best_seconds(*jobs)
             table.setdefault(name, [name]).extend([f"{ours * 1e3:.2f}", f"{ours / theirs:.2f}"])
     columns = ["Job; beside", "float32, ms", "Times as long", "float64, ms", "Times as long"]

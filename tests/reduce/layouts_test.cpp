@@ -1,4 +1,4 @@
-// Floats in contiguous arrays of several axes, which the CPU reads in place, against the oracle.
+// Contiguous arrays of several axes, which the CPU reads in place, against the oracle.
 #include <numeric>
 
 #include "support/partitions.hpp"
@@ -64,6 +64,53 @@ TEST_P(Layouts, PastOneBlock) {
       ASSERT_TRUE(agrees_over(data, shape, list, random() % 2 == 0, {.skip_nan = skips}, random));
     }
   }
+}
+
+// Searches and sums of integers: past a block of rows, past a tile of columns, stacked, and turned.
+TEST_P(Layouts, ColumnsOfEveryType) {
+  Random random(5);
+  for (const DType type : all_types()) {
+    for (const auto& [shape, list] : vector<std::pair<Shape, Shape>>{
+             {{261, 9}, {0}}, {{2, 1030}, {0}}, {{3, 2, 5, 70}, {0, 2}}, {{300, 3}, {0}}, {{90, 3}, {1}}}) {
+      const Kind kind = pick<Kind>({Kind::wide, Kind::repeated, Kind::specials, Kind::sparse_nan}, random);
+      const Located data(make_sample(type, kind, size_of_shape(shape), random), on_gpu());
+      ASSERT_TRUE(agrees_over(data, shape, list, false, any_ask(random), random));
+    }
+  }
+}
+
+TEST_P(Layouts, ColumnsWithAnInitialValueOrOnlyNans) {
+  vector<float> values(2 * 20);
+  std::iota(values.begin(), values.end(), -25);
+  values[3] = values[23] = values[4] = NAN;
+  const Data<float> x(on_gpu(), values);
+  const vector<float> greatest = to_host(max(x({2, 20}), axes(0), {.skip_nan = true}));
+  EXPECT_TRUE(std::isnan(greatest[3]));
+  EXPECT_EQ(greatest[4], -1);
+
+  vector<std::uint8_t> flags(3 * 20);
+  for (int k = 0; k < 20; ++k) {
+    for (int row = 0; row < k % 4; ++row) flags[(row * 20) + k] = 1;
+  }
+  const Located bools(Sample{DType::boolean, {flags.begin(), flags.end()}}, on_gpu());
+  const View<bool> matrix(bools.shaped({3, 20}));
+  const auto some = to_host(any(matrix, axes(0)));
+  const auto each = to_host(all(matrix, axes(0)));
+  for (int k = 0; k < 20; ++k) {
+    EXPECT_EQ(some[k], k % 4 > 0);
+    EXPECT_EQ(each[k], k % 4 == 3);
+  }
+}
+
+TEST_P(Layouts, ColumnsOfIntegersSumTo64BitsOrAreRefused) {
+  vector<int64_t> values(3 * 40);
+  for (int k = 0; k < 3 * 40; ++k) values[k] = k % 40 < 16 ? k - 70 : (int64_t{k - 60} << 55) + k;
+  vector<int64_t> sums(40);
+  for (int k = 0; k < 3 * 40; ++k) sums[k % 40] += values[k];
+  EXPECT_EQ(to_host(sum(Data<int64_t>(on_gpu(), values)({3, 40}), axes(0))), sums);
+  values[1] = values[41] = int64_t{1} << 62;
+  values[81] = 0;
+  EXPECT_THROW(to_host(sum(Data<int64_t>(on_gpu(), values)({3, 40}), axes(0))), OverflowError);
 }
 
 TEST_P(Layouts, LongMaskedVectors) {

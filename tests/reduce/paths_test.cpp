@@ -66,6 +66,8 @@ TEST_P(FastPaths, TheCpuReadsFloatsInPlace) {
   expect(Path::columns, [&] { norm(x(images), axes(Shape{0, 2})); });
   expect(Path::rows, [&] { mean(x(), all_axes().where(mask())); });
   expect(Path::columns, [&] { mean(x(images), axes(0), {.skip_nan = true}); });
+  expect(Path::columns, [&] { argmax(x(images), axes(0)); });
+  expect(Path::columns, [&] { sum(mask(images), axes(0)); });
   expect(Path::rows, [&] { vecdot(x(images), x(images)); });
   expect(Path::side_by_side, [&] { describe(x(images), axes(3)); });
 }

@@ -14,7 +14,6 @@ namespace {
 // Long enough to hide the start of a SIMD kernel; 64 such columns stay in the second-level cache.
 constexpr int64_t kLeastRun = 1024;
 constexpr int64_t kBufferElements = 16384;
-constexpr int64_t kTaskElements = 1 << 18;
 
 template <class Word>
 void transpose(const Transposition shape, const char* from, char* to) {
@@ -110,7 +109,7 @@ void Gatherer::for_each_run(const Line& line, int columns, const Use& use) {
   const bool masked = lines_.mask != nullptr;
   if (columns == 1 && !masked && fastest.stride.input == 1 &&
       (lines_.is_regular() || fastest.length >= kLeastRun)) {
-    const int64_t most = lines_.second == nullptr && lines_.keys == nullptr ? kTaskElements : kBufferElements;
+    const int64_t most = lines_.second == nullptr && lines_.keys == nullptr ? kLineTask : kBufferElements;
     for (int64_t step = line.first; step < line.end;) {
       const int64_t count = std::min({line.end - step, fastest.length - (step % fastest.length), most});
       const char* first =
@@ -167,15 +166,15 @@ const void* Gatherer::beside(Role role, const Line& line, const Run& run) {
 }
 
 int workers_for(const Line& line, int threads) {
-  return static_cast<int>(std::clamp<int64_t>(divide_up(line.length(), kTaskElements), 1, threads));
+  return static_cast<int>(std::clamp<int64_t>(divide_up(line.length(), kLineTask), 1, threads));
 }
 
 void scan_line(const Lines& lines, const Line& line, int threads,
                const std::function<void(int, Gatherer&, const Run&)>& use) {
   std::vector<Gatherer> gatherers(workers_for(line, threads), Gatherer(lines));
-  parallel_for(divide_up(line.length(), kTaskElements), threads, [&](int worker, int64_t task) {
+  parallel_for(divide_up(line.length(), kLineTask), threads, [&](int worker, int64_t task) {
     Gatherer& gatherer = gatherers[worker];
-    gatherer.for_each_run(line.piece(task, kTaskElements), 1,
+    gatherer.for_each_run(line.piece(task, kLineTask), 1,
                           [&](int /*column*/, const Run& run) { use(worker, gatherer, run); });
   });
 }

@@ -8,6 +8,9 @@
 
 namespace onefold::cpu {
 
+// The elements that a thread takes at a time.
+inline constexpr std::int64_t kLineTask = 1 << 18;
+
 // Copies `rows` elements, `stride` apart, of each of `columns` lines that start `apart` from each other.
 // Line c goes to `to + c * pitch`. All counts are in elements of `size` bytes.
 struct Transposition {

@@ -1,4 +1,4 @@
-// Shares lines among threads. Floats go to tiles.hpp first. Short lines and rows go to kernels with a small
+// Shares lines among threads. Sums go to tiles.hpp first. Short lines and rows go to kernels with a small
 // state; all else is gathered into runs for the whole-array kernels.
 #include "cpu/reduce/lines.hpp"
 
@@ -18,8 +18,11 @@ using namespace detail;
 
 namespace {
 
-constexpr int64_t kTaskElements = 1 << 18;
 constexpr int kGatheredColumns = Tiles::kMostRedone;
+
+bool is_one_search(const Query& query) {
+  return std::has_single_bit(query.wanted) && query.wants_any(kOfExtremes | kOfPositions);
+}
 
 void each_line(const LineJob& job, int64_t first, int64_t end) {
   if (job.pass == Pass::terms) return reduce_terms_of_each(job, first, end);
@@ -30,8 +33,7 @@ void each_line(const LineJob& job, int64_t first, int64_t end) {
   const int64_t least_row =
       query.skip_nan && is_float(lines.type) ? kShortLine : (lines.type == DType::float64 ? 12 : 0);
   const bool are_rows = lines.is_regular() && lines.stride() == 1;
-  const bool one_search =
-      std::has_single_bit(query.wanted) && query.wants_any(kOfExtremes | kOfPositions) && !query.has_initial;
+  const bool one_search = is_one_search(query);
   const bool row_sums = are_rows && job.pass == Pass::sum && mean_length >= least_row;
   note(job.outputs.paths, row_sums || (are_rows && one_search) ? Path::rows : Path::side_by_side);
   dispatch([&]<Isa kIsa>() {
@@ -64,9 +66,9 @@ void add_lines(const LineJob& job, Gatherer& gatherer, const Line& part, int col
       add_run(run, job.pass, totals[column]);
     });
   }
-  for (int64_t number = 0; number * kTaskElements < part.length(); ++number) {
+  for (int64_t number = 0; number * kLineTask < part.length(); ++number) {
     poll_stop();
-    const Line piece = part.piece(number, kTaskElements);
+    const Line piece = part.piece(number, kLineTask);
     const Offsets at = piece.start.moved(piece.first, step);
     const Elements run{static_cast<const char*>(lines.data) + (at.input * size_of(lines.type)),
                        piece.length(), lines.type};
@@ -79,7 +81,7 @@ void add_lines(const LineJob& job, Gatherer& gatherer, const Line& part, int col
 void reduce_gathered(const LineJob& job, int64_t first, int columns, int threads) {
   if (job.pass == Pass::terms) return reduce_terms_together(job, first, columns, threads);
   const Line line = job.lines.line(first);
-  const int64_t rows = kTaskElements / std::min(columns, 16);
+  const int64_t rows = kLineTask / std::min(columns, 16);
   const int64_t pieces = divide_up(line.length(), rows);
   const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads));
   std::vector<Totals> totals(static_cast<size_t>(workers) * columns, Totals::none());
@@ -107,8 +109,8 @@ void reduce_rows(const LineJob& job, int64_t first, int rows, int threads) {
 
 // Few large tasks run one after another, each on all threads; otherwise each has one thread.
 void share(int64_t tasks, int64_t task_elements, int threads, const std::function<void(int64_t, int)>& task) {
-  const bool nested = tasks < 4 * threads && task_elements >= 4 * kTaskElements;
-  const int64_t batch = std::max<int64_t>(kTaskElements / (task_elements + 1), 1);
+  const bool nested = tasks < 4 * threads && task_elements >= 4 * kLineTask;
+  const int64_t batch = std::max<int64_t>(kLineTask / (task_elements + 1), 1);
   parallel_for(divide_up(tasks, batch), nested ? 1 : threads, [&](int /*worker*/, int64_t number) {
     for (int64_t k = number * batch; k < std::min(tasks, (number + 1) * batch); ++k)
       task(k, nested ? threads : 1);
@@ -118,18 +120,26 @@ void share(int64_t tasks, int64_t task_elements, int threads, const std::functio
 void reduce_across(const LineJob& job, int threads) {
   const Lines& lines = job.lines;
   const int64_t width = lines.kept.loops[0].length;
-  const int64_t tile = std::min<int64_t>(width, kGatheredColumns);
+  const bool searches = is_one_search(job.outputs.query) && lines.mask == nullptr && lines.length > 0 &&
+                        lines.kept.loops[0].stride.input == 1 && width >= 8;
+  // A search takes long stretches of memory, as long as that leaves each thread a few tiles.
+  const int64_t spare = threads == 1 ? kMostSearchedColumns : lines.count / (4 * threads) / 64 * 64;
+  const int64_t tile =
+      std::min(width, std::clamp<int64_t>(searches ? spare : 0, kGatheredColumns, kMostSearchedColumns));
   const int64_t tiles = divide_up(width, tile);
   share(lines.count / width * tiles, tile * lines.length, threads, [&](int64_t task, int inner_threads) {
     const int64_t column = task % tiles * tile;
     const auto columns = static_cast<int>(std::min(tile, width - column));
-    reduce_columns(job, (task / tiles * width) + column, columns, inner_threads);
+    const int64_t first = (task / tiles * width) + column;
+    if (!searches || inner_threads > 1) return reduce_columns(job, first, columns, inner_threads);
+    note(job.outputs.paths, Path::columns);
+    dispatch([&]<Isa kIsa>() { search_columns<kIsa>(job, first, columns); });
   });
 }
 
 void reduce_along(const LineJob& job, int threads) {
   const Lines& lines = job.lines;
-  const int64_t batch = std::max<int64_t>(kTaskElements / 4 / (lines.length + 1), 1);
+  const int64_t batch = std::max<int64_t>(kLineTask / 4 / (lines.length + 1), 1);
   share(divide_up(lines.count, batch), batch * (lines.length + 1), threads,
         [&](int64_t task, int inner_threads) {
           if (inner_threads > 1) return reduce_gathered(job, task, 1, inner_threads);
@@ -140,7 +150,7 @@ void reduce_along(const LineJob& job, int threads) {
 void reduce_tiles(const Tiles& tiles, const Lines& lines, int threads) {
   const int64_t count = divide_up<int64_t>(lines.count, tiles.lines_in_each());
   const int64_t elements = std::min<int64_t>(lines.count, tiles.lines_in_each()) * lines.length;
-  const int64_t batch = std::max<int64_t>(kTaskElements / elements, 1);
+  const int64_t batch = std::max<int64_t>(kLineTask / elements, 1);
   const Tiles::Redo redo = runs_across(lines) ? reduce_columns : reduce_rows;
   share(divide_up(count, batch), batch * elements, threads, [&](int64_t task, int inner_threads) {
     tiles.reduce(task * batch, std::min((task + 1) * batch, count), inner_threads, redo);
@@ -157,14 +167,13 @@ void reduce_segments(const LineJob& job, int threads) {
         std::ranges::partition_point(numbers, [&](int64_t k) { return lines.bound(k) + k < work; });
     return static_cast<int64_t>(found - numbers.begin());
   };
-  parallel_for(divide_up(lines.length + lines.count, kTaskElements), threads,
-               [&](int /*worker*/, int64_t task) {
-                 const int64_t first = first_from(task * kTaskElements);
-                 const int64_t end = first_from((task + 1) * kTaskElements);
-                 const bool ends_long = first < end && lines.segment(end - 1).length() >= 4 * kTaskElements;
-                 reduce_segment_tiles(job, first, ends_long ? end - 1 : end, each_line);
-                 if (ends_long) reduce_gathered(job, end - 1, 1, threads);
-               });
+  parallel_for(divide_up(lines.length + lines.count, kLineTask), threads, [&](int /*worker*/, int64_t task) {
+    const int64_t first = first_from(task * kLineTask);
+    const int64_t end = first_from((task + 1) * kLineTask);
+    const bool ends_long = first < end && lines.segment(end - 1).length() >= 4 * kLineTask;
+    reduce_segment_tiles(job, first, ends_long ? end - 1 : end, each_line);
+    if (ends_long) reduce_gathered(job, end - 1, 1, threads);
+  });
 }
 
 }  // namespace
@@ -189,7 +198,11 @@ void reduce_line(const LineJob& job, const Line& line) {
           ? reduce_with<SumState>
           : (job.pass == Pass::everything ? reduce_with<FullState> : reduce_with<ExtremeState>);
   if (line.length() <= kShortLine) note(job.outputs.paths, Path::reread);
-  if (line.length() <= kShortLine / 2 && reduce(job, line)) return;
+  if (line.length() > kShortLine / 2 || !reduce(job, line)) reduce_line_exactly(job, line);
+}
+
+void reduce_line_exactly(const LineJob& job, const Line& line) {
+  if (job.pass == Pass::terms) return reduce_terms_exactly(job, line);
   note(job.outputs.paths, Path::exact);
   Totals totals = Totals::none();
   Gatherer gatherer(job.lines);

@@ -27,6 +27,9 @@ inline constexpr std::int64_t kShortLine = 256;
 // One line on this thread, in the cheapest way that needs no other lines beside it.
 void reduce_line(const LineJob& job, const detail::Line& line);
 
+// The same in integer digits, with no estimate first.
+void reduce_line_exactly(const LineJob& job, const detail::Line& line);
+
 // Lines [first, end) of any kind. The short ones get a lane each.
 template <Isa kIsa>
 void reduce_side_by_side(const LineJob& job, std::int64_t first, std::int64_t end);
@@ -38,8 +41,15 @@ inline constexpr std::int64_t kLongestRow = 1 << 16;
 template <Isa kIsa>
 void sum_rows(const LineJob& job, std::int64_t first, std::int64_t end);
 
-// The same for just one of min, max, argmin and argmax, without an initial value.
+// The same for just one of min, max, argmin and argmax.
 template <Isa kIsa>
 void search_rows(const LineJob& job, std::int64_t first, std::int64_t end);
+
+inline constexpr int kMostSearchedColumns = 1024;
+
+// Such a search down `columns` lines from line `first` on, which are contiguous across, unmasked and not
+// empty.
+template <Isa kIsa>
+void search_columns(const LineJob& job, std::int64_t first, int columns);
 
 }  // namespace onefold::cpu

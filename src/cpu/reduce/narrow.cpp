@@ -6,7 +6,6 @@
 #include "base/stop.hpp"
 #include "base/threads.hpp"
 #include "cpu/reduce/products.hpp"
-#include "cpu/reduce/terms.hpp"
 #include "reduce/narrower.hpp"
 #include "reduce/total.hpp"
 
@@ -29,19 +28,12 @@ Line line_with_result(const Lines& lines, int64_t result) {
 }
 
 // Every statistic here ends in round_to(), which takes any format.
-void redo(const LineJob& job, Gatherer& gatherer, const Line& line) {
+void redo(const LineJob& job, const Line& line) {
   const Query& query = job.outputs.query;
   poll_stop();
-  if (job.pass != Pass::terms) {
-    Totals totals = Totals::none();
-    gatherer.for_each_run(line, 1, [&](int /*column*/, const Run& run) {
-      poll_stop();
-      add_run(run, job.pass, totals);
-    });
-    return put_totals(job.outputs, line.start.result, totals);
-  }
-  const bool is_dot = query.formula == kFormulaOf<Dot> || query.formula == kFormulaOf<WeightedSum>;
-  if (!is_dot || job.lines.type != job.lines.second_type) return reduce_terms_exactly(job, line);
+  const bool is_dot = job.pass == Pass::terms &&
+                      (query.formula == kFormulaOf<Dot> || query.formula == kFormulaOf<WeightedSum>);
+  if (!is_dot || job.lines.type != job.lines.second_type) return reduce_line_exactly(job, line);
   Lines alone = job.lines;
   alone.origin = line.start;
   Sums sums = dot(alone, 1);
@@ -57,10 +49,9 @@ void narrow_lines(const Lines& lines, const float* wide, const Outputs& outputs,
   const LineJob job{lines, outputs, outputs.query.pass()};
   const Narrower narrower(outputs);
   parallel_for(divide_up(lines.count, kTaskResults), threads, [&](int /*worker*/, int64_t task) {
-    Gatherer gatherer(lines);
     const int64_t end = std::min((task + 1) * kTaskResults, lines.count);
     for (int64_t at = task * kTaskResults; at < end; ++at) {
-      if (!narrower.put_unless_tied(at, wide[at])) redo(job, gatherer, line_with_result(lines, at));
+      if (!narrower.put_unless_tied(at, wide[at])) redo(job, line_with_result(lines, at));
     }
   });
 }

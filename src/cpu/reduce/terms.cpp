@@ -14,7 +14,6 @@ using namespace detail;
 
 namespace {
 
-constexpr int64_t kTaskElements = 1 << 18;
 constexpr int kWidth = TermTile::kLeastWidth;
 
 // The three ways to lay lines into a tile. Each adds to TermStates, whose type only the kernel needs to know.
@@ -103,8 +102,8 @@ void redo_exactly(const LineJob& job, const Line& line, int threads) {
   const Layout layout = Layout::widest(lines.type, lines.second_type, job.outputs.query.skip_nan);
   const int workers = workers_for(line, threads);
   std::vector<std::vector<int64_t>> states(workers, std::vector<int64_t>(layout.words()));
-  parallel_for(divide_up(line.length(), kTaskElements), threads, [&](int worker, int64_t number) {
-    const Line piece = line.piece(number, kTaskElements);
+  parallel_for(divide_up(line.length(), kLineTask), threads, [&](int worker, int64_t number) {
+    const Line piece = line.piece(number, kLineTask);
     int64_t* state = states[worker].data();
     for (int64_t k = piece.first; k < piece.end; ++k) {
       const Offsets at = lines.reduced.at(k, line.start);
@@ -113,7 +112,7 @@ void redo_exactly(const LineJob& job, const Line& line, int threads) {
           Terms::kOperands == 2 ? load_bits(lines.second_type, lines.second, at.second) : 0;
       layout.add(state, lines.type, load_bits(lines.type, lines.data, at.input), second, UnsharedUpdate{});
     }
-    if (line.length() > kTaskElements) layout.carry(state);
+    if (line.length() > kLineTask) layout.carry(state);
   });
   for (int worker = 1; worker < workers; ++worker)
     std::ranges::transform(states[0], states[worker], states[0].begin(), std::plus{});
@@ -153,7 +152,7 @@ template <class Terms>
 void reduce_together(const LineJob& job, int64_t first, int columns, int threads) {
   const Line line = job.lines.line(first);
   const int width = divide_up(columns, kWidth) * kWidth;
-  const int64_t rows = kTaskElements / columns;
+  const int64_t rows = kLineTask / columns;
   const int64_t pieces = divide_up(line.length(), rows);
   const auto workers = static_cast<int>(std::clamp<int64_t>(pieces, 1, threads));
   std::vector<TermState<Terms>> states(static_cast<size_t>(workers) * width);

@@ -12,7 +12,6 @@ using namespace detail;
 
 namespace {
 
-constexpr int64_t kTaskElements = 1 << 18;
 constexpr int64_t kTileElements = 1 << 15;
 constexpr int64_t kLeastStrip = 24;  // elements that repay a kernel's call
 constexpr int64_t kAheadBytes = 8192;
@@ -80,7 +79,7 @@ void Tiles::plan_rows(int threads) {
                ? Offsets{}.moved(std::max<int64_t>(most_runs_, ahead / width), runs_.stride)
                : Offsets{}.moved(ahead / std::min(most_runs_, kStreams), step_);
   piece_steps_ =
-      std::max<int64_t>(kTaskElements / std::min<int64_t>(tile_lines_, lines_.count) / kLongestRun, 1) *
+      std::max<int64_t>(kLineTask / std::min<int64_t>(tile_lines_, lines_.count) / kLongestRun, 1) *
       kLongestRun;
 }
 
@@ -97,11 +96,11 @@ void Tiles::plan_columns() {
     stacked_ = rows;
     spare_cells_ = fields() * pitch_of(static_cast<int>(width) * rows);
   }
-  const int64_t strips = std::min(kTaskElements / (width * lines_.length), TileSums::kMostLines / width);
+  const int64_t strips = std::min(kLineTask / (width * lines_.length), TileSums::kMostLines / width);
   tile_lines_ =
       static_cast<int>(std::min<int64_t>(width * std::max<int64_t>(strips, 1), TileSums::kMostLines));
   piece_steps_ =
-      std::max<int64_t>(kTaskElements / tile_lines_ / (kMostRuns * stacked_), 1) * kMostRuns * stacked_;
+      std::max<int64_t>(kLineTask / tile_lines_ / (kMostRuns * stacked_), 1) * kMostRuns * stacked_;
   // Where the strips lie between the parts of a line, the tile is read across them.
   if (strips > 1 && lines_.kept.depth > 1 && lines_.reduced.depth > 1 &&
       lines_.kept.loops[1].stride.input < lines_.reduced.loops[1].stride.input)

@@ -1,6 +1,7 @@
-// The first way for floats along axes: any reduction of terms, straight from memory that is contiguous along
-// the lines or across them. A tile of neighbouring lines is summed block by block, and finished with a line
-// in each lane. The lines that it leaves in doubt go to the general kernels.
+// The first way along axes: any reduction of the terms of floats, and sums of columns of integers, straight
+// from memory that is contiguous along the lines or across them. A tile of neighbouring lines is summed block
+// by block, and finished with a line in each lane. The lines that it leaves in doubt go to the general
+// kernels.
 #pragma once
 
 #include "cpu/reduce/lines.hpp"

@@ -1,4 +1,4 @@
-// The unit in which the tiles' kernels read floats: as many as make two vectors of doubles.
+// The unit in which the tiles' kernels read elements: as many as make two vectors of doubles.
 #pragma once
 
 #include "cpu/reduce/tiles.hpp"
@@ -11,8 +11,50 @@ using Doubles = Vector<double>;
 
 constexpr int kStep = 2 * kLanes<double>;
 
-template <Floating T>
+// The bits of so many integers as a vector has doubles, each in a lane of 64. GCC 12 takes the generic
+// conversion apart.
+template <class Bits>
+ONEFOLD_INLINE Vector<uint64_t> load_extended(const void* from) {
+  using Wide = Vector<uint64_t>;
+  constexpr int kSize = sizeof(Bits);
+  if constexpr (kSize == 8) return load<Wide>(from);
+#if defined(ONEFOLD_TARGET_AVX512)
+  if constexpr (kSize == 1) return bit_cast<Wide>(_mm512_maskz_cvtepu8_epi64(0xff, _mm_loadu_si64(from)));
+  if constexpr (kSize == 2) return bit_cast<Wide>(_mm512_maskz_cvtepu16_epi64(0xff, load<__m128i>(from)));
+  return bit_cast<Wide>(_mm512_maskz_cvtepu32_epi64(0xff, load<__m256i>(from)));
+#elif defined(ONEFOLD_TARGET_AVX2)
+  if constexpr (kSize == 1) return bit_cast<Wide>(_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(load<int>(from))));
+  if constexpr (kSize == 2) return bit_cast<Wide>(_mm256_cvtepu16_epi64(_mm_loadu_si64(from)));
+  return bit_cast<Wide>(_mm256_cvtepu32_epi64(load<__m128i>(from)));
+#else
+  return Wide{load<Bits>(from), load<Bits>(static_cast<const char*>(from) + kSize)};
+#endif
+}
+
+// Of integers.
+template <class T>
 struct Step {
+  Vector<int64_t> halves[2];
+
+  // The lanes from `count` on are 0.
+  template <bool kWhole>
+  ONEFOLD_INLINE static Step read(const T* from, int count) {
+    using Bits = BitsOf<T>;
+    constexpr uint64_t kSign =
+        std::is_signed_v<T> && sizeof(T) < 8 ? uint64_t{1} << ((8 * sizeof(T)) - 1) : 0;
+    const auto half = [&](int first) {
+      Vector<Bits> few = {};
+      if constexpr (!kWhole)
+        few = load_first<Bits>(from + first, lesser(greater(count - first, 0), kLanes<double>));
+      const Vector<uint64_t> bits = kWhole ? load_extended<Bits>(from + first) : load_extended<Bits>(&few);
+      return std::is_same_v<T, BoolByte> ? -(bits != 0) : bit_cast<Vector<int64_t>>((bits ^ kSign) - kSign);
+    };
+    return {{half(0), half(kLanes<double>)}};
+  }
+};
+
+template <Floating T>
+struct Step<T> {
   using Real = Widened<T>;
   using Mask = decltype(Vector<Real>{} < 0);
   static constexpr int kVectors = kStep / kLanes<Real>;

@@ -5,6 +5,7 @@
 // whole, or join() leaves all in the first. Lanes have clear(), merge(other) and estimate(term, size).
 #pragma once
 
+#include "cpu/simd/multiply_add.hpp"
 #include "cpu/simd/reduce/step.hpp"
 #include "onefold/exact/plain_sum.hpp"
 
@@ -168,6 +169,48 @@ struct ElementSums {
   }
 };
 
+// For the sum of integers, which loses nothing. Those of 64 bits have a field for each of their two words, so
+// a block leaves every field far below 2^51.
+template <class T>
+struct WholeSums {
+  using Element = T;
+  using Wide = Vector<int64_t>;
+  static constexpr int kTerms = 1;
+  static constexpr int kOperands = 1;
+  static constexpr bool kCounts = false;
+  static constexpr bool kHasUpper = sizeof(T) == 8;
+
+  struct Lanes : Fields<kHasUpper ? 2 : 1> {
+    using Lanes::Fields::of;
+
+    ONEFOLD_INLINE void add(int field, Wide term) {
+      of[field] = bit_cast<Doubles>(bit_cast<Wide>(of[field]) + term);
+    }
+
+    ONEFOLD_INLINE Estimated<Doubles> estimate(int /*term*/, SumSize /*size*/) const {
+      // AVX2 has no conversion.
+      const auto value = [&](int field) {
+        return bit_cast<Doubles>(bit_cast<Wide>(of[field]) + bit_cast<int64_t>(0x1.8p52)) - 0x1.8p52;
+      };
+      Estimated<Doubles> sum{value(0)};
+      if constexpr (kHasUpper) sum.low = add_with_error(sum.high, value(1) * 0x1p32);
+      return sum;
+    }
+  };
+
+  Lanes halves[2];
+
+  ONEFOLD_INLINE void add(const Step<T>& x, const Step<T>& /*y*/) {
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      halves[half].add(0, kHasUpper ? x.halves[half] & 0xffffffff : x.halves[half]);
+      if constexpr (kHasUpper) halves[half].add(1, bit_cast<Wide>(bit_cast<Vector<T>>(x.halves[half]) >> 32));
+    }
+  }
+
+  ONEFOLD_INLINE void part() {}
+};
+
 // For narrow floats and results, whose terms neither overflow nor underflow in a double: each term's plain
 // sum, and that of its magnitudes.
 template <int kTerms>
@@ -179,6 +222,11 @@ struct PlainLanes : Fields<2 * kTerms> {
   ONEFOLD_INLINE void add(int k, Exactly<Doubles> term) {
     of[2 * k] += term.value;
     of[(2 * k) + 1] += absolute(term.value);
+  }
+
+  ONEFOLD_INLINE void add_product(Doubles a, Doubles b) {
+    of[0] = multiply_add(a, b, of[0]);
+    of[1] = multiply_add(absolute(a), absolute(b), of[1]);
   }
 
   ONEFOLD_INLINE void add_doubt(Doubles doubt) { of[1] += doubt; }
@@ -208,6 +256,8 @@ struct CompensatedLanes : Fields<3 * kTerms> {
     of[(3 * k) + 1] += add_with_error(of[3 * k], term.high) + term.low;
     of[(3 * k) + 2] += lane_fma(absolute(of[(3 * k) + 1]), SimdLanes<double>::all(0x1p-52), term.lost);
   }
+
+  ONEFOLD_INLINE void add_product(Doubles a, Doubles b) { add(0, Exactly<Doubles>{a} * Exactly<Doubles>{b}); }
 
   ONEFOLD_INLINE void add_doubt(Doubles doubt) { of[2] += doubt; }
 

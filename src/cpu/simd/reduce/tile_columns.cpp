@@ -45,7 +45,13 @@ __attribute__((flatten)) void add_columns(const LineJob& job, const Block& given
 
 template <>
 AddBlock column_kernel<kThisIsa>(const LineJob& job) {
-  return kernel_for(job, []<class State>() { return &add_columns<State>; });
+  if (is_float(job.lines.type)) return kernel_for(job, []<class State>() { return &add_columns<State>; });
+  const unsigned wanted = job.outputs.query.wanted;
+  if (has_gaps(job) || (wanted != 1U << kSum && wanted != 1U << kMean)) return nullptr;
+  return visit(job.lines.type, []<class T>() -> AddBlock {
+    if constexpr (!Floating<T>) return &add_columns<WholeSums<T>>;
+    return nullptr;
+  });
 }
 
 }  // namespace onefold::cpu

@@ -54,6 +54,7 @@ __attribute__((flatten)) int put_lines(const LineJob& job, int64_t first, int co
   const Query query = job.outputs.query;
   void* const target = job.outputs.targets.of[Op::kStatistic];
   const bool is_double = query.rounded_type == DType::float64;
+  const bool is_integer = Op::kStatistic == kSum && query.integer_sum;
   const bool in_order = is_in_order(lines.kept);
   const bool has_counts = has_gaps(job) || lines.bounds != nullptr;
   const Doubles length = L::all(static_cast<double>(lines.length));
@@ -71,7 +72,16 @@ __attribute__((flatten)) int put_lines(const LineJob& job, int64_t first, int co
       certain &= is_in_range(terms[k]);
     }
     const Doubles counts = has_counts ? field(3 * kTerms) : length;
-    const Doubles results = finished<Op>(query, counts, +terms, certain);
+    if (is_integer) {
+      if (in_order && !query.wide_sum && line + kSide <= count &&
+          !any_lane((terms->low != 0) | (absolute(terms->high) >= 0x1p63))) {
+        store(static_cast<int64_t*>(target) + first + line, __builtin_convertvector(terms->high, Mask));
+        neighbours = 0;
+        continue;
+      }
+      certain = Mask{};  // which leaves them to the SumWriter
+    }
+    const Doubles results = is_integer ? Doubles{} : finished<Op>(query, counts, +terms, certain);
     if (kRounds<Op> && in_order && line + kSide <= count && !any_lane(~certain)) {
       prefetch_ahead<1>(static_cast<char*>(target) + ((first + line) * (is_double ? 8 : 4)));
       is_double ? store(static_cast<double*>(target) + first + line, results)
