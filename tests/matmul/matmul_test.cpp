@@ -134,6 +134,46 @@ TEST_P(Matmul, EdgesOfTilesAndOfPieces) {
   }
 }
 
+// The CPU takes these directly, or as `vecdot`.
+TEST_P(Matmul, SmallFactorsAndVectorsOfAnyData) {
+  Random random(15);
+  for (const auto& [rows, depth, columns] : vector<std::array<int64_t, 3>>{
+           {3, 3, 3}, {135, 3, 3}, {7, 128, 9}, {2, 2, 1100}, {1, 40, 110}, {110, 40, 1}, {40, 0, 3}}) {
+    for (const Kind kind : all_kinds()) {
+      const DType type = random() % 2 == 0 ? float32 : float64;
+      check(on_gpu(),
+            {make_sample(type, kind, rows * depth, random), make_sample(type, kind, depth * columns, random),
+             rows, depth, columns, static_cast<int>(random() % 4)});
+    }
+  }
+  for (const DType type : {float32, float64}) {
+    if (on_gpu()) break;
+    EXPECT_FALSE(check(false, normal_case(type, 110, 40, 1, random)).contains(Path::recheck));
+    const auto whole = [&](int64_t k) { return static_cast<double>(k % 3); };
+    EXPECT_EQ(check(false, {sample_of(type, 16, whole), sample_of(type, 16, whole), 4, 4, 4}),
+              Paths{Path::plain_look});
+  }
+}
+
+TEST_P(Matmul, SmallBatchesAreAsEachAlone) {
+  Random random(16);
+  for (const auto& [rows, depth, columns] :
+       vector<std::array<int64_t, 3>>{{4, 4, 3}, {3, 3, 1}, {1, 40, 20}, {20, 40, 1}, {1, 600, 1}}) {
+    const DType type = random() % 2 == 0 ? float32 : float64;
+    const Located a(make_sample(type, Kind::cancelling, 21 * rows * depth, random), on_gpu());
+    const Located b(make_sample(type, Kind::sparse_nan, 7 * depth * columns, random), on_gpu());
+    Bits alone;
+    for (int64_t k = 0; k < 21; ++k) {
+      const Bits one = bits_of(
+          ProductPlan::matmul(a.strided({rows, depth}, {depth, 1}, k * rows * depth),
+                              b.strided({depth, columns}, {columns, 1}, k % 7 * depth * columns), {}));
+      alone.insert(alone.end(), one.begin(), one.end());
+    }
+    EXPECT_EQ(bits_of(ProductPlan::matmul(a.shaped({3, 7, rows, depth}), b.shaped({7, depth, columns}), {})),
+              alone);
+  }
+}
+
 // A GPU first copies such factors to aligned float32.
 TEST_P(Matmul, LargeFactorsThatAreShortOrNotAligned) {
   Random random(14);

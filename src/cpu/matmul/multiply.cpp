@@ -69,6 +69,7 @@ class PanelRun {
   }
 
   void run() {
+    if (prefers_direct_look()) return run_directly();
     const bool tiled = prefers_tiles();
     std::vector<uint32_t> flags(panel_.words(), tiled ? 0 : UINT32_MAX);
     const int64_t lines = panel_.batches * panel_.lines_in_batch();
@@ -94,7 +95,16 @@ class PanelRun {
   }
 
  private:
-  // By rough counts of cycles.
+  // These two go by rough counts of cycles.
+  bool prefers_direct_look() const {
+    if (!has_one_float_type(panel_) || panel_.depth > kMostDirectDepth) return false;
+    const auto rows = static_cast<double>(panel_.rows.count);
+    const auto columns = static_cast<double>(panel_.columns.count);
+    const auto depth = static_cast<double>(panel_.depth);
+    const double slices = panel_.first_look() == Look::split ? 4 : 1;
+    return rows * columns * depth * slices / 12 < ((rows + columns) * (depth + 100)) + 2000;
+  }
+
   bool prefers_tiles() const {
     const auto rows = static_cast<double>(panel_.rows.count);
     const auto columns = static_cast<double>(panel_.columns.count);
@@ -104,6 +114,32 @@ class PanelRun {
     const bool are_along = panel_.rows.lies_along_lines && panel_.columns.lies_along_lines;
     const double entries = rows * columns * (panel_.is_triangle ? 0.5 : 1);
     return depth > 0 && (in_tiles * depth) + 2000 < entries * (((are_along ? 1.5 : 3) * depth) + 60);
+  }
+
+  void run_directly() {
+    constexpr int64_t kTaskProducts = 1 << 19;
+    if (panel_.column_stride != 1) {
+      std::swap(panel_.rows, panel_.columns);
+      std::swap(panel_.row_stride, panel_.column_stride);
+      for (LoopNest::Loop& loop : panel_.nest.loops) std::swap(loop.stride.input, loop.stride.second);
+    }
+    std::vector<uint32_t> flags(panel_.words());
+    panel_.flags = flags.data();
+    const int64_t most = kTaskProducts / (panel_.depth + 4);  // entries
+    const int64_t width = even_size(panel_.columns.count, 1024, Panel::kStrip);
+    const int64_t height = most / width;
+    const int64_t batches = greater<int64_t>(most / (panel_.rows.count * width), 1);
+    const int64_t down = divide_up(panel_.rows.count, height);
+    const int64_t across = divide_up(panel_.columns.count, width);
+    note(panel_.out.paths, Path::plain_look);
+    parallel_for(
+        divide_up(panel_.batches, batches) * down * across, threads_, [&](int /*worker*/, int64_t task) {
+          const Interval some = part_of(panel_.batches, batches, task / (down * across));
+          const EntryBlock block{some.first, part_of(panel_.rows.count, height, task / across % down),
+                                 part_of(panel_.columns.count, width, task % across)};
+          dispatch([&]<Isa kIsa>() { look_directly<kIsa>(panel_, block, some.size()); });
+        });
+    recheck();
   }
 
   // A piece is short enough to poll between them, and the pieces of `groups` keep every thread busy.
@@ -279,6 +315,8 @@ class PanelRun {
 
 }  // namespace
 
-void multiply(const ProductJob& job, int threads) { PanelRun(job, threads).run(); }
+void multiply(const ProductJob& job, int threads) {
+  if (!multiply_with_vector(job, threads)) PanelRun(job, threads).run();
+}
 
 }  // namespace onefold::cpu

@@ -9,7 +9,17 @@ namespace onefold::cpu {
 // The job is within a Panel's limits.
 void multiply(const detail::ProductJob& job, int threads);
 
+// The same as a reduction along the other factor's lines. False, with nothing done, unless that is sooner.
+bool multiply_with_vector(const detail::ProductJob& job, int threads);
+
 // What follows is between multiply.cpp and the SIMD kernels.
+
+// Both factors and the result are float32, or all are float64.
+ONEFOLD_INLINE bool has_one_float_type(const detail::ProductJob& job) {
+  const DType type = job.out.query.rounded_type;
+  return !job.is_centred() && job.rows.type == type && job.columns.type == type;
+}
+
 struct Interval {
   std::int64_t first;
   std::int64_t end;
@@ -67,6 +77,13 @@ struct BlockLook {
 template <Isa kIsa>
 void look_at_block(const BlockLook& look, const EntryBlock& block, Interval steps, double* room,
                    detail::Partial* partials);
+
+inline constexpr int kMostDirectDepth = 128;
+
+// A first look with no survey and no packing, for products too small to repay those: `block` in each of so
+// many batches. The panel has one float type, and a row's results are contiguous.
+template <Isa kIsa>
+void look_directly(const detail::Panel& panel, const EntryBlock& block, std::int64_t batches);
 
 // Entries that are rechecked together, a stretch of the depth at a time, so that they share cache lines.
 inline constexpr int kMostRechecked = 256;

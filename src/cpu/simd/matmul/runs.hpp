@@ -11,7 +11,6 @@ using Real = Vector<double>;
 constexpr int kWidth = kLanes<double>;
 
 ONEFOLD_INLINE Real all(double value) { return SimdLanes<double>::all(value); }
-ONEFOLD_INLINE void store(double* to, Real values) { __builtin_memcpy(to, &values, sizeof values); }
 
 template <class T>
 ONEFOLD_INLINE void convert_run(const T* from, int64_t step, int count, double* to) {
