@@ -1,7 +1,10 @@
 // Quantiles, against the oracle.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "cpu/select/partition.hpp"
+#include "reduce/plan_lines.hpp"
 #include "support/arrays.hpp"
 
 namespace onefold::testing {
@@ -98,6 +101,37 @@ TEST_P(Quantiles, LongLinesThatNarrowSoonOrLate) {
     const Located singles(Sample::of(vector<float>(values.begin(), values.end())), on_gpu());
     check_quantiles(singles, {-1}, {0}, {0.5});
   }
+}
+
+// The CPU looks only between two keys of a sample. Their repeats, and the ranks beside those, need care.
+TEST_P(Quantiles, FewOfALineWithRepeats) {
+  Random random(14);
+  for (const int distinct : {1, 2, 3, 10, 300}) {
+    vector<int64_t> values(3001);
+    for (int k = 0; k < std::ssize(values); ++k) values[k] = (k % distinct) - 1;
+    std::ranges::shuffle(values, random);
+    const double edge = (std::ranges::count(values, -1) - 0.5) / 3000;
+    const vector<double> q{0.5, std::min(edge, 1.0), 0, 1, 0.001, 0.77};
+    check_quantiles(Located(Sample::of(values), on_gpu()), {-1}, {0}, q);
+    check_quantiles(Located(Sample::of(vector<float>(values.begin(), values.end())), on_gpu()), {-1}, {0},
+                    {q[0], q[1]});
+  }
+}
+
+TEST_P(Quantiles, ASampleThatMisleads) {
+  vector<std::uint32_t> values(50'000);
+  std::iota(values.begin(), values.end(), 0);
+  const ArrayView host = detail::untyped(view(values, {-1}));
+  const detail::Lines lines = detail::plan_lines({"test", host, {true}});
+  const double half = 0.5;
+  const auto is_misled = [&] {
+    return cpu::brackets_by_sample(lines, lines.line(0), {&half, 1, {}, false, DType::float64, nullptr}, 1)
+        .empty();
+  };
+  EXPECT_FALSE(is_misled());
+  for (const std::uint64_t place : cpu::sample_keys(lines, lines.line(0))) values[place] += 1'000'000;
+  EXPECT_TRUE(is_misled());
+  check_quantiles(Located(Sample::of(values), on_gpu()), {-1}, {0}, {0.5});
 }
 
 TEST_P(Quantiles, OneOfEach) {

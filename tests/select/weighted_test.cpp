@@ -80,7 +80,8 @@ Sample make_weights(DType type, Kind kind, std::size_t size, Random& random) {
 
 // `spread` is the weights in the values' shape, and `given` is what the call gets.
 void check(const Located& data, const ArrayView& values, const Located& weights, const ArrayView& spread,
-           const ArrayView& given, const Over& over, const vector<uint64_t>& mask, Ask ask, Random& random) {
+           const ArrayView& given, const Over& over, const vector<uint64_t>& mask, Ask ask, Random& random,
+           int more = 0) {
   const vector<Members> members = members_along(data.read(values), values.shape, over.axes, mask);
   const vector<Members> weighing = members_along(weights.read(spread), values.shape, over.axes, mask);
   vector<Distribution> lines;
@@ -88,14 +89,15 @@ void check(const Located& data, const ArrayView& values, const Located& weights,
   for (std::size_t k = 0; k < members.size(); ++k)
     lines.emplace_back(values.type, members[k], spread.type, weighing[k], ask);
   const double share = lines[0].some_share(random);
-  const vector<double> q{0.5,
-                         0,
-                         1,
-                         share,
-                         std::nextafter(share, 0.0),
-                         std::nextafter(share, 1.0),
-                         0x1p-1074,
-                         std::uniform_real_distribution()(random)};
+  vector<double> q{0.5,
+                   0,
+                   1,
+                   share,
+                   std::nextafter(share, 0.0),
+                   std::nextafter(share, 1.0),
+                   0x1p-1074,
+                   std::uniform_real_distribution()(random)};
+  for (int k = 0; k < more; ++k) q.push_back(lines[0].some_share(random));
   const int bytes = rounded_bytes(values.type, ask);
   Sample found{bytes == 4 ? DType::float32 : DType::float64, vector<char>(q.size() * lines.size() * bytes)};
   detail::ReducePlan("test", {values, given}, over, {.rounded_type = found.type}, {.skip_nan = ask.skip_nan})
@@ -146,6 +148,16 @@ TEST_P(WeightedQuantiles, LinesThatThreadsAndBlocksShare) {
         {1'050'000}, 0, {.skip_nan = true}, random);
   check(on_gpu(), make_sample(DType::float64, Kind::drifting, 140'000, random),
         make_weights(DType::float64, Kind::wide, 140'000, random), {70'000, 2}, 0, {}, random);
+}
+
+// More than share the passes on the CPU.
+TEST_P(WeightedQuantiles, ManyAtOnce) {
+  Random random(5);
+  for (const DType type : {DType::float32, DType::float64}) {
+    const Located data(make_sample(type, Kind::drifting, 5000, random), on_gpu());
+    const Located weights(make_weights(type, Kind::positive, 5000, random), on_gpu());
+    check(data, data.all(), weights, weights.all(), weights.all(), axes(0), {}, {}, random, 150);
+  }
 }
 
 TEST_P(WeightedQuantiles, MasksAndWeightsThatBroadcast) {

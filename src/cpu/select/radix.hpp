@@ -1,4 +1,4 @@
-// Counting one digit of the sort keys of a run.
+// Passes over the sort keys of a run.
 #pragma once
 
 #include "cpu/isa.hpp"
@@ -16,5 +16,27 @@ void count_first_digits(const detail::Elements& run, detail::Digit digit, std::i
 template <Isa kIsa>
 void count_later_digits(const detail::Elements& run, detail::Digit digit, const std::uint64_t* prefixes,
                         std::int64_t prefix_count, std::int64_t* counts);
+
+struct KeyRange {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+};
+
+// Beside a KeyRange. Here too NaNs count as the last key of all.
+struct KeyCounts {
+  std::int64_t elements = 0;
+  std::int64_t nans = 0;
+  std::int64_t below = 0;
+  std::int64_t up_to_low = 0;
+  std::int64_t up_to_high = 0;
+};
+
+inline constexpr int kMostSifted = 4096;
+inline constexpr int kSiftSlack = 4;  // keys that may be written past the list's end
+
+// Adds at most kMostSifted elements to the counts. Lists the keys strictly inside the range, and returns
+// their number.
+template <Isa kIsa>
+int sift(const detail::Elements& run, KeyRange range, KeyCounts& counts, std::uint64_t* inside);
 
 }  // namespace onefold::cpu

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include "base/threads.hpp"
 #include "cpu/reduce/gather.hpp"
+#include "cpu/select/partition.hpp"
 #include "cpu/select/radix.hpp"
 
 namespace onefold::cpu {
@@ -23,37 +23,6 @@ uint64_t rounded_bits(const Bracket& bracket, DType type, DType rounded) {
   if (uint64_t bits = 0; bracket.round(type, rounded, bits)) return bits;
   Sums sums{};
   return bracket.round_exactly(type, rounded, sums);
-}
-
-// Moves the keys so that keys[rank] is the one of that rank, with none greater before it or less after it.
-// Partitions without branches; a run of bad pivots is left to the standard library.
-void select_rank(uint64_t* keys, int64_t count, int64_t rank) {
-  for (int round = 0; count > 8 && round < 32; ++round) {
-    const auto [low, high] = std::minmax(keys[0], keys[count - 1]);
-    const uint64_t pivot = std::clamp(keys[count / 2], low, high);
-    const auto partition = [&](auto goes_first) {
-      int64_t first = 0;
-      for (int64_t k = 0; k < count; ++k) {
-        const uint64_t key = std::exchange(keys[k], keys[first]);
-        keys[first] = key;
-        first += goes_first(key) ? 1 : 0;
-      }
-      return first;
-    };
-    int64_t before = partition([pivot](uint64_t key) { return key < pivot; });
-    if (before == 0) {
-      before = partition([pivot](uint64_t key) { return key == pivot; });
-      if (rank < before) return;
-    }
-    if (rank < before) {
-      count = before;
-    } else {
-      keys += before;
-      count -= before;
-      rank -= before;
-    }
-  }
-  std::nth_element(keys, keys + rank, keys + count);
 }
 
 class LineSelector {
@@ -77,13 +46,18 @@ class LineSelector {
     for (int64_t k = 0; k < out_.q_count; ++k) {
       Bracket bracket;
       if (count > 0 && (out_.skip_nan || count == elements)) {
-        const auto [rank, fraction] = position_of(out_.method, out_.q[k], count);
-        select_rank(keys_.data(), count, rank);
-        const uint64_t next = fraction == 0 ? 0 : *std::min_element(&keys_[rank + 1], keys_.data() + count);
-        bracket = {keys_[rank], next, fraction, true};
+        bracket = bracket_in({keys_.data(), static_cast<size_t>(count)},
+                             position_of(out_.method, out_.q[k], count));
       }
       put(line, k, rounded_bits(bracket, lines_.type, out_.rounded_type));
     }
+  }
+
+  bool select_by_sample(const Line& line, int threads) const {
+    const std::vector<Bracket> brackets = brackets_by_sample(lines_, line, out_, threads);
+    for (int64_t k = 0; k < std::ssize(brackets); ++k)
+      put(line, k, rounded_bits(brackets[k], lines_.type, out_.rounded_type));
+    return !brackets.empty();
   }
 
   void select_by_digits(const Line& line, int threads, int64_t counter_bytes) const {
@@ -203,7 +177,7 @@ void quantiles(const Lines& lines, const QuantileOutputs& outputs, int threads) 
     for (int64_t k = first; k < end; ++k) {
       if (const Line line = lines.line(k); line.length() <= kCopiedLine) {
         selector.select_in_copy(line);
-      } else {
+      } else if (!selector.select_by_sample(line, line_threads)) {
         selector.select_by_digits(line, line_threads, kCounterBytes / (threads / line_threads));
       }
     }

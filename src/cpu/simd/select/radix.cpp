@@ -105,7 +105,54 @@ ONEFOLD_INLINE void count_with_prefix(const Batch<Key>& batch, const Digit digit
   for (; k < batch.count; ++k) counts[digit.of(batch.keys[k])] += batch.keys[k] >> below == prefix ? 1 : 0;
 }
 
+// Returns the end of the list.
+template <class Key>
+ONEFOLD_INLINE uint64_t* sift_batch(Batch<Key>& batch, Key low, Key high, KeyCounts& counts,
+                                    uint64_t* inside) {
+  constexpr int kWord = 64;  // keys that share a loop over their hits
+  const int count = batch.count;
+  Key below = 0;
+  Key up_to_low = 0;
+  Key up_to_high = 0;
+  for (int k = 0; k < count; ++k) {
+    below += batch.keys[k] < low ? 1 : 0;
+    up_to_low += batch.keys[k] <= low ? 1 : 0;
+    up_to_high += batch.keys[k] <= high ? 1 : 0;
+  }
+  counts.elements += count;
+  counts.nans += batch.nans;
+  counts.below += below;
+  counts.up_to_low += up_to_low;
+  counts.up_to_high += up_to_high;
+  if (up_to_high == up_to_low) return inside;
+  for (int k = count; k % kWord != 0; ++k) batch.keys[k] = low;
+  for (const Key* keys = batch.keys; keys < batch.keys + count; keys += kWord) {
+    uint64_t hits = 0;
+#pragma GCC unroll 8
+    for (int k = 0; k < kWord; k += kLanes<Key>)
+      hits |= uint64_t{lane_bits(load<Vector<Key>>(keys + k) - (low + 1) < high - (low + 1))} << k;
+    // The usual number are copied whether or not they are there.
+    uint64_t* const end = inside + __builtin_popcountll(hits);
+    do {
+#pragma GCC unroll 4
+      for (int k = 0; k < kSiftSlack; ++k, hits &= hits - 1)
+        *inside++ = keys[__builtin_ctzll(hits | (uint64_t{1} << 63))];
+    } while (hits != 0);
+    inside = end;
+  }
+  return inside;
+}
+
 }  // namespace
+
+template <>
+int sift<kThisIsa>(const Elements& run, KeyRange range, KeyCounts& counts, uint64_t* inside) {
+  uint64_t* end = inside;
+  each_batch(run, [&]<class Key>(Batch<Key>& batch) {
+    end = sift_batch(batch, static_cast<Key>(range.low), static_cast<Key>(range.high), counts, end);
+  });
+  return static_cast<int>(end - inside);
+}
 
 template <>
 void count_first_digits<kThisIsa>(const Elements& run, const Digit digit, int64_t* counts) {
@@ -122,13 +169,14 @@ void count_later_digits<kThisIsa>(const Elements& run, const Digit digit, const 
         count_with_prefix(batch, digit, static_cast<Key>(prefixes[k]), counts + (k << digit.bits));
     });
   }
-  // Few keys have a wanted prefix, and a table of the prefixes' last bytes turns most others away.
-  bool may_be_wanted[256] = {};
-  for (int64_t k = 0; k < prefix_count; ++k) may_be_wanted[prefixes[k] % 256] = true;
+  // Few keys have a wanted prefix, and a table of the prefixes' last bits turns most others away.
+  constexpr int kSlots = 1 << 13;
+  bool may_be_wanted[kSlots] = {};
+  for (int64_t k = 0; k < prefix_count; ++k) may_be_wanted[prefixes[k] % kSlots] = true;
   each_batch(run, [&](const auto& batch) {
     for (int k = 0; k < batch.count; ++k) {
       const uint64_t prefix = digit.prefix_of(batch.keys[k]);
-      if (!may_be_wanted[prefix % 256]) continue;
+      if (!may_be_wanted[prefix % kSlots]) continue;
       int64_t found = 0;
       for (int64_t left = prefix_count; left > 1; left -= left / 2)
         found += prefixes[found + (left / 2)] <= prefix ? left / 2 : 0;

@@ -1,0 +1,158 @@
+#include "cpu/select/partition.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "cpu/reduce/gather.hpp"
+#include "cpu/select/radix.hpp"
+
+namespace onefold::cpu {
+
+using namespace detail;
+
+namespace {
+
+// Moves the keys so that keys[rank] is the one of that rank, with none greater before it or less after it.
+// Partitions without branches; a run of bad pivots is left to the standard library.
+void select_rank(uint64_t* keys, int64_t count, int64_t rank) {
+  constexpr int64_t kFew = 12;
+  for (int round = 0; count > kFew && round < 32; ++round) {
+    const auto [low, high] = std::minmax(keys[0], keys[count - 1]);
+    const uint64_t pivot = std::clamp(keys[count / 2], low, high);
+    const auto partition = [&](auto goes_first) {
+      int64_t first = 0;
+      for (int64_t k = 0; k < count; ++k) {
+        const uint64_t key = std::exchange(keys[k], keys[first]);
+        keys[first] = key;
+        first += goes_first(key) ? 1 : 0;
+      }
+      return first;
+    };
+    int64_t before = partition([pivot](uint64_t key) { return key < pivot; });
+    if (before == 0) {
+      before = partition([pivot](uint64_t key) { return key == pivot; });
+      if (rank < before) return;
+    }
+    if (rank < before) {
+      count = before;
+    } else {
+      keys += before;
+      count -= before;
+      rank -= before;
+    }
+  }
+  if (count > kFew) return std::nth_element(keys, keys + rank, keys + count);
+  // An insertion sort with no branch on the keys.
+  for (int64_t k = 1; k < count; ++k) {
+    uint64_t greatest = keys[k];
+    for (int64_t before = 0; before < k; ++before) {
+      const uint64_t key = keys[before];
+      keys[before] = lesser(key, greatest);
+      greatest ^= key ^ keys[before];  // the other one; GCC would branch on a second comparison
+    }
+    keys[k] = greatest;
+  }
+}
+
+// The sample's ranks 3.5 standard deviations either side of the quantile's.
+KeyRange range_around(double q, std::vector<uint64_t>& sample, DType type) {
+  const auto count = static_cast<double>(sample.size());
+  const double reach = (3.5 * std::sqrt(count * q * (1 - q))) + 3;
+  const auto key_at = [&](double rank, uint64_t beyond) {
+    return rank < 0 || rank >= count ? beyond : bracket_in(sample, {static_cast<int64_t>(rank), 0}).below;
+  };
+  return {key_at((q * count) - reach, 0), key_at((q * count) + reach, SortKeys<uint64_t>(type).ones())};
+}
+
+// What a pass finds for one quantile.
+struct Sieve {
+  KeyRange range;
+  KeyCounts counts;
+  std::vector<uint64_t> inside;
+
+  void add(const Elements& run) {
+    uint64_t found[kMostSifted + kSiftSlack];
+    const int count = dispatch([&]<Isa kIsa>() { return sift<kIsa>(run, range, counts, found); });
+    inside.insert(inside.end(), found, found + count);
+  }
+
+  void merge(const Sieve& other) {
+    counts.elements += other.counts.elements;
+    counts.nans += other.counts.nans;
+    counts.below += other.counts.below;
+    counts.up_to_low += other.counts.up_to_low;
+    counts.up_to_high += other.counts.up_to_high;
+    inside.insert(inside.end(), other.inside.begin(), other.inside.end());
+  }
+
+  // Empty if a rank lies outside the range.
+  std::optional<Bracket> bracket(Position position) {
+    const int64_t last = position.rank + (position.fraction == 0 ? 0 : 1);
+    if (position.rank < counts.below || last >= counts.up_to_high) return std::nullopt;
+    // Each end stands for all its repeats, so it is there twice, to be its own neighbour.
+    const int64_t rank = std::clamp<int64_t>(position.rank - counts.up_to_low, -2, std::ssize(inside));
+    inside.insert(inside.end(), {range.low, range.low, range.high, range.high});
+    return bracket_in(inside, {rank + 2, position.fraction});
+  }
+};
+
+}  // namespace
+
+Bracket bracket_in(std::span<uint64_t> keys, Position position) {
+  const auto [rank, fraction] = position;
+  select_rank(keys.data(), std::ssize(keys), rank);
+  return {keys[rank], fraction == 0 ? 0 : std::ranges::min(keys.subspan(rank + 1)), fraction, true};
+}
+
+// Their number balances the costs of the sample and of the keys that it lets through.
+std::vector<uint64_t> sample_keys(const Lines& lines, const Line& line) {
+  const auto part = static_cast<int64_t>(2 * std::cbrt(static_cast<double>(line.length())));
+  std::vector<uint64_t> keys(line.length() / part);
+  const SortKeys<uint64_t> order(lines.type);
+  size_t count = 0;
+  uint64_t random = 1;
+  for (int64_t first = line.first; first + part <= line.end; first += part) {
+    random = (random * 6364136223846793005) + 1442695040888963407;
+    const Offsets at =
+        lines.reduced.at(first + static_cast<int64_t>((random >> 32) * part >> 32), line.start);
+    const uint64_t bits = load_bits(lines.type, lines.data, at.input);
+    keys[count] = order.key(bits);
+    count += lines.admits(at) && !order.is_nan(bits) ? 1 : 0;
+  }
+  keys.resize(count);
+  return keys;
+}
+
+std::vector<Bracket> brackets_by_sample(const Lines& lines, const Line& line, const QuantileOutputs& outputs,
+                                        int threads) {
+  // Each quantile costs its share of the pass, and the digits of a narrow type take few passes.
+  const int64_t q_count = outputs.q_count;
+  if (size_of(lines.type) < 4 || q_count > (size_of(lines.type) == 4 ? 2 : 6)) return {};
+  std::vector<uint64_t> sample = sample_keys(lines, line);
+  std::vector<Sieve> sieves(workers_for(line, threads) * q_count);  // each worker's in turn
+  for (int64_t k = 0; k < std::ssize(sieves); ++k)
+    sieves[k].range =
+        k < q_count ? range_around(outputs.q[k], sample, lines.type) : sieves[k % q_count].range;
+  scan_line(lines, line, threads, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
+    for (int64_t first = 0; first < run.elements.count; first += kMostSifted) {
+      const Elements part{static_cast<const char*>(run.elements.data) + (first * size_of(lines.type)),
+                          std::min<int64_t>(kMostSifted, run.elements.count - first), lines.type};
+      for (int64_t k = 0; k < q_count; ++k) sieves[(worker * q_count) + k].add(part);
+    }
+  });
+  for (int64_t k = q_count; k < std::ssize(sieves); ++k) sieves[k % q_count].merge(sieves[k]);
+  std::vector<Bracket> brackets(q_count);
+  for (int64_t k = 0; k < q_count; ++k) {
+    const KeyCounts& counts = sieves[k].counts;
+    if (counts.nans == counts.elements || (counts.nans > 0 && !outputs.skip_nan)) continue;
+    const auto found =
+        sieves[k].bracket(position_of(outputs.method, outputs.q[k], counts.elements - counts.nans));
+    if (!found) return {};
+    brackets[k] = *found;
+  }
+  return brackets;
+}
+
+}  // namespace onefold::cpu
