@@ -62,7 +62,7 @@ struct Trajectory {
       return view(points[side], {kFrames, counts[side], dimensions}).untyped();
     };
     TestJob made = job_of(stack(0), two ? std::optional(stack(1)) : std::nullopt, Metric());
-    made.boxes = boxes;
+    made.boxes = std::make_shared<vector<Box>>(boxes);
     made.context.device = device_for(on_gpu);
     return made;
   }

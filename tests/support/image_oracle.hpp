@@ -148,8 +148,9 @@ struct ImageScene {
     TestJob made = job_of(input(0), two ? std::optional(input(1)) : std::nullopt,
                           cells.size() == 1 ? metric::periodic(cells[0].box()) : Metric());
     if (cells.size() > 1 && !cells[0].rows.empty()) {
-      made.boxes.emplace();
-      for (const Cell& cell : cells) made.boxes->push_back(cell.box());
+      std::vector<Box> boxes;
+      for (const Cell& cell : cells) boxes.push_back(cell.box());
+      made.boxes = std::make_shared<std::vector<Box>>(std::move(boxes));
     }
     made.upper = upper;
     if (is_shard()) made.rows = rows;
