@@ -4,6 +4,7 @@ import doctest
 import math
 import runpy
 import threading
+from contextlib import nullcontext
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -349,6 +350,38 @@ def test_leaving_restores_everything():
     assert found == [0] and torch.equal(x.cumsum(0), before[0]) and torch.equal(layer(strided), before[1])
     assert torch._C._len_torch_dispatch_stack() == 0
     assert "aten.linear" in torch.export.export(layer, (strided,)).graph_module.code
+
+
+OVERLAPS = {
+    "index_add": lambda x, index: x.index_add_(0, index, x[1:3]),
+    "index_add of itself": lambda x, index: x[:2].index_add_(0, index, x[:2]),
+    "index_add into its source": lambda x, index: torch.index_add(x[2:], 0, index, x[:2], out=x[:2]),
+    "scatter_add": lambda x, index: x.scatter_add_(0, index, x[1:3]),
+    "scatter_reduce": lambda x, index: x.scatter_reduce_(0, index, x[1:3], "sum"),
+    "index_put": lambda x, index: x.index_put_((index,), x[1:3], True),
+    "put": lambda x, index: x.put_(index, x[1:3], True),
+    "cumsum": lambda x, index: torch.cumsum(x[:3], 0, out=x[1:]),
+}
+
+
+@pytest.mark.parametrize("call", OVERLAPS.values(), ids=OVERLAPS)
+def test_an_overlap_that_pytorch_refuses_is_refused(device, call):
+    x, index = torch.arange(4.0, device=device), torch.arange(2, device=device)
+    for block in (
+        exact(strict=True),
+        *[nullcontext()] * (device == "cpu"),
+    ):  # its cumsum on a GPU does not look
+        with block, pytest.raises(RuntimeError, match="single memory location"):
+            call(x, index)
+    assert x.tolist() == [0, 1, 2, 3]
+
+
+def test_parts_of_one_tensor_that_lie_apart_are_taken(device):
+    x, index = torch.arange(4.0, device=device), torch.arange(2, device=device)
+    with exact(strict=True):
+        assert x[:2].index_add_(0, index, x[2:]).tolist() == [2, 4]
+        assert x[::2].index_add_(0, index, x[1::2]).tolist() == [6, 5]
+        assert torch.cumsum(x, 0, out=x[:]).tolist() == [6, 10, 15, 18]
 
 
 def test_a_wrong_call_is_still_an_error(device):

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 
 from onefold._tensors import stand_in_types
 from onefold.torch import _aten_layers, _aten_scatters, _aten_sums  # noqa: F401
-from onefold.torch._coverage import FLOATS, Declined, replacement_for, require
+from onefold.torch._coverage import FLOATS, Declined, aten, replacement_for, require
 from onefold.torch._sumless import EXACT_ON_INTEGERS, is_a_question, is_a_view, name_of, sumless_test
 
 _Key = torch._C.DispatchKey
@@ -24,6 +24,17 @@ _KEYS_OF_KERNELS = (_Key.Conjugate, _Key.Negative, _Key.ZeroTensor, _Key.PythonT
 _KEYS_OF_PARTS = (*_KEYS_OF_KERNELS, _Key.AutocastCPU, _Key.AutocastCUDA, _Key.ADInplaceOrView)
 
 _REGISTERING = threading.Lock()
+# PyTorch refuses these a target that overlaps an input, unless it is the first input itself.
+_CHECKS_OVERLAP = (
+    "cumsum",
+    "index_add",
+    "index_put",
+    "_index_put_impl",
+    "put",
+    "scatter",
+    "scatter_add",
+    "scatter_reduce",
+)
 
 
 class NotCoveredWarning(UserWarning):
@@ -81,6 +92,23 @@ def _callers_keys(overload: Any, keys: Iterable[Any]) -> Iterator[None]:
             yield
 
 
+def _overlap(target: Tensor, x: Tensor) -> bool:
+    """As in PyTorch, only where neither has gaps. A trace's tensors have no memory."""
+    pair = target, x
+    if any(isinstance(each, stand_in_types()) for each in pair) or not torch._C._is_alias_of(*pair):
+        return False
+    if not all(map(aten.is_non_overlapping_and_dense, pair)):
+        return False
+    return bool(max(each.data_ptr() for each in pair) < min(each.data_ptr() + each.nbytes for each in pair))
+
+
+def _refuse_overlap(name: str, target: Tensor, inputs: Sequence[Tensor]) -> None:
+    first, *others = inputs
+    is_in_place = first is target or (_overlap(target, first) and first.is_set_to(target))
+    if any(_overlap(target, x) for x in (others if is_in_place else inputs)):
+        raise RuntimeError(f"{name}: an input and the target share a single memory location; use clone()")
+
+
 def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
     """Raises Declined, with nothing changed, unless the call is covered."""
     replacement = replacement_for(overload)
@@ -95,6 +123,8 @@ def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any])
         require(x.dtype in FLOATS or _are_integers([x]), f"for {x.dtype}")
     if any(isinstance(x, Tensor) and x.numel() == 0 for x in arguments):
         return overload(*arguments, **keywords)  # there is nothing to add
+    if schema.is_mutable and name_of(overload) in _CHECKS_OVERLAP:
+        _refuse_overlap(name_of(overload), (outs or arguments)[0], inputs)
     result = replacement(*arguments, **options)
     if not schema.is_mutable:
         return result
