@@ -11,7 +11,7 @@
 #include "onefold/device.hpp"
 #include "onefold/dtype.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/layout.hpp"
+#include "text/layout.hpp"
 
 namespace onefold::cli {
 

@@ -6,8 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "dispatch/views.hpp"
 #include "onefold/summary.hpp"
-#include "tables/text/letters.hpp"
+#include "text/letters.hpp"
 
 namespace onefold::cli {
 namespace {
@@ -69,7 +70,7 @@ class Recorder {
 // A row for each record. The first rows set the columns' widths, so that the table is never held whole.
 // The first `texts` fields are aligned to the left.
 void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& record_at,
-                 std::size_t texts = 1) {
+                 std::size_t texts) {
   if (count == 0) return;
   Record header = record_at(0);
   std::vector<std::size_t> widths;
@@ -92,6 +93,12 @@ void print_table(std::int64_t count, const std::function<Record(std::int64_t)>& 
   }
 }
 
+void print_records(const Report& report, std::int64_t count,
+                   const std::function<Record(std::int64_t)>& record_at, std::size_t texts = 1) {
+  if (report.json) return print_json(count, record_at);
+  report.csv ? print_csv(count, record_at) : print_table(count, record_at, texts);
+}
+
 // `has_nan(place)` says whether a NaN went into a result.
 void print_places(const Report& report, std::int64_t all,
                   const std::function<Record(std::int64_t)>& record_at,
@@ -99,11 +106,7 @@ void print_places(const Report& report, std::int64_t all,
   const std::int64_t count = report.chosen.empty() ? all : std::ssize(report.chosen);
   const auto place = [&](std::int64_t k) { return report.chosen.empty() ? k : report.chosen[k]; };
   const auto record = [&](std::int64_t k) { return record_at(place(k)); };
-  if (report.json) {
-    print_json(count, record);
-  } else {
-    report.csv ? print_csv(count, record) : print_table(count, record);
-  }
+  print_records(report, count, record);
   std::int64_t spoilt = 0;
   for (std::int64_t k = 0; k < count && !report.options.skip_nan; ++k) spoilt += has_nan(place(k)) ? 1 : 0;
   if (spoilt > 0)
@@ -112,8 +115,7 @@ void print_places(const Report& report, std::int64_t all,
 
 // Its index among the other axes.
 std::string line_name(const Shape& shape, std::int64_t place) {
-  Shape index = shape;
-  for (std::size_t axis = index.size(); axis-- > 0; place /= shape[axis]) index[axis] = place % shape[axis];
+  const Shape index = detail::index_at(shape, place);
   return index.empty() ? "0" : fmt::format("{}", fmt::join(index, ","));
 }
 
@@ -184,11 +186,7 @@ void print_groups(const io::State& state, const Report& report) {
     return record;
   };
   const std::int64_t count = groups.size() * std::ssize(report.chosen);
-  if (report.json) {
-    print_json(count, record_at);
-  } else {
-    report.csv ? print_csv(count, record_at) : print_table(count, record_at, headings.size() + 1);
-  }
+  print_records(report, count, record_at, headings.size() + 1);
   if (const std::int64_t left = state.length - std::reduce(groups.rows.begin(), groups.rows.end()); left > 0)
     print_message(fmt::format("note: {} a key, and {} in no group",
                               left == 1 ? "1 row lacks" : fmt::format("{} rows lack", left),
@@ -237,8 +235,8 @@ void print_weighted(const io::State& table, const std::vector<io::WeightedColumn
   print_places(report, std::ssize(found), record_at, [](std::int64_t) { return false; });
 }
 
-void print_pairs(const io::State& table, const std::vector<io::ColumnPair>& pairs, std::string_view statistic,
-                 Report report) {
+void print_covariances(const io::State& table, const std::vector<io::ColumnPair>& pairs,
+                       std::string_view statistic, Report report) {
   std::vector<Value> names;
   for (const int column : std::exchange(report.chosen, {}))
     names.push_back(text_value(io::column_name(table, column)));

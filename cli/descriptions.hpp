@@ -31,8 +31,8 @@ void print_state(const io::State& state, const Report& report);
 void print_weighted(const io::State& table, const std::vector<io::WeightedColumn>& found, Report report);
 
 // `pairs` is a square over the columns that are chosen. JSON calls its rows `statistic`.
-void print_pairs(const io::State& table, const std::vector<io::ColumnPair>& pairs, std::string_view statistic,
-                 Report report);
+void print_covariances(const io::State& table, const std::vector<io::ColumnPair>& pairs,
+                       std::string_view statistic, Report report);
 
 // Without a full state for each line.
 void print_lines(const io::FileLines& lines, const Report& report);

@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "bins/edges.hpp"
-#include "datasets/histograms.hpp"
 #include "inputs.hpp"
 #include "print.hpp"
+#include "tables/table_histograms.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {

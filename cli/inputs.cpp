@@ -7,8 +7,8 @@
 #include "base/text.hpp"
 #include "datasets/filters.hpp"
 #include "print.hpp"
-#include "tables/text/columns.hpp"
-#include "tables/text/number.hpp"
+#include "text/columns.hpp"
+#include "text/number.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {

@@ -38,10 +38,11 @@ void check_combination(const PairArguments& arguments) {
   }
 }
 
-// The points' dimensions tell four lengths from two vectors, nine from three, and six from lengths and
-// angles.
+// One number is a cube's length. The points' dimensions tell four lengths from two vectors, nine from three,
+// and six from lengths and angles.
 Box box_of(const std::vector<double>& numbers, std::int64_t dimensions) {
   if (numbers.empty()) return {};
+  if (numbers.size() == 1) return Box(std::vector(dimensions, numbers[0]));
   if (dimensions == 3 && numbers.size() == 6)
     return Box::from_lengths_and_angles(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4],
                                         numbers[5]);
@@ -57,7 +58,7 @@ std::int64_t dimensions_of(const ArrayView& points) {
   return points.shape.size() < 2 ? 1 : points.shape.back();
 }
 
-// A row has the numbers of --box, or the one length of a cube.
+// A row has the numbers of --box.
 std::vector<Box> read_boxes(const CommonArguments& common, const std::string& path, std::int64_t dimensions) {
   const PairInput file = PairInput::for_each("frame", common, path);
   const ArrayView& view = file.view();
@@ -80,7 +81,6 @@ std::vector<Box> read_boxes(const CommonArguments& common, const std::string& pa
     for (std::int64_t row = 0; row < rows.count; ++row) {
       for (int k = 0; k < rows.dimensions; ++k) numbers.push_back(detail::element_as<double>(rows, row, k));
     }
-    if (numbers.size() == 1) numbers.resize(dimensions, numbers.front());
     try {
       boxes.push_back(box_of(numbers, dimensions));
     } catch (const ArgumentError& error) {
@@ -169,10 +169,10 @@ std::vector<Option> pair_options(const std::shared_ptr<PairArguments>& given) {
       {"--p", "P", "The order of minkowski (default: 2)",
        [=](const Words& words) { given->p = parse_real(words[0]); }},
       {"--box", "X,Y,Z",
-       "A periodic box: its lengths, of which inf is an open axis; three lengths and three angles; or the "
-       "lattice vectors in a row",
+       "A periodic box: a cube's length; its lengths, of which inf is an open axis; three lengths and three "
+       "angles; or the lattice vectors in a row",
        [=](const Words& words) { given->box = parse_reals(words[0]); }},
-      {"--boxes", "FILE", "A box for each frame: a row with the numbers of --box, or a cube's length",
+      {"--boxes", "FILE", "A box for each frame: a row with the numbers of --box",
        [=](const Words& words) { given->boxes = words[0]; }},
       {"--images", "WHICH", "Past half the box: nearest, to count one image of each pair, or all",
        [=](const Words& words) { given->images = parse_images(words[0]); }},

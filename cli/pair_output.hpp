@@ -44,6 +44,20 @@ PairForm histogram_form(const std::shared_ptr<WeightArguments>& weighing);
 PairForm search_form();
 PairForm sum_form(const std::shared_ptr<WeightArguments>& weighing);
 
+// A job knows only a table's complete rows, while its results go by all of them.
+// `values` has `length` for each of the job's points, and the result as many for each wanted row.
+template <class T>
+std::vector<T> spread_over_rows(const LoadedJob& loaded, std::vector<T> values, std::int64_t length,
+                                T filler) {
+  if (!loaded.has_gaps()) return values;
+  std::vector<T> spread((loaded.rows.j - loaded.rows.i) * length, filler);
+  for (std::int64_t k = 0; k < std::ssize(values); ++k) {
+    const std::int64_t row = loaded.row_i(loaded.plan().row_first + (k / length)) - loaded.rows.i;
+    spread[(row * length) + (k % length)] = values[k];
+  }
+  return spread;
+}
+
 // A float32 gets the fewest digits that read back as that float32.
 Value result_value(DType type, const void* element);
 

@@ -6,7 +6,7 @@
 #include "base/host_memory.hpp"
 #include "files/save_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
-#include "pair_gaps.hpp"
+#include "pair_output.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {
@@ -206,13 +206,18 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
     HeldList(loaded, radius_of(job, *given.within), {given.both_ways, given.vectors}).print(common);
   } else if (given.nearest) {
     if (output.out && loaded.has_gaps())
-      return save_nearest_by_row(loaded, *given.nearest, find_nearest(loaded, *given.nearest), output);
+      return io::save_neighbours(find_nearest(loaded, *given.nearest), *given.nearest, job.result,
+                                 *output.out, output.save, loaded.context);
     if (output.out)
       return io::save_nearest(*loaded.planned, *given.nearest, *output.out, output.save, loaded.context);
     print_nearest(common, loaded, *given.nearest);
   } else {
     const Radius radius = radius_of(job, *given.within);
-    if (output.out && loaded.has_gaps()) return save_within_by_row(loaded, radius, output);
+    if (output.out && loaded.has_gaps()) {
+      return io::save_within_by_row(*loaded.planned, radius, loaded.inputs.front().rows().rows,
+                                    loaded.inputs.back().rows().rows, *output.out, output.save,
+                                    loaded.context);
+    }
     if (output.out)
       return detail::save_within(*loaded.planned, radius, *output.out, output.save, loaded.context);
     print_within(common, loaded, radius);

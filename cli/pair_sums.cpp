@@ -8,12 +8,13 @@
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/int128.hpp"
 #include "onefold/pair_sums.hpp"
-#include "pair_gaps.hpp"
-#include "progress.hpp"
+#include "pair_output.hpp"
 #include "values.hpp"
 
 namespace onefold::cli {
 namespace {
+
+constexpr auto kNanBits = std::bit_cast<std::uint64_t>(std::numeric_limits<double>::quiet_NaN());
 
 struct SumArguments {
   bool sum = false;
@@ -79,10 +80,10 @@ void run_kernel(const CommonArguments& common, const LoadedJob& loaded, const Ou
       table.push_back(std::bit_cast<std::uint64_t>(gradient[(row * dimensions) + k]));
   }
   if (output.out) {
-    return save_sums_by_row(
-        loaded,
-        spread_over_rows(loaded, std::move(table), columns, std::bit_cast<std::uint64_t>(double{NAN})),
-        output, given.gradient ? std::optional(columns) : std::nullopt);
+    table = spread_over_rows(loaded, std::move(table), columns, kNanBits);
+    Shape shape = {std::ssize(table) / columns};
+    if (given.gradient) shape.push_back(columns);
+    return io::save_float64s(table, shape, *output.out, output.save, loaded.context);
   }
   std::string header = given.per_row ? "i,sum" : "i";
   for (std::int64_t k = 0; k < dimensions; ++k) header += fmt::format(",gradient_{}", k);
@@ -118,9 +119,9 @@ void run(const CommonArguments& common, const LoadedJob& loaded, const OutputArg
     return io::save_row_statistics(*loaded.planned, query, type, *output.out, output.save, loaded.context);
   std::vector<std::uint64_t> results(detail::pairs_row_count(*loaded.planned));
   detail::row_statistics(*loaded.planned, query, {results.data(), std::ssize(results), type}, loaded.context);
-  if (output.out || common.json)
-    results = spread_over_rows(loaded, std::move(results), 1, std::bit_cast<std::uint64_t>(double{NAN}));
-  if (output.out) return save_sums_by_row(loaded, results, output);
+  if (output.out || common.json) results = spread_over_rows(loaded, std::move(results), 1, kNanBits);
+  if (output.out)
+    return io::save_float64s(results, {std::ssize(results)}, *output.out, output.save, loaded.context);
   const auto value = [&](std::int64_t row) { return element_value(type, &results[row]); };
   if (common.json)
     return print_json_object({{given.sum ? "sums" : "means", json_array(Shape{std::ssize(results)}, value)}});

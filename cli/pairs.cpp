@@ -88,12 +88,17 @@ void run_pairs(const CommonArguments& common, const PairArguments& arguments, co
   const Stopwatch stopwatch;
   if (!output.out && (output.save.resume || output.save.force))
     throw UsageError("--resume and --force need --out");
-  if (output.out) refuse_output_over_input(*output.out, arguments.files);
+  const std::vector<Words> per_point = form != nullptr ? form->per_point() : std::vector<Words>{};
+  if (output.out) {
+    for (const Words& inputs : per_point) refuse_output_over_input(*output.out, inputs);
+    if (arguments.boxes) refuse_output_over_input(*output.out, {*arguments.boxes});
+    refuse_output_over_input(*output.out, arguments.exclude);
+    refuse_output_over_input(*output.out, arguments.files);
+  }
   Places places = Places::none;
   if ((output.out || common.json) && (form == nullptr || form->is_per_row()))
     places = form == nullptr ? Places::pairs : Places::rows;
-  LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(), places,
-                              form != nullptr ? form->per_point() : std::vector<Words>{});
+  LoadedJob loaded = load_job(common, arguments, form != nullptr && form->takes_frames(), places, per_point);
   // The library looks before it computes, and so must what saves in its place.
   if (output.out && (loaded.has_gaps() || (form != nullptr && form->saves_itself())) && !output.save.resume)
     io::refuse_existing(io::resolve_output(*output.out), output.save);

@@ -9,7 +9,7 @@
 
 #include "onefold/error.hpp"
 #include "onefold/exact/float.hpp"
-#include "tables/text/letters.hpp"
+#include "text/letters.hpp"
 
 namespace onefold::cli {
 

@@ -72,8 +72,8 @@ std::int64_t correlate_tables(const CommonArguments& common, const StatsArgument
   const std::vector<int> chosen = columns_of(tables, false);
   std::optional<std::int64_t> ddof;
   if (arguments.cov) ddof = arguments.has_ddof ? arguments.options.ddof : 1;
-  print_pairs(tables.state(), io::correlate_columns(tables, chosen, ddof), arguments.cov ? "cov" : "corr",
-              {arguments.options, common.json, common.csv, {}, chosen});
+  print_covariances(tables.state(), io::correlate_columns(tables, chosen, ddof),
+                    arguments.cov ? "cov" : "corr", {arguments.options, common.json, common.csv, {}, chosen});
   return tables.bytes();
 }
 
@@ -111,39 +111,32 @@ std::int64_t describe_arrays(const CommonArguments& common, const StatsArguments
   return lines.bytes();
 }
 
+// The option that asks for another job on tables than describing each column, if any. It takes no other.
+const char* table_job(const StatsArguments& arguments) {
+  const char* job = nullptr;
+  for (const auto& [is_given, option] : {std::pair{arguments.cov, "--cov"},
+                                         {arguments.corr, "--corr"},
+                                         {!arguments.by.empty(), "--by"},
+                                         {arguments.weights.has_value(), "--weights"}}) {
+    if (is_given && job != nullptr) throw UsageError(fmt::format("{} does not go with {}", option, job));
+    if (is_given) job = option;
+  }
+  if (job != nullptr && !arguments.quantiles.empty())
+    throw UsageError(fmt::format("--quantiles does not go with {}", job));
+  if (job != nullptr && arguments.state_path && arguments.by.empty())
+    throw UsageError(fmt::format("--save-state does not go with {}: a state holds none", job));
+  return job;
+}
+
 void run_stats(const CommonArguments& common, const StatsArguments& arguments) {
   const Stopwatch stopwatch;
-  const char* of_pairs = arguments.cov ? "--cov" : (arguments.corr ? "--corr" : nullptr);
-  if (of_pairs != nullptr) {
-    for (const auto& [is_given, option] : {std::pair{arguments.cov && arguments.corr, "--corr"},
-                                           {arguments.weights.has_value(), "--weights"},
-                                           {!arguments.by.empty(), "--by"},
-                                           {!arguments.quantiles.empty(), "--quantiles"},
-                                           {arguments.state_path.has_value(), "--save-state"}}) {
-      if (is_given) throw UsageError(fmt::format("{} does not go with {}", option, of_pairs));
-    }
-    if (resources_of(common).device.is_gpu())
-      throw UsageError(fmt::format("{} runs on the CPU; leave out --device", of_pairs));
-  }
-  if (arguments.weights) {
-    if (arguments.state_path) throw UsageError("--save-state does not go with --weights: a state holds none");
-    if (!arguments.quantiles.empty()) throw UsageError("--quantiles does not go with --weights");
-    if (resources_of(common).device.is_gpu())
-      throw UsageError("--weights runs on the CPU; leave out --device");
-  }
-  if (!arguments.by.empty()) {
-    if (arguments.weights) throw UsageError("--weights does not go with --by");
-    if (!arguments.quantiles.empty()) throw UsageError("--quantiles does not go with --by");
-    if (resources_of(common).device.is_gpu()) throw UsageError("--by runs on the CPU; leave out --device");
-  }
+  const char* job = table_job(arguments);
+  if (job != nullptr && resources_of(common).device.is_gpu())
+    throw UsageError(fmt::format("{} runs on the CPU; leave out --device", job));
   if (arguments.state_path && common.ranks->rank == 0) io::check_state_path(*arguments.state_path);
   DataSet data(common, arguments.files);
-  if (arguments.weights && !data.are_tables)
-    throw UsageError("--weights is for text tables, and no input is one");
-  if (!arguments.by.empty() && !data.are_tables)
-    throw UsageError("--by is for text tables, and no input is one");
-  if (of_pairs != nullptr && !data.are_tables)
-    throw UsageError(fmt::format("{} is for text tables, and no input is one", of_pairs));
+  if (job != nullptr && !data.are_tables)
+    throw UsageError(fmt::format("{} is for text tables, and no input is one", job));
   const std::int64_t bytes = data.are_tables ? describe_tables(common, arguments, std::move(data))
                                              : describe_arrays(common, arguments, data);
   if (common.time) stopwatch.report(bytes, resources_of(common).device);

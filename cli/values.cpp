@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/letters.hpp"
+#include "text/letters.hpp"
 
 namespace onefold::cli {
 namespace {

@@ -222,9 +222,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("gpu", [](const Array& array) { return array.device.gpu; })
       .def("lies_in_storage", &Array::lies_in_storage)
       .def("spread", spread)
-      .def_prop_ro("__array_interface__", numpy_interface)
-      .def_prop_ro("address",
-                   [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); });
+      .def_prop_ro("__array_interface__", numpy_interface);
   module.def("from_buffer", from_buffer);
   module.def("address_of", address_of);
   module.def("from_dlpack", from_dlpack);

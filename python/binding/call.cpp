@@ -7,8 +7,7 @@
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
-#include "cuda/backend.hpp"
-#include "cuda/runtime/handover.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 
 namespace onefold::python {
@@ -82,14 +81,8 @@ const ArrayView& Call::read(const Array& array, const char* role) const {
         join(name_, ": the input is on ", input_device_.name(), " and ", role, " on ", array.device.name()));
   }
   if (out_) {
-    const auto span_of = [&](const ArrayView& view, const char* what) {
-      const cuda::Extent extent = detail::extent_of(name(), view, what);
-      const auto first = reinterpret_cast<std::uintptr_t>(extent.first);
-      return std::pair{first, first + extent.bytes};
-    };
-    const auto [first, end] = span_of(array.view, role);
-    const auto [out_first, out_end] = span_of(out_->view, "out");
-    if (std::max(first, out_first) < std::min(end, out_end))
+    const auto written = detail::extent_of(name_, out_->view, "out");
+    if (detail::overlaps(name_, {&array.view, role}, written.first, written.bytes))
       throw ArgumentError(join(name_, ": out overlaps ", role));
   }
   return array.view;
@@ -165,10 +158,9 @@ void Call::copy_result(const Shape& shape, DType type, const void* values) {
 }
 
 nb::list Call::finish() {
-  if (!uploads_.empty()) {
-    run([&] {
-      for (const Upload& each : uploads_)
-        cuda::queue_upload(name(), each.to, each.from.get(), each.bytes, stream_);
+  for (const Upload& each : uploads_) {
+    without_gil([&](const detail::Context& context) {
+      detail::queue_upload(name_, each.to, each.from.get(), each.bytes, context);
     });
   }
   nb::list finished;

@@ -26,6 +26,12 @@ class Call {
   bool results_on_gpu() const { return results_on_gpu_; }
   bool crosses_bus() const { return device_ != input_device_; }
 
+  // The type that the caller has named, or else that of a float64 `out`.
+  std::optional<DType> chosen_type(MaybeText dtype) const {
+    if (dtype) return parse_dtype(*dtype);
+    return has_out_of(DType::float64) ? std::optional(DType::float64) : std::nullopt;
+  }
+
   // Throws unless the array is where the input is, and apart from `out`.
   const ArrayView& read(const Array& array, const char* role) const;
 
@@ -45,6 +51,13 @@ class Call {
 
   // The results, as the caller's library has them. There are none with `out`.
   nb::list finish();
+
+  // The whole call, for a plan that has one result.
+  nb::list run_plan(const auto& plan) {
+    void* memory = result(plan.shape(), plan.type());
+    without_gil([&](const detail::Context& context) { plan.run(memory, context); });
+    return finish();
+  }
 
  private:
   struct Result {
@@ -83,7 +96,6 @@ void bind_distributions(nb::module_& module);
 void bind_gpu_results(nb::module_& module);
 void bind_groups(nb::module_& module);
 void bind_matmul(nb::module_& module);
-void bind_narrowing(nb::module_& module);
 void bind_pairs(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_states(nb::module_& module);

@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "call.hpp"
-#include "cuda/backend.hpp"
-#include "cuda/runtime/handover.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 #include "dlpack.hpp"
 
@@ -39,8 +38,8 @@ void retire(void* memory) {
 // `held` has the inputs, which their library would reuse as soon as we let go.
 void hold_until_done(int gpu, const nb::object& /*held*/) {
   const nb::gil_scoped_release without_gil;
-  cuda::with_device(Device::cuda(gpu), [] {
-    cuda::wait_for("releasing an input", nullptr);
+  detail::wait_for_default_stream("releasing an input", Device::cuda(gpu));
+  detail::run_in({.device = Device::cuda(gpu)}, [] {
     std::unique_lock lock(retired().mutex);
     const std::vector<void*> unused = std::exchange(retired().memory, {});
     lock.unlock();
@@ -54,8 +53,8 @@ class GpuResult {
       : shape_(std::move(shape)), type_(parse_dtype(type)), device_(Device::cuda(gpu)) {
     const std::int64_t count = std::max<std::int64_t>(detail::count_of("the result", shape_), 1);
     void (*const release)(void*) = count < kLeastFreedAtOnce ? retire : free_now;
-    cuda::with_device(device_,
-                      [&] { memory_ = {detail::allocate_on_device(count, size_of(type_)), release}; });
+    detail::run_in({.device = device_},
+                   [&] { memory_ = {detail::allocate_on_device(count, size_of(type_)), release}; });
   }
 
   std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(memory_.get()); }
@@ -64,7 +63,7 @@ class GpuResult {
   // DLPack's numbers for the two default streams are also CUDA's handles for them.
   nb::object lend(std::optional<std::intptr_t> stream, const nb::kwargs& /*wishes*/) const {
     if (stream.value_or(-1) != -1)
-      cuda::with_device(device_, [&] { cuda::order_streams(nullptr, std::bit_cast<Stream>(*stream)); });
+      detail::order_after_default_stream(device_, std::bit_cast<Stream>(*stream));
     auto* copy = new GpuResult(*this);
     copy->lent_ = {{memory_.get(),
                     {dlpack::kCuda, device_.gpu},

@@ -1,7 +1,6 @@
-// Reductions and quantiles by segment and by group, adding by index, and the labels of keys.
+// Reductions by segment and by group, adding by index, and the labels of keys.
 #include "dispatch/views.hpp"
 #include "onefold/core/group_calls.hpp"
-#include "select/method_names.hpp"
 #include "statistics.hpp"
 
 namespace onefold::python {
@@ -9,18 +8,6 @@ namespace onefold::python {
 using namespace detail;
 
 namespace {
-
-Over over_keys(const Call& call, MaybeArray mask, const Array& keys, bool are_labels, MaybeNumber groups,
-               std::optional<int64_t> axis) {
-  Over over = over_axes(call, std::nullopt, false, mask);
-  over.kind = are_labels ? Over::Kind::groups : Over::Kind::segments;
-  over.keys = call.read(keys, are_labels ? "the labels" : "the offsets");
-  if (axis) over.axes = {*axis};
-  if (groups) over.group_count = integer_from(*groups, "groups");
-  if (are_labels && !groups)
-    call.without_gil([&](const Context& context) { over = with_group_count(call.name(), over, context); });
-  return over;
-}
 
 nb::list reduce_by_keys(Call& call, const Array& x, MaybeArray weights, MaybeArray mask, const Array& keys,
                         bool are_labels, MaybeNumber groups, std::optional<int64_t> axis,
@@ -34,21 +21,6 @@ nb::list reduce_by_keys(Call& call, const Array& x, MaybeArray weights, MaybeArr
   Results results(call, query, x.view.type, plan.shape(), false);
   call.without_gil([&](const Context& context) { plan.run(results.targets(), context); });
   return results.finish();
-}
-
-nb::list select_by_keys(Call& call, const Array& x, MaybeArray weights, MaybeArray mask, const Array& keys,
-                        bool are_labels, MaybeNumber groups, std::optional<int64_t> axis,
-                        const std::vector<double>& q, Shape shape, std::string_view method_name,
-                        MaybeText dtype, bool skip_nan) {
-  const QuantileMethod method = method_named(method_name);
-  const DType type = query_from(call.name(), "mean", x.view.type, std::nullopt, dtype).rounded_type;
-  const ReducePlan plan(call.name(), operands_of(call, x, weights, "the weights"),
-                        over_keys(call, mask, keys, are_labels, groups, axis), {.rounded_type = type},
-                        {.skip_nan = skip_nan});
-  shape.insert(shape.end(), plan.shape().begin(), plan.shape().end());
-  void* result = call.result(shape, type);
-  call.without_gil([&](const Context& context) { plan.select(q, result, context, method); });
-  return call.finish();
 }
 
 // The target is the call's input, and may be its `out` too.
@@ -116,7 +88,6 @@ nb::list label_both(Call& call, const Array& first, const Array& second) {
 
 void bind_groups(nb::module_& module) {
   module.def("reduce_by_keys", reduce_by_keys);
-  module.def("select_by_keys", select_by_keys);
   module.def("index_add", add_by_index);
   module.def("bincount", count_labels);
   module.def("label_numbers", label_numbers);

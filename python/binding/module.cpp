@@ -124,7 +124,6 @@ NB_MODULE(_core, module) {
   bind_calls(module);
   bind_gpu_results(module);
   bind_reductions(module);
-  bind_narrowing(module);
   bind_distributions(module);
   bind_groups(module);
   bind_states(module);

@@ -174,7 +174,7 @@ nb::list total(Job& job, std::string_view statistic, MaybeText dtype, bool of_ro
     job.run([&](const Context& context) { pairs_statistic(job.planned(), query, &found, context); });
     if (query.integer_sum && !is_int)
       type == DType::int64 ? void(found.to<int64_t>()) : void(found.to<uint64_t>());  // or throws
-    is_int ? job.call.add_result(integer_of(&found)) : job.call.copy_result({}, type, &found);
+    is_int ? job.call.add_result(python_int(&found)) : job.call.copy_result({}, type, &found);
   }
   return job.call.finish();
 }

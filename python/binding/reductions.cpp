@@ -1,6 +1,8 @@
 // Reductions and dot products.
+#include <algorithm>
 #include <bit>
 
+#include "dispatch/narrow.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/reduce.hpp"
 #include "statistics.hpp"
@@ -66,24 +68,76 @@ nb::object reduce_small(nb::handle x, const char* statistic, const nb::dict& sca
   alignas(Int128) char bytes[sizeof(Int128)] = {};
   reduce_whole({statistic, {buffer.buf, buffer.len / buffer.itemsize, *loan.type}, query, sizeof bytes}, {},
                bytes, {});
-  if (query.integer_sum) return integer_of(bytes);
+  if (query.integer_sum) return python_int(bytes);
   const DType type = query.type_of(static_cast<Statistic>(std::countr_zero(query.wanted)), *loan.type);
   return scalar_of(scalar_types[text_of(type)], type, bytes);
 }
 
-// The same for a GPU's array, and a statistic of its own type. False if it is not contiguous, empty, or
-// not all in its storage.
-bool reduce_capsule(const char* statistic, const nb::capsule& capsule, int64_t storage_offset,
-                    int64_t storage_bytes, uintptr_t result, uintptr_t stream) {
-  const Array x = from_dlpack(capsule);
-  if (!is_c_contiguous(x.view) || !x.lies_in_storage(storage_offset, storage_bytes)) return false;
-  const Elements input{x.view.data, count_of(statistic, x.view.shape), x.view.type, true};
-  if (input.count == 0) return false;
-  const Outputs outputs =
-      outputs_at(query_for(statistic, statistic, input.type), input.type, std::bit_cast<void*>(result));
-  const nb::gil_scoped_release without_gil;
-  run_in({.device = x.device}, [&] { cuda::reduce_whole(input, outputs, std::bit_cast<Stream>(stream)); });
-  return true;
+// Empty unless `axis` is an int or a tuple of them, with none out of range or repeated.
+std::optional<Shape> plain_axes(nb::handle axis, int64_t rank) {
+  Shape list;
+  const auto add = [&](nb::handle item) {
+    int64_t number = 0;
+    if (!PyLong_CheckExact(item.ptr()) || !nb::try_cast(item, number)) return false;
+    if (number < 0) number += rank;
+    list.push_back(number);
+    return number >= 0 && number < rank && std::ranges::count(list, number) == 1;
+  };
+  if (!PyTuple_CheckExact(axis.ptr())) return add(axis) ? std::optional(std::move(list)) : std::nullopt;
+  for (const nb::handle item : nb::borrow<nb::tuple>(axis)) {
+    if (!add(item)) return std::nullopt;
+  }
+  return list;
+}
+
+// The same for a tensor, with no Call and no Python between the steps. It leaves all that might be refused,
+// and integers' sums, to the general way. `empty(shape, strides, types[name])` makes a tensor.
+nb::object reduce_tensor(const char* statistic, const nb::capsule& capsule, int64_t storage_offset,
+                         int64_t storage_bytes, std::optional<nb::handle> axis, bool keepdims, bool skip_nan,
+                         nb::handle ddof, nb::handle empty, const nb::dict& types, uintptr_t stream) {
+  Array x = from_dlpack(capsule);
+  const Query query = query_for(statistic, statistic, x.view.type);
+  if (query.integer_sum || std::ranges::count(x.view.shape, 0) > 0 ||
+      !x.lies_in_storage(storage_offset, storage_bytes))
+    return nb::none();
+  Over over = all_axes();
+  if (axis) {
+    std::optional<Shape> list = plain_axes(*axis, std::ssize(x.view.shape));
+    if (!list) return nb::none();
+    over = axes(std::move(*list));
+  }
+  over.keeps_dims = keepdims;
+  const ReducePlan plan(statistic, {std::move(x.view)}, std::move(over), query,
+                        options_from(skip_nan, ddof, std::nullopt));
+  const Shape& shape = plan.shape();
+  Shape strides(shape.size(), 1);
+  for (size_t k = shape.size(); k > 1; --k) strides[k - 2] = strides[k - 1] * shape[k - 1];
+  const DType type = plan.type_of(static_cast<Statistic>(std::countr_zero(query.wanted)));
+  nb::object result = empty(tuple_of(shape), tuple_of(strides), types[text_of(type)]);
+  static const nb::handle kDataPtr = PyUnicode_InternFromString("data_ptr");
+  const auto address = nb::cast<uintptr_t>(result.attr(kDataPtr)());
+  {
+    const nb::gil_scoped_release without_gil;
+    plan.run(Targets::only(std::bit_cast<void*>(address)),
+             {.stream = std::bit_cast<Stream>(stream), .waits = !x.device.is_gpu()});
+  }
+  return result;
+}
+
+// Results of 16 bits. `wide` has those of float32, in the shape of the first axes of x.
+nb::list narrow(Call& call, const Array& wide, const Array& x, MaybeArray second, MaybeArray mask,
+                std::string_view statistic, bool skip_nan, int64_t ddof, bool is_bfloat16) {
+  Query query = query_from(call.name(), statistic, x.view.type, second, "float32");
+  query.skip_nan = skip_nan;
+  query.ddof = ddof;
+  query.rounded_type = query.formula_type = is_bfloat16 ? DType::bfloat16 : DType::float16;
+  const Operands operands = operands_of(call, x, second, "a factor");
+  const auto admitted = mask ? std::optional(call.read(**mask, "where")) : std::nullopt;
+  void* result = call.result(wide.view.shape, query.rounded_type);
+  call.without_gil([&](const Context& context) {
+    narrow_results(call.name(), wide.view, operands, admitted, query, result, context);
+  });
+  return call.finish();
 }
 
 }  // namespace
@@ -91,7 +145,8 @@ bool reduce_capsule(const char* statistic, const nb::capsule& capsule, int64_t s
 void bind_reductions(nb::module_& module) {
   module.def("reduce", reduce);
   module.def("reduce_small", reduce_small);
-  module.def("reduce_capsule", reduce_capsule);
+  module.def("reduce_tensor", reduce_tensor);
+  module.def("narrow", narrow);
   module.def("dot", dot_product);
 }
 

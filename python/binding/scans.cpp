@@ -8,18 +8,6 @@ using namespace detail;
 
 namespace {
 
-// A float64 `out` chooses that type.
-std::optional<DType> type_from(const Call& call, MaybeText dtype) {
-  if (dtype) return parse_dtype(*dtype);
-  return call.has_out_of(DType::float64) ? std::optional(DType::float64) : std::nullopt;
-}
-
-nb::list run(Call& call, const ScanPlan& plan) {
-  void* result = call.result(plan.shape(), plan.type());
-  call.without_gil([&](const Context& context) { plan.run(result, context); });
-  return call.finish();
-}
-
 nb::list cumsum(Call& call, const Array& x, MaybeArray mask, std::optional<Shape> axis_list,
                 MaybeArray offsets, bool exclusive, MaybeText dtype, bool skip_nan) {
   Over over = over_axes(call, std::move(axis_list), false, mask);
@@ -27,8 +15,8 @@ nb::list cumsum(Call& call, const Array& x, MaybeArray mask, std::optional<Shape
     over.kind = Over::Kind::segments;
     over.keys = call.read(**offsets, "the offsets");
   }
-  return run(call, ScanPlan::cumsum(x.view, std::move(over), exclusive, type_from(call, dtype),
-                                    {.skip_nan = skip_nan}));
+  return call.run_plan(
+      ScanPlan::cumsum(x.view, std::move(over), exclusive, call.chosen_type(dtype), {.skip_nan = skip_nan}));
 }
 
 nb::list rolling(Call& call, const Array& x, MaybeArray mask, std::string_view name, nb::handle length,
@@ -37,8 +25,8 @@ nb::list rolling(Call& call, const Array& x, MaybeArray mask, std::string_view n
   Rolling window{.length = integer_from(length, "window"), .axis = axis, .center = center};
   if (min_count) window.min_count = integer_from(*min_count, "min_count");
   if (mask) window.mask = call.read(**mask, "where");
-  return run(call, ScanPlan::rolling(name, x.view, window, type_from(call, dtype),
-                                     options_from(skip_nan, ddof, std::nullopt)));
+  return call.run_plan(ScanPlan::rolling(name, x.view, window, call.chosen_type(dtype),
+                                         options_from(skip_nan, ddof, std::nullopt)));
 }
 
 }  // namespace

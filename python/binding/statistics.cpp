@@ -18,7 +18,7 @@ Number number_from(nb::handle number) {
 
 }  // namespace
 
-nb::object integer_of(const void* bytes) {
+nb::object python_int(const void* bytes) {
   Int128 total = 0;
   std::memcpy(&total, bytes, sizeof total);
   if (total.fits<int64_t>()) return nb::int_(total.to<int64_t>());
@@ -29,6 +29,18 @@ Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, Maybe
   Over over = list ? axes(std::move(*list)) : all_axes();
   over.keeps_dims = keepdims;
   if (mask) over.mask = call.read(**mask, "where");
+  return over;
+}
+
+Over over_keys(const Call& call, MaybeArray mask, const Array& keys, bool are_labels, MaybeNumber groups,
+               std::optional<int64_t> axis) {
+  Over over = over_axes(call, std::nullopt, false, mask);
+  over.kind = are_labels ? Over::Kind::groups : Over::Kind::segments;
+  over.keys = call.read(keys, are_labels ? "the labels" : "the offsets");
+  if (axis) over.axes = {*axis};
+  if (groups) over.group_count = integer_from(*groups, "groups");
+  if (are_labels && !groups)
+    call.without_gil([&](const Context& context) { over = with_group_count(call.name(), over, context); });
   return over;
 }
 
@@ -71,7 +83,7 @@ Results::Results(Call& call, const Query& query, DType input, const Shape& shape
 
 nb::list Results::finish() {
   nb::list all = call_.finish();
-  if (wide_place_ >= 0) all.insert(wide_place_, integer_of(wide_sum_));
+  if (wide_place_ >= 0) all.insert(wide_place_, python_int(wide_sum_));
   return all;
 }
 

@@ -7,13 +7,16 @@
 namespace onefold::python {
 
 Over over_axes(const Call& call, std::optional<Shape> list, bool keepdims, MaybeArray mask);
+Over over_keys(const Call& call, MaybeArray mask, const Array& keys, bool are_labels, MaybeNumber groups,
+               std::optional<std::int64_t> axis);
+
 detail::Operands operands_of(const Call& call, const Array& x, MaybeArray second, const char* role);
 detail::Query query_from(const char* operation, std::string_view name, DType input, MaybeArray second,
                          MaybeText dtype);
 Options options_from(bool skip_nan, nb::handle ddof, MaybeNumber initial);
 
 // Python's int of an Int128.
-nb::object integer_of(const void* bytes);
+nb::object python_int(const void* bytes);
 
 // Adds an array of that shape to the call's results for each statistic, in the order of onefold.Description.
 // A wide sum becomes an int in finish().

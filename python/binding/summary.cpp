@@ -1,5 +1,6 @@
 // The state behind a Summary without an axis. It changes only under the GIL, so threads may share one.
 #include "dispatch/arguments.hpp"
+#include "dispatch/summaries/summary_bytes.hpp"
 #include "dispatch/summaries/view_summary.hpp"
 #include "statistics.hpp"
 
@@ -8,8 +9,6 @@ namespace onefold::python {
 using namespace detail;
 
 namespace {
-
-constexpr size_t kTypeOffset = 12;  // in the stored form
 
 // What is merged into it comes after `position`.
 void start_state(SummaryState* state, std::string_view type, MaybeNumber position) {
@@ -46,8 +45,7 @@ nb::bytes to_bytes(const SummaryState& state) {
 SummaryState from_bytes(const nb::bytes& stored) {
   const std::span bytes(static_cast<const std::byte*>(stored.data()), stored.size());
   try {
-    return SummaryState::from_bytes(
-        bytes, bytes.size() > kTypeOffset ? static_cast<DType>(bytes[kTypeOffset]) : DType{});
+    return whole_summary_from(bytes);
   } catch (const FileError& error) {
     throw ArgumentError(error.what());
   }

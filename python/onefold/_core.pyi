@@ -31,8 +31,6 @@ class Array:
     def ndim(self) -> int: ...
     @property
     def gpu(self) -> int: ...
-    @property
-    def address(self) -> int: ...
     def lies_in_storage(self, offset: int, size: int, /) -> bool: ...
     def spread(self, axes: _Shape, shape: _Shape, /) -> Array: ...
 
@@ -105,9 +103,20 @@ def narrow(
     /,
 ) -> list[Any]: ...
 def reduce_small(x: object, statistic: str, scalar_types: dict[str, Any], /) -> Any: ...
-def reduce_capsule(
-    statistic: str, capsule: object, storage_offset: int, storage_bytes: int, result: int, stream: int, /
-) -> bool: ...
+def reduce_tensor(
+    statistic: str,
+    capsule: object,
+    storage_offset: int,
+    storage_bytes: int,
+    axis: object,
+    keepdims: bool,
+    skip_nan: bool,
+    ddof: int,
+    empty: Callable[..., Any],
+    types: dict[str, Any],
+    stream: int,
+    /,
+) -> Any: ...
 def reduce_by_keys(
     call: Call,
     x: Array,

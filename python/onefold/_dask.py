@@ -12,7 +12,7 @@ import numpy as np
 
 from onefold import _engine
 from onefold._arguments import Axis, axes_of, number_of, type_name
-from onefold._host import Values
+from onefold._host import Values, as_labels
 from onefold._lazy import Operands, Partial, map_blocks
 from onefold._libraries import Shape
 from onefold._readers import read
@@ -100,10 +100,7 @@ class Reduction:
 def _unmasked(labels: Any) -> Values:
     """A masked label becomes -1."""
     found = read(labels)
-    if found.valid is None:
-        return found.values
-    signed = np.minimum(found.values, 2**63 - 1) if found.values.dtype == np.uint64 else found.values
-    return np.where(found.valid, signed.astype(np.int64), -1)
+    return found.values if found.valid is None else as_labels(found.values, found.valid)
 
 
 def reduce(

@@ -15,6 +15,7 @@ from onefold._libraries import Library
 from onefold._operands import (
     mask_for,
     refuse_masked,
+    result_of,
     start,
     take,
     take_other,
@@ -42,9 +43,7 @@ def _take_labels(first: _core.Array, library: Library, given: Any, axis: int | N
         _labels.require_paired(library.labels(), own.labels(), [(axis, 0)], "labels")
     if valid is None or "float" in labels.dtype:
         return labels
-    values = _host.values_in(labels)
-    signed = np.minimum(values, 2**63 - 1) if labels.dtype == "uint64" else values
-    return _host.borrow(np.where(valid, signed.astype(np.int64), -1))
+    return _host.borrow(_host.as_labels(_host.values_in(labels), valid))
 
 
 def _labels_of_keys(
@@ -235,13 +234,10 @@ def index_add(
     rows = take_unmasked(array, library, _integers(index), "the index")
     added, _, valid = take_other(array, library, source, "the source", array.dtype)
     refuse_masked(valid, "the source")
-    result, owner = (None, library) if out is None else take_out(array, library, out)
+    result, owner = take_out(array, library, out)
     call = start("index_add", library, array, device, threads, result)
     results = _core.index_add(call, array, rows, added, _axis_of(axis, array))
-    if out is None:
-        return results[0]
-    owner.finish_out(out)
-    return out
+    return result_of(results, out, owner)
 
 
 def bincount(

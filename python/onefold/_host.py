@@ -35,6 +35,12 @@ def unless_all(valid: Any) -> Valid:
     return None if valid is None or valid.all() else np.asarray(valid)
 
 
+def as_labels(values: Values, valid: NDArray[np.bool_]) -> Values:
+    """Integers, with -1 for each that is not valid. One past int64 stays too large to be a label."""
+    signed = np.minimum(values, 2**63 - 1) if values.dtype == np.uint64 else values
+    return np.where(valid, signed.astype(np.int64), -1)
+
+
 def refuse_type(dtype: np.dtype[Any], whose: str = "") -> _core.DTypeError:
     what = f"{_KINDS[dtype.kind]} ({dtype})" if dtype.kind in _KINDS else dtype
     return _core.DTypeError(

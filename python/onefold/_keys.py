@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from onefold import _core, _host
-from onefold._labels import AxisLabels, Labels
+from onefold._labels import AxisLabels, Labels, of_dimensions
 from onefold._libraries import NUMPY, Dask, library_of
 from onefold._operands import mask_for, start, take
 from onefold._readers import mask_of
@@ -129,5 +129,5 @@ def axis_labels_of(keys: Any) -> Labels:
     if hasattr(kind, "isna") and hasattr(kind, "axes"):
         return (AxisLabels(index=keys.index),)
     if hasattr(kind, "dims") and hasattr(kind, "indexes"):
-        return tuple(AxisLabels(name, keys.indexes.get(name)) for name in keys.dims)
+        return of_dimensions(keys)
     return ()

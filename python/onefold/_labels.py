@@ -12,6 +12,12 @@ class AxisLabels(NamedTuple):
 Labels = tuple[AxisLabels, ...]  # for each axis, or empty
 
 
+def of_dimensions(x: Any) -> Labels:
+    """As xarray has them."""
+    indexes = x.indexes if hasattr(type(x), "indexes") else {}
+    return tuple(AxisLabels(name, indexes.get(name)) for name in x.dims)
+
+
 def _same(one: Any, other: Any) -> bool:
     if hasattr(one, "equals") and hasattr(other, "equals"):
         return bool(one.equals(other))

@@ -10,11 +10,12 @@ import numpy as np
 
 from onefold import _core, _labels
 from onefold._host import Values
-from onefold._labels import AxisLabels, Labels
+from onefold._labels import Labels
 from onefold._libraries import Dask, Shape, library_of
+from onefold._operands import broadcasts
 from onefold._readers import read
 from onefold._states import Purpose
-from onefold._weights import axes_under
+from onefold._weights import axes_under, require_labels_under
 
 # A state takes as much memory as 10 to 40 elements, so chunks with shorter lines are joined first.
 _LEAST_STEPS = 32
@@ -37,8 +38,7 @@ def unwrapped(name: str, given: Any) -> tuple[Any, Labels]:
         values = found.values if found.valid is None else np.ma.array(found.values, mask=~found.valid)
         return sys.modules["dask.array"].from_array(values, -1, asarray=False), found.labels
     if library_of(given) is not Dask:
-        indexes = given.indexes if hasattr(type(given), "indexes") else {}
-        given, labels = given.data, tuple(AxisLabels(each, indexes.get(each)) for each in given.dims)
+        given, labels = given.data, _labels.of_dimensions(given)
     if not hasattr(given, "numblocks"):
         raise TypeError(
             f"the input is a Dask {type(given).__name__}; to_dask_array(lengths=True) makes an array of it"
@@ -73,9 +73,7 @@ class Operands:
             return
         where, labels = unwrapped(self.name, given)
         shape, rank = self.x.shape, self.x.ndim
-        if where.ndim > rank or any(
-            n not in (1, m) for n, m in zip(where.shape[::-1], shape[::-1], strict=False)
-        ):
+        if not broadcasts(where.shape, shape):
             raise ValueError(
                 f"{self.name}: where has shape {where.shape}, which does not broadcast to the input's {shape}"
             )
@@ -87,10 +85,7 @@ class Operands:
             return
         weights, labels = unwrapped(self.name, given)
         along = axes_under(self.name, weights.shape, self.x.shape, reduced)
-        if along is reduced:
-            _labels.require_paired(self.labels, labels, zip(along, range(len(along)), strict=True), "weights")
-        else:
-            _labels.require_aligned(self.labels, labels, "weights")
+        require_labels_under(self.labels, labels, along, reduced)
         self.weights = laid_along(weights, along, self.x.ndim)
 
     def samples(self) -> list[Any]:

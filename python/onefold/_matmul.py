@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex
 from onefold import _core, _labels
 from onefold._arguments import type_name
 from onefold._libraries import Library
-from onefold._operands import in_one_type, refuse_masked, start, take, take_other, take_out
+from onefold._operands import in_one_type, refuse_masked, result_of, start, take, take_other, take_out
 from onefold._tensors import operators_for
 
 
@@ -32,13 +32,6 @@ def _float_type(array: _core.Array) -> str | None:
     return array.dtype if "float" in array.dtype else None
 
 
-def _finish(results: list[Any], out: Any, owner: Library) -> Any:
-    if out is None:
-        return results[0]
-    owner.finish_out(out)
-    return out
-
-
 def matmul(
     a: Any, b: Any, *, dtype: Any = None, out: Any = None, device: Any = None, threads: int | None = None
 ) -> Any:
@@ -56,9 +49,9 @@ def matmul(
     first, library, valid = take(a)
     refuse_masked(valid, "the input")
     second = _take_meeting(first, library, -1, b, "the second input", -2, _float_type(first))
-    target, owner = (None, library) if out is None else take_out(first, library, out)
+    target, owner = take_out(first, library, out)
     call = start("matmul", library, first, device, threads, target)
-    return _finish(_core.matmul(call, first, second, type_name(dtype)), out, owner)
+    return result_of(_core.matmul(call, first, second, type_name(dtype)), out, owner)
 
 
 def _correlate(
@@ -83,12 +76,12 @@ def _correlate(
         None if weights is None else _take_meeting(first, library, axis, weights, role, -1)
         for weights, role in ((fweights, "fweights"), (aweights, "aweights"))
     )
-    target, owner = (None, library) if out is None else take_out(first, library, out)
+    target, owner = take_out(first, library, out)
     call = start(name, library, first, device, threads, target)
     results = _core.correlate(
         call, first, second, bool(rowvar), ddof, frequencies, reliabilities, type_name(dtype)
     )
-    return _finish(results, out, owner)
+    return result_of(results, out, owner)
 
 
 def cov(

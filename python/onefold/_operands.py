@@ -134,7 +134,7 @@ def both(valid: _host.Valid, other: _host.Valid) -> _host.Valid:
     return np.asarray(valid & other)
 
 
-def _broadcasts(own: Shape, shape: Shape) -> bool:
+def broadcasts(own: Shape, shape: Shape) -> bool:
     return len(own) <= len(shape) and all(n in (1, m) for n, m in zip(own[::-1], shape[::-1], strict=False))
 
 
@@ -143,13 +143,16 @@ def mask_for(valid: _host.Valid, admitted: _core.Array | None) -> _core.Array | 
     if valid is None:
         return admitted
     if admitted is not None:
-        if admitted.gpu >= 0 or not _broadcasts(admitted.shape, valid.shape):
+        if admitted.gpu >= 0 or not broadcasts(admitted.shape, valid.shape):
             return admitted  # which `_core` refuses, in the words that it has for any input
         valid = np.asarray(_host.values_in(admitted) & valid)
     return _host.borrow(valid)
 
 
-def take_out(first: _core.Array, library: Library, out: Any) -> tuple[_core.Array, Library]:
+def take_out(first: _core.Array, library: Library, out: Any) -> tuple[_core.Array | None, Library]:
+    """Returns `out`, if there is one, and the library that owns the result."""
+    if out is None:
+        return None, library
     kind = library_of(out)
     if kind is not None:
         own = kind(out)
@@ -165,6 +168,14 @@ def take_out(first: _core.Array, library: Library, out: Any) -> tuple[_core.Arra
             f"out is of {out.dtype.str}; it must be aligned, native and of the result's type"
         )
     return in_place, NUMPY
+
+
+def result_of(results: list[Any], out: Any, owner: Library) -> Any:
+    """Of a call with one result, and what `take_out` was given and gave."""
+    if out is None:
+        return results[0]
+    owner.finish_out(out)
+    return out
 
 
 def start(

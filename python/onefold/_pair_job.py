@@ -9,7 +9,7 @@ import numpy as np
 
 from onefold import _core
 from onefold._arguments import Range, edges_of, float_of, floats_of, range_of, type_name
-from onefold._operands import start, take_out, take_points, take_unmasked
+from onefold._operands import result_of, start, take_out, take_points, take_unmasked
 
 _PERIODIC = "box", "boxes", "images"
 
@@ -110,9 +110,7 @@ class Job:
         if is_path(out) and any(_is_mapped_from(each, out) for each in (x, y)):
             raise ValueError(f"{name}: out is the file that an input is mapped from")
         self.out = out
-        self.target, self.owner = None, self.library
-        if out is not None and not is_path(out):
-            self.target, self.owner = take_out(self.x, self.library, out)
+        self.target, self.owner = take_out(self.x, self.library, None if is_path(out) else out)
         call = start(name, self.library, self.x, settings.get("device"), settings.get("threads"), self.target)
         self.core = _core.Job(call, self.x, self.y, bool(settings.get("upper")))
         self._set_function(settings, metric, op)
@@ -193,11 +191,7 @@ class Job:
     def store(self, force: bool, resume: bool) -> Any:
         if self.goes_to_file(force, resume):
             return self.save(force, resume, None)
-        results = self.core.store(False)
-        if self.out is None:
-            return results[0]
-        self.owner.finish_out(self.out)
-        return self.out
+        return result_of(self.core.store(False), self.out, self.owner)
 
     def save(self, force: bool, resume: bool, radius: _core.Radius | None) -> Any:
         path = os.fsencode(self.out)

@@ -40,8 +40,8 @@ def pdist(
     box: a periodic cell for "euclidean": a length, one for each coordinate, or a lattice vector in each row.
         In 3-D, six numbers are lengths and angles in degrees. An infinite length is an open axis.
     boxes: for a stack of frames, such a box for each, in place of `box`.
-    images: lets a radius pass half the box's least width: "nearest" counts one image of each pair, or "all".
-        "all" counts every image.
+    images: lets a radius pass half the box's least width: "nearest" counts one image of each pair, and "all"
+        every image.
     exclude: each point's molecule, or -1. Histograms, counts and kernels leave out the pairs within one.
     per_frame: a histogram, g(r) or count for each frame of a stack.
     dtype: of the results. Distances are float32 for floats of up to 32 bits, and otherwise float64.

@@ -10,7 +10,17 @@ from numpy.lib.array_utils import normalize_axis_index
 from onefold import _core, _host, _labels
 from onefold._arguments import Axis, axes_of, type_name
 from onefold._libraries import Dask, library_of
-from onefold._operands import both, in_one_type, mask_for, rereadable, start, take, take_other, take_out
+from onefold._operands import (
+    both,
+    in_one_type,
+    mask_for,
+    rereadable,
+    result_of,
+    start,
+    take,
+    take_other,
+    take_out,
+)
 from onefold._routes import route
 from onefold._tensors import operators_for
 
@@ -109,13 +119,10 @@ def _multiply(
             _labels.require_paired(library.labels(), labels, pairs, "the second input")
         if valid is not None or also_valid is not None:
             mask = _mask_of_products(valid, also_valid, along)
-    target, owner = (None, library) if out is None else take_out(first, library, out)
+    target, owner = take_out(first, library, out)
     call = start(name, library, first, device, threads, target)
     results = _core.dot(call, first, second, mask, axis, type_name(dtype), bool(skip_nan))
-    if out is None:
-        return results[0]
-    owner.finish_out(out)
-    return out
+    return result_of(results, out, owner)
 
 
 def dot(

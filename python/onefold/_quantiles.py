@@ -5,7 +5,7 @@ from typing import Any
 from onefold import _core
 from onefold._arguments import Axis, axes_of, floats_of, skipping_nan, type_name
 from onefold._host import Values
-from onefold._operands import mask_for, start, take, take_out, take_where
+from onefold._operands import mask_for, result_of, start, take, take_out, take_where
 from onefold._weights import take_weights
 
 
@@ -45,16 +45,13 @@ def quantile(
     mask = mask_for(valid, take_where(array, library, where))
     wanted = floats_of(q, "q")
     flat = wanted.ravel().tolist()
-    target, owner = (None, library) if out is None else take_out(array, library, out)
+    target, owner = take_out(array, library, out)
     dtype = "float64" if dtype is None and target and target.dtype == "float64" else type_name(dtype)
     call = start("quantile", library, array, device, threads, target)
     results = _core.quantiles(
         call, array, weights, mask, axes, bool(keepdims), flat, wanted.shape, method, dtype, bool(skip_nan)
     )
-    if out is None:
-        return results[0]
-    owner.finish_out(out)
-    return out
+    return result_of(results, out, owner)
 
 
 def median(

@@ -15,7 +15,7 @@ import numpy as np
 
 from onefold import _arrow, _host
 from onefold._host import HostArray, Values
-from onefold._labels import AxisLabels, require_aligned
+from onefold._labels import AxisLabels, of_dimensions, require_aligned
 from onefold._libraries import Torch, library_of
 from onefold._stacking import integer_type, refuse_rounding, side_by_side, stack
 
@@ -115,8 +115,7 @@ def _from_tensor(x: Any) -> HostArray:
 def _from_dimensions(x: Any) -> HostArray:
     """As xarray's, around an array of any kind."""
     found = read(x.data)
-    indexes = x.indexes if hasattr(type(x), "indexes") else {}
-    return HostArray(found.values, found.valid, tuple(AxisLabels(name, indexes.get(name)) for name in x.dims))
+    return HostArray(found.values, found.valid, of_dimensions(x))
 
 
 def _from_categories(coded: Any, whose: str) -> HostArray:

@@ -51,13 +51,14 @@ def route(
             result = operators.reduce(name, x, axis, keepdims, where, skip_nan, dtype, ddof, weights)
             if result is not None:
                 return result
-    elif axis is where is device is threads is dtype is out is initial is weights is None and not (
-        keepdims or skip_nan or ddof
-    ):
+    elif where is device is threads is dtype is out is initial is weights is None:
+        result = None
         if type(x) is np.ndarray:
-            if (result := _core.reduce_small(x, name, SCALAR_TYPES)) is not None:
-                return result
-        elif LIBRARIES[type(x)] is Torch and x.is_cuda and (result := tensor_reducer()(name, x)) is not None:
+            if axis is None and not (keepdims or skip_nan or ddof):
+                result = _core.reduce_small(x, name, SCALAR_TYPES)
+        elif LIBRARIES[type(x)] is Torch and x.is_cuda:
+            result = tensor_reducer()(name, x, axis, keepdims, skip_nan, ddof)
+        if result is not None:
             return result
     is_eager = type(x) is np.ndarray or LIBRARIES[type(x)] is Torch  # which saves two calls
     reducer = _engine.reduce if is_eager else reducer_for(x)

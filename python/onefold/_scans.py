@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from onefold import _core
 from onefold._arguments import axes_of, type_name
 from onefold._libraries import Library
-from onefold._operands import mask_for, start, take, take_out, take_unmasked, take_where
+from onefold._operands import mask_for, result_of, start, take, take_out, take_unmasked, take_where
 from onefold._tensors import operators_for
 
 # Takes the call, the input, its library and the mask.
@@ -18,12 +18,9 @@ _Scan = Callable[[_core.Call, _core.Array, Library, _core.Array | None], list[An
 def _run(name: str, scan: _Scan, x: Any, where: Any, out: Any, device: Any, threads: int | None) -> Any:
     array, library, valid = take(x)
     mask = mask_for(valid, take_where(array, library, where))
-    target, owner = (None, library) if out is None else take_out(array, library, out)
+    target, owner = take_out(array, library, out)
     results = scan(start(name, library, array, device, threads, target), array, library, mask)
-    if out is None:
-        return results[0]
-    owner.finish_out(out)
-    return out
+    return result_of(results, out, owner)
 
 
 def cumsum(

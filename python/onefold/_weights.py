@@ -22,6 +22,16 @@ def axes_under(name: str, own: Shape, shape: Shape, reduced: Shape | None) -> Sh
     return along
 
 
+def require_labels_under(
+    labels: _labels.Labels, own: _labels.Labels, along: Shape, reduced: Shape | None
+) -> None:
+    """The input's labels and the weights' own, where `axes_under` has given `along`."""
+    if along is reduced:
+        _labels.require_paired(labels, own, zip(along, range(len(along)), strict=True), "weights")
+    else:
+        _labels.require_aligned(labels, own, "weights")
+
+
 def take_weights(
     name: str,
     first: _core.Array,
@@ -33,12 +43,7 @@ def take_weights(
     """Returns a view of them in the input's shape, and which elements are valid and have a weight."""
     array, own, known = take_other(first, library, weights, "weights")
     along = axes_under(name, array.shape, first.shape, reduced)
-    if along is reduced:
-        _labels.require_paired(
-            library.labels(), own.labels(), zip(along, range(len(along)), strict=True), "weights"
-        )
-    else:
-        _labels.require_aligned(library.labels(), own.labels(), "weights")
+    require_labels_under(library.labels(), own.labels(), along, reduced)
     if known is not None:
         valid = both(valid, _host.values_in(_host.borrow(known).spread(along, first.shape)))
     return array.spread(along, first.shape), valid

@@ -1,5 +1,9 @@
 """Tensors with no real storage are refused by name; so are traced and dual ones, where no operator serves."""
 
+from functools import partial
+from itertools import product
+
+import numpy as np
 import pytest
 from libraries import library_named
 
@@ -116,6 +120,24 @@ def test_a_dual_tensor(route, plain):
 
 class Tagged(torch.Tensor):
     pass
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "bfloat16", "float64"])
+def test_the_shorter_way_gives_what_the_general_one_does(plain, dtype):
+    x = (9 * torch.randn(3, 4, 5, generator=torch.Generator().manual_seed(1))).to(
+        plain.device, getattr(torch, dtype)
+    )
+    x[0, 1, 2] = torch.nan if x.is_floating_point() else 0
+    names = ["sum", "mean", "var", "norm", "min", "argmax", "ptp", "skew", "any", "count_nonzero"]
+    for name, view, axis, flag in product(names, (x, x.mT[1:]), (None, -1, (2, 0), ()), (False, True)):
+        call = partial(getattr(onefold, name), view, axis=axis, keepdims=flag, skip_nan=flag)
+        torch.testing.assert_close(
+            call(), call(where=True), rtol=0, atol=0, equal_nan=True, check_stride=True
+        )
+    assert onefold.var(x[1], 1, ddof=1).equal(onefold.var(x[1], 1, ddof=1, where=True))
+    for axis, error in (3, np.exceptions.AxisError), ((0, -3), ValueError), (1.0, TypeError):
+        with pytest.raises(error, match="axis"):
+            onefold.mean(x, axis)
 
 
 def test_what_does_no_harm_is_taken(plain):

@@ -5,9 +5,7 @@
 #include <mutex>
 
 #include "base/host_memory.hpp"
-#include "base/text.hpp"
 #include "base/threads.hpp"
-#include "cpu/bins/histogram.hpp"
 #include "datasets/line_statistics.hpp"
 #include "reduce/extremes.hpp"
 
@@ -15,41 +13,30 @@ namespace onefold::io {
 
 using namespace detail;
 
-namespace {
+BinCounts::BinCounts(DType type, std::vector<double> edges, const Resources& resources, int64_t histograms)
+    : result_{std::vector<int64_t>(edges.size() - 1), std::move(edges)},
+      counter_(
+          type, result_.edges,
+          static_cast<int>(std::clamp<int64_t>(resources.memory / 16 / histograms / std::ssize(result_.edges),
+                                               1, cpu::thread_count(resources.threads)))),
+      turns_(counter_.workers()) {}
 
-// One of `histograms` that are counted at once.
-class BinCounts {
- public:
-  BinCounts(DType type, std::vector<double> edges, const Resources& resources, int64_t histograms)
-      : result_{std::vector<int64_t>(edges.size() - 1), std::move(edges)},
-        counter_(type, result_.edges,
-                 static_cast<int>(
-                     std::clamp<int64_t>(resources.memory / 16 / histograms / std::ssize(result_.edges), 1,
-                                         cpu::thread_count(resources.threads)))),
-        turns_(counter_.workers()) {}
+// With very many bins, threads take turns at fewer tables.
+void BinCounts::add(int worker, const Elements& run) {
+  const int table = run.on_device ? 0 : worker % counter_.workers();
+  const std::scoped_lock turn(turns_[table]);
+  if (!run.on_device) return counter_.add(table, run);
+  std::vector<int64_t> counts(result_.counts.size());
+  HistogramCall({reshape(run, {run.count})}, result_.edges, BinValue::total, {})
+      .run(counts.data(), Context::on_host());
+  for (size_t bin = 0; bin < counts.size(); ++bin) result_.counts[bin] += counts[bin];
+}
 
-  // With very many bins, threads take turns at fewer tables.
-  void add(int worker, const Elements& run) {
-    const int table = run.on_device ? 0 : worker % counter_.workers();
-    const std::scoped_lock turn(turns_[table]);
-    if (!run.on_device) return counter_.add(table, run);
-    std::vector<int64_t> counts(result_.counts.size());
-    HistogramCall({reshape(run, {run.count})}, result_.edges, BinValue::total, {})
-        .run(counts.data(), Context::on_host());
-    for (size_t bin = 0; bin < counts.size(); ++bin) result_.counts[bin] += counts[bin];
-  }
-
-  Histogram finish(const Ranks& ranks) {
-    counter_.add_counts_to(result_.counts.data());
-    ranks.combine(Ranks::Combine::add, result_.counts);
-    return std::move(result_);
-  }
-
- private:
-  Histogram result_;
-  cpu::BinCounter counter_;
-  std::vector<std::mutex> turns_;
-};
+Histogram BinCounts::finish(const Ranks& ranks) {
+  counter_.add_counts_to(result_.counts.data());
+  ranks.combine(Ranks::Combine::add, result_.counts);
+  return std::move(result_);
+}
 
 std::vector<double> edges_of(const BinRule& rule, DType type, const Extremes& extremes, bool skip_nan) {
   const Chosen least = choose_extreme(extremes, type, kLeast, {.skip_nan = skip_nan});
@@ -84,8 +71,6 @@ std::vector<Histogram> count_lines(const LineSource& lines, const std::vector<in
   return histograms;
 }
 
-}  // namespace
-
 std::vector<Histogram> array_histograms(const FileLines& lines, const std::vector<int>& chosen,
                                         const BinRule& rule, bool skip_nan) {
   require_room(rule, chosen.size());
@@ -95,59 +80,6 @@ std::vector<Histogram> array_histograms(const FileLines& lines, const std::vecto
                     [&](int64_t line, Totals& totals) { extremes[line] = totals.extremes; });
   return count_lines(lines, chosen,
                      [&](int line) { return edges_of(rule, lines.type(), extremes[line], skip_nan); });
-}
-
-// An integer past 2^53 and its float64 may fall in different bins, and the column's type is not known yet.
-struct TableHistograms::Column {
-  BinCounts reals;
-  BinCounts integers;
-
-  Column(const std::vector<double>& edges, const Resources& resources, int64_t columns)
-      : reals(DType::float64, edges, resources, 2 * columns),
-        integers(DType::int64, edges, resources, 2 * columns) {}
-};
-
-TableHistograms::TableHistograms(BinRule rule, const Resources& resources)
-    : rule_(std::move(rule)), resources_(resources), buffers_(cpu::thread_count(resources.threads)) {}
-
-TableHistograms::~TableHistograms() = default;
-
-TableListener TableHistograms::listener() {
-  if (needs_second_pass()) return {};
-  const auto start = [this](size_t count) {
-    require_room(rule_, 2 * count);
-    const std::vector<double> edges = edges_of(rule_, DType::float64, Extremes::none(), true);
-    columns_.clear();
-    while (columns_.size() < count) columns_.push_back(std::make_unique<Column>(edges, resources_, count));
-  };
-  return {start, [this](int worker, const text::ColumnRun& run, int64_t /*row*/) {
-            Column& column = *columns_[run.slot];
-            column.reals.add(worker, buffers_[worker].placed(resources_.device, run.reals));
-            if (run.integers.count > 0)
-              column.integers.add(worker, buffers_[worker].placed(resources_.device, run.integers));
-          }};
-}
-
-std::vector<Histogram> TableHistograms::finish(const Tables& tables, const std::vector<int>& chosen) {
-  if (needs_second_pass()) {
-    require_room(rule_, chosen.size());
-    return count_lines(tables, chosen, [&](int line) {
-      try {
-        return edges_of(rule_, tables.type_of(line), tables.state().columns[line].totals().extremes, true);
-      } catch (const ArgumentError& error) {
-        throw ArgumentError(
-            join("column ", text::excerpt(column_name(tables.state(), line)), ": ", error.what()));
-      }
-    });
-  }
-  std::vector<Histogram> histograms;
-  histograms.reserve(chosen.size());
-  for (const int line : chosen) {
-    Column& column = *columns_[line];
-    histograms.push_back(
-        (is_float(tables.type_of(line)) ? column.reals : column.integers).finish(tables.ranks()));
-  }
-  return histograms;
 }
 
 }  // namespace onefold::io

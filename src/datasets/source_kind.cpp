@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "datasets/source.hpp"
 #include "files/npy_header.hpp"
-#include "tables/text/number.hpp"
+#include "text/number.hpp"
 
 namespace onefold::io {
 namespace {
@@ -100,7 +100,10 @@ void refuse_other_formats(const Source& source, const std::string& start) {
   if (is_wide(0) || is_wide(1))
     source.fail(join("it seems to be UTF-16 without a byte-order mark; give --encoding utf-16",
                      is_wide(0) ? "be" : "le"));
-  source.fail("it is neither text nor a .npy file; for raw binary, give --raw TYPE");
+  const std::size_t zero = start.find('\0');
+  source.fail(
+      join("it is neither text nor a .npy file; for raw binary, give --raw TYPE",
+           zero == std::string_view::npos ? "" : join(" (byte ", zero, " is NUL, which no text has)")));
 }
 
 }  // namespace

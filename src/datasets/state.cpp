@@ -46,8 +46,7 @@ void merge_columns(State& state, State other) {
 }  // namespace
 
 DType TableColumn::type() const {
-  if (kind > NumberKind::uint64 || reals.count == 0) return DType::float64;
-  return kind == NumberKind::int64 ? DType::int64 : DType::uint64;
+  return kind > NumberKind::uint64 || reals.count == 0 ? DType::float64 : integer_type();
 }
 
 void TableColumn::widen(NumberKind other) {
@@ -93,17 +92,8 @@ void State::match_group_types() {
   for (size_t k = 0; k < columns.size(); ++k) {
     GroupedColumn& column = groups.columns[k];
     if (columns[k].kind > NumberKind::uint64) column.integers = StateArray({DType::int64}, groups.size());
-    column.set_integer_type(columns[k].kind == NumberKind::uint64 ? DType::uint64 : DType::int64);
+    column.set_integer_type(columns[k].integer_type());
   }
-}
-
-TableGroups State::read_groups(ByteReader& in) const {
-  TableGroups found{groups.names, groups.numbers};
-  for (const TableColumn& column : columns)
-    found.columns.emplace_back().set_integer_type(column.kind == NumberKind::uint64 ? DType::uint64
-                                                                                    : DType::int64);
-  found.read(in, length);
-  return found;
 }
 
 std::string column_name(const State& table, int column) {

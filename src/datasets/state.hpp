@@ -7,8 +7,8 @@
 #include "datasets/table_groups.hpp"
 #include "onefold/exact/totals.hpp"
 #include "onefold/view.hpp"
-#include "tables/text/columns.hpp"
-#include "tables/text/number.hpp"
+#include "text/columns.hpp"
+#include "text/number.hpp"
 
 namespace onefold::io {
 
@@ -20,6 +20,8 @@ struct TableColumn {
   detail::Totals integers = detail::Totals::none();
   std::string word = {};        // the first, in quotes; empty if there is none
   std::string word_place = {};  // its file, line and column
+
+  DType integer_type() const { return kind == text::NumberKind::uint64 ? DType::uint64 : DType::int64; }
 
   // Of totals().
   DType type() const;

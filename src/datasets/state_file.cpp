@@ -25,13 +25,10 @@ namespace {
 constexpr std::string_view kMagic = "1FOLDSTA";
 constexpr uint32_t kGroupedVersion = 2;  // version 1 is the same, without groups
 constexpr size_t kPrefixBytes = 12;
-constexpr size_t kSummaryBytes = 952;
 
 void require(bool consistent) {
   if (!consistent) throw FileError("the state is damaged: its fields contradict each other");
 }
-
-DType integer_type(NumberKind kind) { return kind == NumberKind::int64 ? DType::int64 : DType::uint64; }
 
 struct Writer : ByteWriter {
   void put_string(std::string_view text) {
@@ -47,9 +44,8 @@ struct Writer : ByteWriter {
 
 class Reader {
  public:
-  explicit Reader(std::span<const std::byte> bytes) : in_{bytes} {}
+  explicit Reader(ByteReader& in) : in_(in) {}
 
-  bool is_done() const { return in_.rest.empty(); }
   ByteReader& bytes() { return in_; }
 
   int64_t take(int64_t most = INT64_MAX - 1) {
@@ -60,13 +56,15 @@ class Reader {
   }
 
   // Of items of at least `item_bytes`, so that a claim cannot outgrow the file.
-  int64_t take_count(int64_t item_bytes) {
-    const int64_t count = take();
+  int64_t take_count(int64_t item_bytes, int64_t most = INT64_MAX - 1) {
+    const int64_t count = take(most);
     require(count <= std::ssize(in_.rest) / item_bytes);
     return count;
   }
 
-  std::string take_string() { return std::string(in_.take_text(take_count(1))); }
+  std::string take_string(int64_t most = INT64_MAX - 1) {
+    return std::string(in_.take_text(take_count(1, most)));
+  }
 
   Totals take_summary(DType type, int64_t length) {
     require(in_.rest.size() >= kSummaryBytes);
@@ -77,7 +75,7 @@ class Reader {
   }
 
  private:
-  ByteReader in_;
+  ByteReader& in_;
 };
 
 void take_lines(Reader& in, State& state) {
@@ -103,7 +101,7 @@ void take_columns(Reader& in, State& state) {
     column.reals = in.take_summary(DType::float64, state.length);
     require(column.reals.sums.nans == 0);
     if (column.kind > NumberKind::uint64) continue;
-    column.integers = in.take_summary(integer_type(column.kind), state.length);
+    column.integers = in.take_summary(column.integer_type(), state.length);
     require(column.integers.count == column.reals.count);
   }
 }
@@ -145,8 +143,7 @@ State from_summary_array(const SummaryArray& summary) {
 State from_summary(std::span<const std::byte> bytes) {
   if (summary_version(bytes) == kSummaryAlongAxes)
     return from_summary_array(SummaryArray::from_bytes(bytes, {}));
-  const int type = bytes.size() > kPrefixBytes ? static_cast<int>(bytes[kPrefixBytes]) % kDTypeCount : 0;
-  const SummaryState summary = SummaryState::from_bytes(bytes, static_cast<DType>(type));
+  const SummaryState summary = whole_summary_from(bytes);
   if (summary.positioned) refuse_positions();
   require(summary.totals.count <= summary.end);
   return {.length = summary.end, .type = summary.type, .lines = {summary.totals}};
@@ -157,6 +154,47 @@ bool is_state(std::string_view start) {
 }
 
 }  // namespace
+
+void TableGroups::write(ByteWriter& out) const {
+  std::vector<int64_t> targets(size());
+  int64_t place = 0;
+  out.put(size());
+  for (const int64_t key : keys.sorted()) {
+    targets[key] = place++;
+    out.put(rows[key]);
+    for (std::string_view rest = keys[key]; !rest.empty();) {
+      const std::string_view part = take_part(rest);
+      out.put(std::ssize(part));
+      out.put_text(part);
+    }
+  }
+  for (const GroupedColumn& column : columns) {
+    for (const StateArray* states : {&column.reals, &column.integers}) {
+      StateArray in_order(states->kind(), size());
+      in_order.merge(*states, targets);
+      in_order.write(out);
+    }
+  }
+}
+
+TableGroups State::read_groups(ByteReader& bytes) const {
+  Reader in(bytes);
+  TableGroups found{groups.names, groups.numbers};
+  int64_t left = length;
+  for (int64_t count = in.take(length); count > 0; --count) {
+    left -= found.rows.emplace_back(in.take(left));
+    std::string key;
+    for (size_t column = 0; column < found.names.size(); ++column)
+      append_part(key, in.take_string(UINT32_MAX));
+    require(found.keys.number_of(key) + 1 == std::ssize(found.rows));
+  }
+  const auto take_states = [&](DType type) {
+    return StateArray::read(bytes, {type}, found.size(), length, length);
+  };
+  for (const TableColumn& column : columns)
+    found.columns.push_back({take_states(DType::float64), take_states(column.integer_type())});
+  return found;
+}
 
 std::vector<std::byte> State::to_bytes() const {
   Writer out;
@@ -176,8 +214,7 @@ std::vector<std::byte> State::to_bytes() const {
       out.put_string(column.word_place);
       out.put(static_cast<int64_t>(column.kind));
       out.put_summary(DType::float64, length, column.reals);
-      if (column.kind <= NumberKind::uint64)
-        out.put_summary(integer_type(column.kind), length, column.integers);
+      if (column.kind <= NumberKind::uint64) out.put_summary(column.integer_type(), length, column.integers);
     }
   } else {
     for (const int64_t field : {static_cast<int64_t>(type), axis, std::ssize(shape)}) out.put(field);
@@ -206,16 +243,17 @@ State State::from_bytes(std::span<const std::byte> bytes) {
   const auto version = prefix.take<uint32_t>();
   if (version < 1 || version > kGroupedVersion)
     throw FileError(join("the state has format version ", version, "; this release reads versions 1 and 2"));
-  if (ByteReader{bytes.last(8)}.take<uint64_t>() != checksum(bytes.first(bytes.size() - 8)))
+  if (!ends_in_checksum(bytes))
     throw FileError("the state is damaged or cut short: its checksum does not match");
 
-  Reader in(prefix.rest.first(prefix.rest.size() - 8));
+  ByteReader fields{prefix.rest.first(prefix.rest.size() - 8)};
+  Reader in(fields);
   State state{.form = static_cast<Form>(in.take(static_cast<int64_t>(Form::table))), .length = in.take()};
   state.files.resize(in.take_count(8));
   for (std::string& file : state.files) file = in.take_string();
   state.form == Form::table ? take_columns(in, state) : take_lines(in, state);
   if (version == kGroupedVersion) take_groups(in, state);
-  require(in.is_done());
+  require(fields.rest.empty());
   return state;
 }
 

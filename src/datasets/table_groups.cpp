@@ -6,26 +6,14 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
-#include "onefold/error.hpp"
-#include "tables/text/letters.hpp"
-#include "tables/text/number.hpp"
+#include "text/letters.hpp"
+#include "text/number.hpp"
 
 namespace onefold::io {
 
 using namespace detail;
 
 namespace {
-
-void require(bool consistent) {
-  if (!consistent) throw FileError("the state is damaged: its fields contradict each other");
-}
-
-int64_t take_number(ByteReader& in, int64_t most) {
-  require(in.rest.size() >= 8);
-  const auto number = in.take<int64_t>();
-  require(number >= 0 && number <= most);
-  return number;
-}
 
 // Integers past 2^53 may round alike, and their bits then tell them apart.
 using KeyValue = std::pair<double, uint64_t>;
@@ -101,46 +89,6 @@ std::optional<std::pair<std::string_view, std::string_view>> TableGroups::alike_
     }
   }
   return std::nullopt;
-}
-
-void TableGroups::write(ByteWriter& out) const {
-  std::vector<int64_t> targets(size());
-  int64_t place = 0;
-  out.put(size());
-  for (const int64_t key : keys.sorted()) {
-    targets[key] = place++;
-    out.put(rows[key]);
-    for (std::string_view rest = keys[key]; !rest.empty();) {
-      const std::string_view part = take_part(rest);
-      out.put(std::ssize(part));
-      out.put_text(part);
-    }
-  }
-  for (const GroupedColumn& column : columns) {
-    for (const StateArray* states : {&column.reals, &column.integers}) {
-      StateArray in_order(states->kind(), size());
-      in_order.merge(*states, targets);
-      in_order.write(out);
-    }
-  }
-}
-
-void TableGroups::read(ByteReader& in, int64_t length) {
-  int64_t left = length;
-  for (int64_t count = take_number(in, length); count > 0; --count) {
-    left -= rows.emplace_back(take_number(in, left));
-    std::string key;
-    for (size_t column = 0; column < names.size(); ++column) {
-      const size_t bytes = take_number(in, UINT32_MAX);
-      require(bytes <= in.rest.size());
-      append_part(key, in.take_text(bytes));
-    }
-    require(keys.number_of(key) + 1 == std::ssize(rows));
-  }
-  for (GroupedColumn& column : columns) {
-    for (StateArray* states : {&column.reals, &column.integers})
-      *states = StateArray::read(in, states->kind(), size(), length, length);
-  }
 }
 
 std::string TableGroups::name_of(size_t key_column) const {

@@ -5,7 +5,7 @@
 
 #include "states/key_index.hpp"
 #include "states/state_array.hpp"
-#include "tables/text/columns.hpp"
+#include "text/columns.hpp"
 
 namespace onefold::io {
 
@@ -44,9 +44,6 @@ struct TableGroups {
 
   // The keys and the columns. Equal groups give equal bytes.
   void write(detail::ByteWriter& out) const;
-
-  // For groups that have their names, and columns of the right types. Throws FileError.
-  void read(detail::ByteReader& in, std::int64_t length);
 
   // A column without a name goes by its number.
   std::string name_of(std::size_t key_column) const;

@@ -8,7 +8,7 @@
 #include "bins/edges.hpp"
 #include "cpu/bins/histogram.hpp"
 #include "cpu/reduce/groups.hpp"
-#include "dispatch/summaries/view_summary.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 #include "select/sort_key.hpp"
 
@@ -16,8 +16,6 @@ namespace onefold::detail {
 namespace {
 
 constexpr const char* kName = "histogram";
-
-const ArrayView* if_any(const std::optional<ArrayView>& array) { return array ? &*array : nullptr; }
 
 std::vector<bool> every_axis(const ArrayView& array) { return std::vector<bool>(array.shape.size(), true); }
 
@@ -112,13 +110,8 @@ HistogramCall::HistogramCall(Operands operands, const BinRule& rule, BinValue va
 
 std::vector<double> HistogramCall::run(void* result, const Context& context) && {
   run_in(context, [&] {
-    std::vector<std::shared_ptr<void>> copies;
-    if (!operands_.input.on_device && context.device && context.device->is_gpu()) {
-      const auto move = [&](ArrayView& array) { array = copy_to_gpu(kName, array, copies.emplace_back()); };
-      move(operands_.input);
-      if (operands_.second) move(*operands_.second);
-      if (mask_) move(*mask_);
-    }
+    const GpuCopies copies =
+        cross_bus(kName, operands_.input, {if_any(operands_.second), if_any(mask_)}, context);
     if (!has_range_ && count_of(kName, operands_.input.shape) > 0) fit_edges_to_data(context);
     cuda::Output output{result, 8, bins()};
     deliver(kName, operands_.input, {{if_any(operands_.second), "the weights"}, {if_any(mask_), "the mask"}},

@@ -7,7 +7,7 @@
 #include "base/threads.hpp"
 #include "cpu/matmul/multiply.hpp"
 #include "cuda/matmul.hpp"
-#include "dispatch/summaries/view_summary.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/core/product_plan.hpp"
 
@@ -48,8 +48,13 @@ class ProductRun {
         count_(count_of(name_, plan_.shape_)) {}
 
   void run(void* result) {
-    for (const auto& [array, role] : arrays()) refuse_overlap(array, role, result);
-    cross_bus();
+    for (const Beside& read : arrays()) {
+      if (overlaps(name_, read, result, count_ * size_of(plan_.type())))
+        throw ArgumentError(join(name_, ": the target of into() overlaps ", read.role));
+    }
+    const GpuCopies copies = cross_bus(
+        name_, plan_.first_,
+        {if_any(plan_.second_), if_any(plan_.frequencies_), if_any(plan_.reliabilities_)}, context_);
     cuda::Output output{result, size_of(plan_.type()), count_};
     const auto all = arrays();
     deliver(name_, plan_.first_, {all[1], all[2], all[3]}, {&output, 1}, context_, [&] {
@@ -57,8 +62,8 @@ class ProductRun {
       const Outputs outputs{plan_.query_, plan_.first_.type, Targets::only(output.data), &faults_,
                             watched_paths()};
       const auto work = [&](const Outputs& out) { is_matmul() ? multiply(out) : correlate(out); };
-      plan_.first_.on_device&& may_fault() ? cuda::catch_faults(name_, outputs, count_, context_, work)
-                                           : work(outputs);
+      if (!plan_.first_.on_device || !may_fault()) return work(outputs);
+      cuda::catch_faults(name_, outputs, count_, context_, work);
     });
     throw_faults();
   }
@@ -67,29 +72,10 @@ class ProductRun {
   bool is_matmul() const { return plan_.kind_ == ProductPlan::Kind::matmul; }
 
   std::array<Beside, 4> arrays() const {
-    const auto if_any = [](const std::optional<ArrayView>& array) { return array ? &*array : nullptr; };
     return {{{&plan_.first_, "the input"},
              {if_any(plan_.second_), "the second input"},
              {if_any(plan_.frequencies_), "fweights"},
              {if_any(plan_.reliabilities_), "aweights"}}};
-  }
-
-  void refuse_overlap(const ArrayView* array, const char* role, const void* result) const {
-    if (array == nullptr) return;
-    const cuda::Extent extent = extent_of(name_, *array, role);
-    const auto first = reinterpret_cast<uintptr_t>(extent.first);
-    const auto target = reinterpret_cast<uintptr_t>(result);
-    if (greater(first, target) < lesser(first + extent.bytes, target + (count_ * size_of(plan_.type()))))
-      throw ArgumentError(join(name_, ": the target of into() overlaps ", role));
-  }
-
-  void cross_bus() {
-    if (plan_.first_.on_device || !context_.device || !context_.device->is_gpu()) return;
-    const auto move = [&](ArrayView& array) { array = copy_to_gpu(name_, array, copies_.emplace_back()); };
-    move(plan_.first_);
-    for (auto* array : {&plan_.second_, &plan_.frequencies_, &plan_.reliabilities_}) {
-      if (*array) move(**array);
-    }
   }
 
   // Only then does a GPU's call have to look, and so to wait.
@@ -202,10 +188,7 @@ class ProductRun {
                                plan_.frequencies_ ? ", or one of fweights is not a whole number" : ""));
     }
     if (!faults_.overflow.found()) return;
-    Shape index(plan_.shape_.size());
-    int64_t rest = faults_.overflow.place();
-    for (size_t axis = index.size(); axis-- > 0; rest /= plan_.shape_[axis])
-      index[axis] = rest % plan_.shape_[axis];
+    const Shape index = index_at(plan_.shape_, faults_.overflow.place());
     throw OverflowError(join(name_, index.empty() ? ": the product" : ": the entry at " + shape_text(index),
                              " does not fit in ", name_of(plan_.type()),
                              "; ask for a float64 result instead"));
@@ -216,7 +199,6 @@ class ProductRun {
   const Context& context_;
   int64_t count_;  // of results
   Faults faults_;
-  std::vector<std::shared_ptr<void>> copies_;
 };
 
 void ProductPlan::run(void* result, const Context& context) const {

@@ -15,6 +15,7 @@
 #include "dispatch/groups/keyed.hpp"
 #include "dispatch/groups/keys.hpp"
 #include "dispatch/groups/large_groups.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/summaries/view_summary.hpp"
 #include "dispatch/views.hpp"
 #include "reduce/total.hpp"
@@ -36,12 +37,12 @@ class ReduceRun {
     prefer_tuned_kernels();
     const bool is_one_state =
         over().kind == Over::Kind::all_axes && outputs_.query.pass() != Pass::terms && !is_dot_;
-    if (is_one_state && crosses_bus() && count_of(name_, input().shape) > 0) {
+    if (is_one_state && crosses_bus(input(), context_) && count_of(name_, input().shape) > 0) {
       stream_through_gpu();
     } else if (is_one_state && is_contiguous() && input().on_device && context_.to_host) {
       reduce_to_host();
     } else {
-      cross_bus();
+      move_to_gpu();
       deliver_results(is_one_state && is_contiguous());
     }
     throw_faults();
@@ -50,7 +51,7 @@ class ReduceRun {
   void select(const std::vector<double>& q, QuantileMethod method, void* result) {
     check_quantiles(name_, q);
     check_method(name_, method, second() != nullptr);
-    cross_bus();
+    move_to_gpu();
     const Query& query = plan_.query_;
     cuda::Output array{result, size_of(query.rounded_type), count_of(name_, {std::ssize(q), count_})};
     deliver_to({&array, 1}, [&] {
@@ -72,10 +73,8 @@ class ReduceRun {
   const Over& over() const { return moved_ ? moved_->over_ : plan_.over_; }
   const ArrayView* second() const { return if_any((moved_ ? moved_->operands_ : plan_.operands_).second); }
   const ArrayView* mask() const { return if_any(over().mask); }
-  static const ArrayView* if_any(const std::optional<ArrayView>& array) { return array ? &*array : nullptr; }
 
   bool is_contiguous() const { return mask() == nullptr && is_c_contiguous(input()); }
-  bool crosses_bus() const { return !input().on_device && context_.device && context_.device->is_gpu(); }
 
   Elements elements() const {
     const Elements all{input().data, count_of(name_, input().shape), input().type, input().on_device};
@@ -133,14 +132,13 @@ class ReduceRun {
     }
   }
 
-  void cross_bus() {
-    if (!crosses_bus()) return;
-    moved_ = plan_;
-    const auto move = [&](ArrayView& array) { array = copy_to_gpu(name_, array, copies_.emplace_back()); };
-    move(moved_->operands_.input);
-    if (second() != nullptr) move(*moved_->operands_.second);
-    if (mask() != nullptr) move(*moved_->over_.mask);
-    if (has_keys(over())) move(moved_->over_.keys);
+  void move_to_gpu() {
+    if (!crosses_bus(input(), context_)) return;
+    auto& [moved_input, moved_second] = moved_.emplace(plan_).operands_;
+    Over& over = moved_->over_;
+    copies_ =
+        cross_bus(name_, moved_input,
+                  {if_any(moved_second), if_any(over.mask), has_keys(over) ? &over.keys : nullptr}, context_);
   }
 
   void deliver_to(std::span<cuda::Output> arrays, const std::function<void()>& work) const {
@@ -304,7 +302,7 @@ class ReduceRun {
   Faults faults_;
   bool is_dot_ = false;
   std::optional<ReducePlan> moved_;
-  std::vector<std::shared_ptr<void>> copies_;
+  GpuCopies copies_;
 };
 
 void ReducePlan::run(const Targets& targets, const Context& context) const {

@@ -10,7 +10,7 @@
 #include "cpu/scan/scan.hpp"
 #include "cuda/scan/scan.hpp"
 #include "dispatch/groups/keys.hpp"
-#include "dispatch/summaries/view_summary.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 #include "reduce/finish.hpp"
 
@@ -24,11 +24,6 @@ DType checked_type(const char* name, Yields yields, DType input, std::optional<D
                           " it is ", name_of(usual), usual == DType::float64 ? "" : " or float64"));
   }
   return chosen.value_or(usual);
-}
-
-bool overlap(const cuda::Extent& a, const cuda::Extent& b) {
-  const auto start = [](const cuda::Extent& extent) { return reinterpret_cast<uintptr_t>(extent.first); };
-  return std::max(start(a), start(b)) < std::min(start(a) + a.bytes, start(b) + b.bytes);
 }
 
 }  // namespace
@@ -99,7 +94,9 @@ class ScanRun {
 
   void run(void* result) {
     refuse_overlap(result);
-    cross_bus();
+    Over& over = plan_.over_;
+    const GpuCopies copies =
+        cross_bus(name_, plan_.input_, {if_any(over.mask), has_keys(over) ? &over.keys : nullptr}, context_);
     cuda::Output output{result, size_of(plan_.type_), count_};
     deliver(name_, plan_.input_, {{mask(), "the mask"}, {offsets(), "the offsets"}}, {&output, 1}, context_,
             [&] {
@@ -110,14 +107,13 @@ class ScanRun {
   }
 
  private:
-  const ArrayView* mask() const { return plan_.over_.mask ? &*plan_.over_.mask : nullptr; }
+  const ArrayView* mask() const { return if_any(plan_.over_.mask); }
   const ArrayView* offsets() const { return has_keys(plan_.over_) ? &plan_.over_.keys : nullptr; }
 
   void refuse_overlap(const void* result) const {
     const ArrayView& input = plan_.input_;
-    const cuda::Extent written{result, static_cast<size_t>(count_) * size_of(plan_.type_), "the result"};
     const auto refuse_if_overlaps = [&](const ArrayView* array, const char* role, const char* advice) {
-      if (array != nullptr && overlap(written, extent_of(name_, *array, role)))
+      if (overlaps(name_, {array, role}, result, count_ * size_of(plan_.type_)))
         throw ArgumentError(join(name_, ": the result's memory overlaps ", role, advice));
     };
     refuse_if_overlaps(mask(), "the mask", "");
@@ -125,14 +121,6 @@ class ScanRun {
     if (plan_.window_) return refuse_if_overlaps(&input, "the input", ", which later windows still need");
     if (result != input.data || input.type != plan_.type_ || !is_c_contiguous(input))
       refuse_if_overlaps(&input, "the input", "; in place, it must be the same elements, type and order");
-  }
-
-  void cross_bus() {
-    if (plan_.input_.on_device || !context_.device || !context_.device->is_gpu()) return;
-    const auto move = [&](ArrayView& array) { array = copy_to_gpu(name_, array, copies_.emplace_back()); };
-    move(plan_.input_);
-    if (plan_.over_.mask) move(*plan_.over_.mask);
-    if (offsets() != nullptr) move(plan_.over_.keys);
   }
 
   ScanJob job_for(void* result) {
@@ -194,10 +182,7 @@ class ScanRun {
     if (faults_.key.found())
       refuse_key(name_, plan_.over_, faults_.key.place(), job.lines.length, context_.stream);
     if (!faults_.overflow.found()) return;
-    Shape index(plan_.shape_.size());
-    int64_t place = faults_.overflow.place();
-    for (size_t axis = index.size(); axis-- > 0; place /= plan_.shape_[axis])
-      index[axis] = place % plan_.shape_[axis];
+    const Shape index = index_at(plan_.shape_, faults_.overflow.place());
     throw OverflowError(join(name_, ": the sum at index ",
                              index.size() == 1 ? join(index[0]) : shape_text(index), " does not fit in ",
                              name_of(plan_.type_), "; ask for a float64 result instead"));
@@ -208,7 +193,6 @@ class ScanRun {
   const Context& context_;
   int64_t count_;
   Faults faults_;
-  std::vector<std::shared_ptr<void>> copies_;
 };
 
 void ScanPlan::run(void* result, const Context& context) const {

@@ -20,7 +20,10 @@ ArrayView reshape(const Elements& elements, Shape shape) {
   for (const int64_t length : shape) {
     if (length < 0 || __builtin_mul_overflow(count, length, &count)) throw mismatch();
   }
-  if (open != shape.end() && count > 0) count *= * open = elements.count / count;
+  if (open != shape.end() && count > 0) {
+    *open = elements.count / count;
+    count *= *open;
+  }
   if (count != elements.count) throw mismatch();
   Shape strides(shape.size(), count > 0 ? 1 : 0);
   for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];

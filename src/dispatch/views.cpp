@@ -82,6 +82,12 @@ size_t checked_axis(const char* operation, int64_t axis, size_t rank) {
   return axis < 0 ? axis + count : axis;
 }
 
+Shape index_at(const Shape& shape, int64_t place) {
+  Shape index(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; place /= shape[axis]) index[axis] = place % shape[axis];
+  return index;
+}
+
 bool is_c_contiguous(const ArrayView& array) {
   int64_t expected = 1;
   for (size_t axis = array.shape.size(); axis-- > 0;) {
@@ -109,6 +115,14 @@ ArrayView broadcast_mask(const char* operation, const ArrayView& mask, const Sha
   if (size_of(mask.type) != 1)
     throw ArgumentError(join(operation, ": the mask is ", name_of(mask.type), "; it must be bool or bytes"));
   return broadcast(operation, mask, shape, "the mask");
+}
+
+bool overlaps(const char* operation, Beside read, const void* first, size_t bytes) {
+  if (read.array == nullptr) return false;
+  const cuda::Extent extent = extent_of(operation, *read.array, read.role);
+  const auto a = reinterpret_cast<std::uintptr_t>(extent.first);
+  const auto b = reinterpret_cast<std::uintptr_t>(first);
+  return std::max(a, b) < std::min(a + extent.bytes, b + bytes);
 }
 
 void deliver(const char* operation, const ArrayView& input, std::initializer_list<Beside> others,

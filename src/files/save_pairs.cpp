@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "base/bytes.hpp"
 #include "dispatch/pairs/chunks.hpp"
 #include "dispatch/pairs/hits.hpp"
 #include "dispatch/pairs/placed_pairs.hpp"
@@ -34,6 +35,59 @@ void stream_packed(int64_t first, int64_t end, int size, const ChunkSink& sink, 
     for (int64_t k = 0; k < count; ++k) put(first + k, &bytes[k * size]);
     sink(first, bytes.data(), count);
   }
+}
+
+// The records (i, j, distance) and (j, distance) are the ends of a Hit, whose distance has the job's type.
+int record_size(bool has_i, DType type) { return (has_i ? 16 : 8) + size_of(type); }
+
+std::string hits_header(bool has_i, DType type, const Shape& shape) {
+  std::vector<std::pair<std::string_view, DType>> fields = {{"j", DType::int64}, {"distance", type}};
+  if (has_i) fields.insert(fields.begin(), {"i", DType::int64});
+  return io::npy_header(fields, shape);
+}
+
+void put_hit(const Hit<double>& hit, bool has_i, DType type, char* bytes) {
+  const auto single = static_cast<float>(hit.distance);
+  const auto put = [&](const auto& field) {
+    bytes = std::copy_n(reinterpret_cast<const char*>(&field), sizeof field, bytes);
+  };
+  if (has_i) put(hit.i);
+  put(hit.j);
+  type == DType::float32 ? put(single) : put(hit.distance);
+}
+
+// `rows_i` and `rows_j`, unless empty, have the number that the file gives each point.
+void save_hits(const PlannedPairs& pairs, double farthest, std::span<const int64_t> rows_i,
+               std::span<const int64_t> rows_j, std::initializer_list<uint64_t> output,
+               const std::string& path, SaveOptions options, const Context& context) {
+  const DType type = pairs.job().result;
+  const int size = record_size(true, type);
+  const auto save = [&](const HitList& hits) {
+    const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
+      hits.list(first, end, [&](int64_t at, std::span<const Hit<double>> some) {
+        stream_packed(at, at + std::ssize(some), size, sink, [&](int64_t record, char* bytes) {
+          const auto [i, j, distance] = some[record - at];
+          put_hit({rows_i.empty() ? i : rows_i[i], rows_j.empty() ? j : rows_j[j], distance}, true, type,
+                  bytes);
+        });
+      });
+    };
+    io::save_records(path, {hits_header(true, type, {hits.count}), size, hits.count, stream},
+                     io::fingerprint_anywhere(pairs, output, context), options, ranks_of(context));
+  };
+  with_hits(pairs, farthest, save, context);
+}
+
+uint64_t checksum_of(const auto& items) { return checksum(std::as_bytes(std::span(items))); }
+
+// Of a result that is whole in memory, whose own bytes are its fingerprint.
+void save_held(const std::string& header, int size, std::span<const std::byte> bytes, const std::string& path,
+               SaveOptions options, const Context& context) {
+  const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
+    if (first < end) sink(first, &bytes[first * size], end - first);
+  };
+  io::save_records(io::resolve_output(path), {header, size, std::ssize(bytes) / size, stream},
+                   {checksum_of(bytes), checksum_of(header)}, options, ranks_of(context));
 }
 
 // Results of a fixed length for each row, computed a shard at a time: memory holds one shard, and a resumed
@@ -133,31 +187,37 @@ void detail::save_pairs(const PlannedPairs& pairs, const std::string& given_path
 
 void detail::save_within(const PlannedPairs& pairs, Radius given, const std::string& given_path,
                          SaveOptions options, const Context& context) {
-  const PairJob& job = pairs.job();
   const std::string path = io::resolve_output(given_path);
   if (!options.resume) io::refuse_existing(path, options);
-  const int size = 16 + size_of(job.result);
-  const auto save = [&](double radius, const HitList& hits) {
-    const auto stream = [&](int64_t first, int64_t end, bool /*report*/, const ChunkSink& sink) {
-      hits.list(first, end, [&](int64_t at, std::span<const Hit<double>> some) {
-        stream_packed(at, at + std::ssize(some), size, sink, [&](int64_t record, char* bytes) {
-          const Hit<double>& hit = some[record - at];
-          const auto single = static_cast<float>(hit.distance);
-          std::memcpy(bytes, &hit, size);
-          if (job.result == DType::float32) std::memcpy(bytes + 16, &single, sizeof single);
-        });
-      });
-    };
-    const std::string header =
-        io::npy_header({{"i", DType::int64}, {"j", DType::int64}, {"distance", job.result}}, {hits.count});
-    io::save_records(path, {header, size, hits.count, stream},
-                     io::fingerprint_anywhere(pairs, {kWithin, bit_cast<uint64_t>(radius)}, context), options,
-                     ranks_of(context));
-  };
   run_waiting(pairs, context, [&] {
-    const double radius = io::farthest_in_file(pairs, given, path, options, kWithin, context);
-    with_hits(pairs, radius, std::bind_front(save, radius), context);
+    const double farthest = io::farthest_in_file(pairs, given, path, options, kWithin, context);
+    save_hits(pairs, farthest, {}, {}, {kWithin, bit_cast<uint64_t>(farthest)}, path, options, context);
   });
+}
+
+void io::save_within_by_row(const PlannedPairs& pairs, Radius radius, std::span<const int64_t> rows_i,
+                            std::span<const int64_t> rows_j, const std::string& path, SaveOptions options,
+                            const Context& context) {
+  run_waiting(pairs, context, [&] {
+    const double farthest = checked_farthest(pairs, radius);
+    save_hits(pairs, farthest, rows_i, rows_j,
+              {checksum_of(rows_i), checksum_of(rows_j), bit_cast<uint64_t>(farthest)}, resolve_output(path),
+              options, context);
+  });
+}
+
+void io::save_neighbours(std::span<const Hit<double>> nearest, int64_t k, DType type, const std::string& path,
+                         SaveOptions options, const Context& context) {
+  const int size = record_size(false, type);
+  std::vector<char> bytes(nearest.size() * size);
+  for (size_t at = 0; at < nearest.size(); ++at) put_hit(nearest[at], false, type, &bytes[at * size]);
+  save_held(hits_header(false, type, {std::ssize(nearest) / k, k}), size, std::as_bytes(std::span(bytes)),
+            path, options, context);
+}
+
+void io::save_float64s(std::span<const uint64_t> bits, const Shape& shape, const std::string& path,
+                       SaveOptions options, const Context& context) {
+  save_held(npy_header(DType::float64, shape), 8, std::as_bytes(bits), path, options, context);
 }
 
 void io::save_nearest(const PlannedPairs& pairs, int64_t k, const std::string& given_path,
@@ -184,8 +244,8 @@ void io::save_nearest(const PlannedPairs& pairs, int64_t k, const std::string& g
     std::memcpy(bytes, &indices[record], 8);
     std::memcpy(bytes + 8, &distances[record * size], size);
   };
-  const std::string header = npy_header({{"j", DType::int64}, {"distance", job.result}}, {shards.rows(), k});
-  save_records(path, shards.records(header, 8 + size, put),
+  const std::string header = hits_header(false, job.result, {shards.rows(), k});
+  save_records(path, shards.records(header, record_size(false, job.result), put),
                fingerprint_anywhere(pairs, {kNearest, static_cast<uint64_t>(k)}, context), options,
                ranks_of(context));
 }

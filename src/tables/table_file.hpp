@@ -3,7 +3,7 @@
 
 #include "datasets/source.hpp"
 #include "files/resources.hpp"
-#include "tables/text/rows.hpp"
+#include "text/rows.hpp"
 
 namespace onefold::io {
 

@@ -6,7 +6,7 @@
 #include "base/ranks.hpp"
 #include "datasets/state.hpp"
 #include "tables/table_file.hpp"
-#include "tables/text/total_rows.hpp"
+#include "text/total_rows.hpp"
 
 namespace onefold::io {
 

@@ -45,6 +45,7 @@ TEST_F(PairsCommand, PrintsSmallResults) {
 
 TEST_F(PairsCommand, TakesLengthsOrLatticeVectors) {
   EXPECT_EQ(run({points, "--box", "3,5"}).out.substr(0, 8), "0 1 1.0\n");
+  EXPECT_EQ(run({points, "--box", "3"}).out, run({points, "--box", "3,3"}).out);
   EXPECT_EQ(run({points, "--box", "10,0,3,6"}).out.substr(0, 8), "0 1 2.0\n");
 }
 
@@ -93,6 +94,11 @@ TEST_F(PairsCommand, NeverWritesOverAnInput) {
   fs::create_hard_link(points, dir.path("b.resume"));
   for (const char* name : {"points.npy", "./points.npy", "link.npy", "a", "b"}) {
     expect_refusal({points, "--force", "--out", dir.path(name)}, 1, "would overwrite the input");
+  }
+  for (const char* option : {"--weights", "--exclude", "--boxes"}) {
+    expect_refusal({"samples/points.npy", "--kernel", "gaussian", "--per-row", option, points, "--force",
+                    "--out", points},
+                   1, "would overwrite the input");
   }
   EXPECT_EQ(read_file(points), before);
 }

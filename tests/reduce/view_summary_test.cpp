@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/stop.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/pairs/range.hpp"
 #include "support/backends.hpp"
 

@@ -6,8 +6,8 @@
 #include <random>
 
 #include "cpu/isa.hpp"
-#include "tables/text/number.hpp"
-#include "tables/text/short_number.hpp"
+#include "text/number.hpp"
+#include "text/short_number.hpp"
 
 namespace onefold::text {
 namespace {

@@ -36,7 +36,7 @@ void label_keys(const ArrayView& keys, const std::optional<ArrayView>& mask, int
   waiting.to_host = false;
   cuda::Output array{labels, sizeof(int32_t), count};
   run_in(context, [&] {
-    deliver(kName, keys, {{mask ? &*mask : nullptr, "the mask"}}, {&array, 1}, waiting, [&] {
+    deliver(kName, keys, {{if_any(mask), "the mask"}}, {&array, 1}, waiting, [&] {
       if (keys.on_device) return cuda::label_numbers(kName, given, labels, allocate, context.stream);
       const std::vector<int64_t> places =
           cpu::label_numbers(given, labels, cpu::thread_count(context.threads));

@@ -2,7 +2,7 @@
 #include "base/text.hpp"
 #include "dispatch/groups/keyed.hpp"
 #include "dispatch/groups/keys.hpp"
-#include "dispatch/summaries/view_summary.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/core/group_calls.hpp"
 
@@ -20,12 +20,8 @@ struct Addition {
   Query query;
 
   void run(void* result, int64_t results, const Context& context) {
-    std::vector<std::shared_ptr<void>> copies;
-    if (!source.on_device && context.device && context.device->is_gpu()) {
-      for (ArrayView* array : {&source, &labels}) *array = copy_to_gpu(name, *array, copies.emplace_back());
-      if (target) target = copy_to_gpu(name, *target, copies.emplace_back());
-    }
-    const ArrayView* before = target ? &*target : nullptr;
+    const GpuCopies copies = cross_bus(name, source, {&labels, if_any(target)}, context);
+    const ArrayView* before = if_any(target);
     const Statistic statistic = query.wants(kSum) ? kSum : kCount;
     Faults faults;
     cuda::Output array{result, query.bytes_of(statistic, source.type), results};
@@ -67,15 +63,11 @@ void check_labels(const char* name, const char* role, const ArrayView& labels) {
 // Those of the target's own elements are read before they are written.
 void check_apart(const ArrayView& target, const ArrayView& index, const ArrayView& source,
                  const void* result) {
-  const auto first = reinterpret_cast<std::uintptr_t>(result);
-  const std::uintptr_t end = first + (count_of("index_add", target.shape) * size_of(target.type));
-  for (const auto& [array, role] :
-       {Beside{&target, "the target"}, {&index, "the index"}, {&source, "the source"}}) {
-    if (array == &target && target.data == result && is_c_contiguous(target)) continue;
-    const cuda::Extent extent = extent_of("index_add", *array, role);
-    const auto from = reinterpret_cast<std::uintptr_t>(extent.first);
-    if (std::max(first, from) < std::min(end, from + extent.bytes))
-      throw ArgumentError(join("index_add: the result overlaps ", role));
+  const size_t bytes = count_of("index_add", target.shape) * size_of(target.type);
+  for (const Beside read : {Beside{&target, "the target"}, {&index, "the index"}, {&source, "the source"}}) {
+    const bool is_in_place = read.array == &target && target.data == result && is_c_contiguous(target);
+    if (!is_in_place && overlaps("index_add", read, result, bytes))
+      throw ArgumentError(join("index_add: the result overlaps ", read.role));
   }
 }
 

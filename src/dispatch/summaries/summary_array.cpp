@@ -11,7 +11,7 @@
 #include "cpu/bins/histogram.hpp"
 #include "cpu/states/add_lines.hpp"
 #include "cuda/states/add_lines.hpp"
-#include "dispatch/summaries/view_summary.hpp"
+#include "dispatch/handover.hpp"
 #include "dispatch/views.hpp"
 
 namespace onefold::detail {
@@ -55,13 +55,9 @@ void fill(StateArray& states, const Chunk& chunk, const std::vector<bool>& is_re
   if (mask) mask = broadcast_mask(name, *mask, input.shape);
   const bool needs_host = chunk.keys || states.kind().is_formula();
   if (needs_host && input.on_device) throw ArgumentError(join(name, ": the chunks must be on the host"));
-  std::shared_ptr<void> copies[2];
-  if (!needs_host && !input.on_device && context.device && context.device->is_gpu()) {
-    input = copy_to_gpu(name, input, copies[0]);
-    if (mask) mask = copy_to_gpu(name, *mask, copies[1]);
-  }
-  const ArrayView* weights = second ? &*second : nullptr;
-  const ArrayView* admitted = mask ? &*mask : nullptr;
+  const GpuCopies copies = needs_host ? GpuCopies() : cross_bus(name, input, {if_any(mask)}, context);
+  const ArrayView* weights = if_any(second);
+  const ArrayView* admitted = if_any(mask);
   deliver(name, input, {{weights, "the weights"}, {admitted, "the mask"}}, {}, {context.stream, true, true},
           [&] {
             const bool in_c_order = chunk.keys || states.kind().has_extremes();

@@ -6,20 +6,13 @@
 #include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "onefold/exact/exact.hpp"
-#include "onefold/summary.hpp"
 
 namespace onefold::detail {
 namespace {
 
-constexpr size_t kStateBytes = 952;
-
 // Version 1 stores these digits as they are.
 static_assert(ValueSum::kLowestExponent == -1088 && ValueSum::kDigitCount == 72 &&
               SquareSum::kDigitCount == 140);
-
-void require(bool consistent) {
-  if (!consistent) refuse_summary("the state is damaged: its fields contradict each other");
-}
 
 // Two's complement.
 template <class Sum>
@@ -37,7 +30,7 @@ bool take_sum(ByteReader& in, Sum& sum, int limit) {
   Sum magnitude = sum;
   const Exact exact = Exact::of(magnitude, magnitude.used());
   const Unrounded value = unrounded(exact);
-  require(value.significand == 0 || value.exponent + 127 < limit);
+  require_consistent(value.significand == 0 || value.exponent + 127 < limit);
   return exact.negative;
 }
 
@@ -46,6 +39,20 @@ int64_t flip_of(int search) { return search == kLeast ? -1 : 0; }
 }  // namespace
 
 void refuse_summary(std::string_view cause) { throw FileError(join("Summary::from_bytes: ", cause)); }
+
+void require_consistent(bool holds) {
+  if (!holds) refuse_summary("the state is damaged: its fields contradict each other");
+}
+
+bool ends_in_checksum(std::span<const std::byte> bytes) {
+  return ByteReader{bytes.last(8)}.take<uint64_t>() == checksum(bytes.first(bytes.size() - 8));
+}
+
+SummaryState whole_summary_from(std::span<const std::byte> bytes) {
+  // from_bytes() refuses bytes that are too few, or whose type is none.
+  const int type = bytes.size() > kSummaryPrefixBytes ? static_cast<int>(bytes[kSummaryPrefixBytes]) : 0;
+  return SummaryState::from_bytes(bytes, static_cast<DType>(type % kDTypeCount));
+}
 
 uint32_t summary_version(std::span<const std::byte> bytes) {
   ByteReader in{bytes};
@@ -81,13 +88,11 @@ SummaryState SummaryState::from_bytes(std::span<const std::byte> bytes, DType ex
   if (summary_version(bytes) != kSummaryOfWhole)
     refuse_summary("the state is along axes, and not of a whole array");
   ByteReader in{bytes.subspan(kSummaryPrefixBytes)};
-  if (bytes.size() != kStateBytes)
-    refuse_summary(join("the state has ", bytes.size(), " bytes instead of ", kStateBytes));
-  if (ByteReader{bytes.last(8)}.take<uint64_t>() != checksum(bytes.first(kStateBytes - 8))) {
-    refuse_summary("the state is damaged: its checksum does not match");
-  }
+  if (bytes.size() != kSummaryBytes)
+    refuse_summary(join("the state has ", bytes.size(), " bytes instead of ", kSummaryBytes));
+  if (!ends_in_checksum(bytes)) refuse_summary("the state is damaged: its checksum does not match");
   const auto stored_type = in.take<uint16_t>();
-  require(stored_type < kDTypeCount);
+  require_consistent(stored_type < kDTypeCount);
   SummaryState state{static_cast<DType>(stored_type)};
   if (state.type != expected)
     refuse_summary(join("the state is of ", name_of(state.type), ", not of ", name_of(expected)));
@@ -97,22 +102,22 @@ SummaryState SummaryState::from_bytes(std::span<const std::byte> bytes, DType ex
   Sums& sums = totals.sums;
   for (int64_t* field : {&totals.count, &state.end, &sums.nans, &sums.infinities[0], &sums.infinities[1]}) {
     *field = in.take<int64_t>();
-    require(*field >= 0 && *field < INT64_MAX);
+    require_consistent(*field >= 0 && *field < INT64_MAX);
   }
-  require(int128{sums.nans} + sums.infinities[0] + sums.infinities[1] <=
-          (is_float(expected) ? totals.count : 0));
+  require_consistent(int128{sums.nans} + sums.infinities[0] + sums.infinities[1] <=
+                     (is_float(expected) ? totals.count : 0));
   for (int search = 0; search < kSearchCount; ++search) {
     const auto place = in.take<int64_t>();
     const int64_t score =
         search == kFirstNan ? 0 : rank_of_bits(expected, in.take<uint64_t>()) ^ flip_of(search);
     const bool present = search == kFirstNan ? sums.nans > 0 : totals.count > sums.nans;
-    require(present ? place >= 0 && place < state.end : place == -1);
+    require_consistent(present ? place >= 0 && place < state.end : place == -1);
     if (present) totals.extremes.best[search] = {score, place};
   }
   const int element_limit = is_float(expected) ? format_of(expected).bias() + 1 : 8 * size_of(expected);
   const int count_bits = totals.count == 0 ? -8192 : static_cast<int>(std::bit_width<uint64_t>(totals.count));
   take_sum(in, sums.values, element_limit + count_bits);
-  require(!take_sum(in, sums.squares, (2 * element_limit) + count_bits));
+  require_consistent(!take_sum(in, sums.squares, (2 * element_limit) + count_bits));
   return state;
 }
 

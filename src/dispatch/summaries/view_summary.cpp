@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/stop.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
 #include "cpu/reduce/lines.hpp"
@@ -18,8 +17,6 @@ namespace {
 // Pinning memory takes as long as several trips through it, so the buffers are small and few.
 constexpr int64_t kPinnedBytes = 4 << 20;
 constexpr int kMostFeeders = 8;
-
-constexpr int64_t kCopyStepBytes = 64 << 20;
 
 Totals merged(const std::vector<Totals>& parts) {
   Totals totals = Totals::none();
@@ -108,7 +105,7 @@ SummaryState summarize_view(const ViewSummaryJob& job) {
       throw ArgumentError(join(job.operation, ": a mask is of bool or bytes, and for an input on the host"));
     mask = broadcast(job.operation, *job.mask, job.input.shape, "the mask");
   }
-  const ArrayView* admitted = mask ? &*mask : nullptr;
+  const ArrayView* admitted = if_any(mask);
   SummaryState state{.type = job.input.type, .end = count_of(job.operation, job.input.shape)};
   deliver(job.operation, job.input, {{admitted, "the mask"}}, {}, {job.stream, true, true},
           [&] { state.totals = totals_of_view(job, admitted); });
@@ -123,20 +120,6 @@ void refuse_all_masked(const char* operation, DType type) {
   throw ArgumentError(join(operation, ": every element is masked or null, and ", name_of(type),
                            " has no NaN to stand for none",
                            std::string_view(operation) == "ptp" ? "" : "; give an initial value"));
-}
-
-ArrayView copy_to_gpu(const char* operation, const ArrayView& array, std::shared_ptr<void>& memory) {
-  const cuda::Extent extent = extent_of(operation, array, "an input");
-  const auto bytes = static_cast<int64_t>(extent.bytes);
-  const auto* from = static_cast<const char*>(extent.first);
-  memory = {allocate_on_device(bytes, 1), FreeOnDevice{}};
-  auto* to = static_cast<char*>(memory.get());
-  for (int64_t done = 0; done < bytes; done += kCopyStepBytes) {
-    cpu::poll_stop();
-    copy_to_device(to + done, from + done, lesser(kCopyStepBytes, bytes - done), nullptr);
-  }
-  const char* data = bytes == 0 ? to : to + (static_cast<const char*>(array.data) - from);
-  return {data, array.type, array.shape, array.strides, true};
 }
 
 }  // namespace onefold::detail

@@ -1,4 +1,4 @@
-// The Summary of an array with any strides, and host arrays on a GPU.
+// The Summary of an array with any strides.
 #pragma once
 
 #include "onefold/summary.hpp"
@@ -26,8 +26,5 @@ bool needs_an_unmasked_element(DType type, const Query& query);
 // Merges states of any two element types, into the type that NumPy would promote them to. Throws
 // DTypeError, and changes nothing, if that might round an element.
 void merge_promoted(SummaryState& state, const SummaryState& other);
-
-// A copy on the current GPU of all the memory that a host view spans, held by `memory`.
-ArrayView copy_to_gpu(const char* operation, const ArrayView& array, std::shared_ptr<void>& memory);
 
 }  // namespace onefold::detail

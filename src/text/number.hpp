@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "tables/text/letters.hpp"
+#include "text/letters.hpp"
 
 namespace onefold::text {
 

@@ -1,13 +1,13 @@
-#include "tables/text/layout.hpp"
+#include "text/layout.hpp"
 
 #include <algorithm>
 #include <span>
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/delimiter.hpp"
-#include "tables/text/heading.hpp"
-#include "tables/text/number.hpp"
+#include "text/delimiter.hpp"
+#include "text/heading.hpp"
+#include "text/number.hpp"
 
 namespace onefold::text {
 

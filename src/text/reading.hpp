@@ -1,7 +1,7 @@
 // A table's head as one delimiter cuts it: its width, its header and its first row.
 #pragma once
 
-#include "tables/text/layout.hpp"
+#include "text/layout.hpp"
 
 namespace onefold::text {
 

@@ -1,4 +1,4 @@
-#include "tables/text/columns.hpp"
+#include "text/columns.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/letters.hpp"
+#include "text/letters.hpp"
 
 namespace onefold::text {
 

@@ -1,4 +1,4 @@
-#include "tables/text/delimiter.hpp"
+#include "text/delimiter.hpp"
 
 #include <algorithm>
 #include <span>
@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/number.hpp"
+#include "text/number.hpp"
 
 namespace onefold::text {
 

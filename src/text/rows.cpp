@@ -1,11 +1,11 @@
-#include "tables/text/rows.hpp"
+#include "text/rows.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
 #include "cpu/isa.hpp"
-#include "tables/text/short_number.hpp"
+#include "text/short_number.hpp"
 
 namespace onefold::text {
 

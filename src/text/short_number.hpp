@@ -1,7 +1,7 @@
 // Numbers of up to 15 characters after the sign, in one vector. All others are left to quick_number().
 #pragma once
 
-#include "tables/text/quick_number.hpp"
+#include "text/quick_number.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -1,4 +1,4 @@
-#include "tables/text/heading.hpp"
+#include "text/heading.hpp"
 
 #include <algorithm>
 #include <set>
@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/labels.hpp"
-#include "tables/text/letters.hpp"
+#include "text/labels.hpp"
+#include "text/letters.hpp"
 
 namespace onefold::text {
 

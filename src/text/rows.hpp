@@ -5,9 +5,9 @@
 
 #include "onefold/core/query.hpp"
 #include "states/key_index.hpp"
-#include "tables/text/layout.hpp"
-#include "tables/text/number.hpp"
-#include "tables/text/quick_number.hpp"
+#include "text/layout.hpp"
+#include "text/number.hpp"
+#include "text/quick_number.hpp"
 
 namespace onefold::text {
 

@@ -1,10 +1,10 @@
-#include "tables/text/labels.hpp"
+#include "text/labels.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "tables/text/number.hpp"
+#include "text/number.hpp"
 
 namespace onefold::text {
 

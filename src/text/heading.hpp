@@ -1,7 +1,7 @@
 // What stands above a table's rows: a title, the names and the units.
 #pragma once
 
-#include "tables/text/reading.hpp"
+#include "text/reading.hpp"
 
 namespace onefold::text {
 

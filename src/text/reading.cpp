@@ -1,4 +1,4 @@
-#include "tables/text/reading.hpp"
+#include "text/reading.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "tables/text/number.hpp"
+#include "text/number.hpp"
 
 namespace onefold::text {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.hpp"
-#include "tables/text/rows.hpp"
+#include "text/rows.hpp"
 
 namespace onefold::text {
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "tables/text/reading.hpp"
+#include "text/reading.hpp"
 
 namespace onefold::text {
 

@@ -1,7 +1,7 @@
 // Which delimiter a table has.
 #pragma once
 
-#include "tables/text/reading.hpp"
+#include "text/reading.hpp"
 
 namespace onefold::text {
 

@@ -1,4 +1,4 @@
-#include "tables/text/total_rows.hpp"
+#include "text/total_rows.hpp"
 
 #include <algorithm>
 #include <cmath>

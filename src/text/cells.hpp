@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tables/text/quick_number.hpp"
+#include "text/quick_number.hpp"
 
 namespace onefold::text {
 

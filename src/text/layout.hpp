@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "tables/text/cells.hpp"
+#include "text/cells.hpp"
 
 namespace onefold::text {
 

@@ -1,8 +1,8 @@
-#include "tables/text/cells.hpp"
+#include "text/cells.hpp"
 
 #include <algorithm>
 
-#include "tables/text/number.hpp"
+#include "text/number.hpp"
 
 namespace onefold::text {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "tables/text/rows.hpp"
+#include "text/rows.hpp"
 
 namespace onefold::text {
 

@@ -1,4 +1,4 @@
-#include "tables/text/number.hpp"
+#include "text/number.hpp"
 
 #include <algorithm>
 #include <charconv>
