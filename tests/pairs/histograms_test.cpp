@@ -171,6 +171,20 @@ TEST_P(PairHistograms, DistancesBesideTheEdges) {
   }
 }
 
+// No float32 filter serves cityblock, so its bins come from float64 arithmetic and the edges themselves.
+TEST_P(PairHistograms, UnfilteredDistancesOnAndBesideTheEdges) {
+  const vector<double> origin = {0};
+  for (const double low : {0.0, 0.3}) {
+    const vector<double> edges = even_edges(700, low, 1.7);
+    vector<double> points = {0, 0.2999, 2};
+    for (const double edge : edges)
+      points.insert(points.end(), {edge, std::nextafter(edge, 0), std::nextafter(edge, 2), edge + 1e-3});
+    TestJob job = job_of(view(origin, {-1, 1}).untyped(), view(points, {-1, 1}).untyped(), metric::cityblock);
+    job.context.device = device_for(on_gpu());
+    expect_counts(job, edges);
+  }
+}
+
 TEST_P(PairHistograms, FramesAreSummed) {
   Random random(1);
   for (const int count : {2, 33, 140}) {

@@ -1,6 +1,7 @@
 // Stored pairs on every back end, bit for bit against the oracle.
 #include <cfenv>
 #include <cmath>
+#include <limits>
 
 #include "support/pair_jobs.hpp"
 
@@ -122,6 +123,30 @@ TEST_P(AllPairs, EveryMetricOnEveryKindOfFloat) {
         EXPECT_TRUE(agrees(job, on_gpu())) << "kind " << static_cast<int>(kind) << ", p " << metric.p;
       }
     }
+  }
+}
+
+// The second square overflows, and lies halfway between two floats. Scaled down, the first either vanishes or
+// becomes one of the least subnormals, which breaks that tie. The third lets the root show it.
+template <class R>
+Sample points_beside_a_tie(int negligible_exponent) {
+  constexpr int kDigits = std::numeric_limits<R>::digits;
+  const R odd = (2 * std::ceil(std::sqrt(std::ldexp(R{1}, kDigits)) / 2)) + 1;
+  constexpr int kOverflowing = std::numeric_limits<R>::max_exponent / 2;
+  vector<R> points = {0, 0, 0};
+  for (int k = 0; k < 256; ++k) {
+    points.push_back(std::ldexp(R{0.5} + (R{0.25} * (k % 16)), negligible_exponent));
+    points.push_back(std::ldexp(odd + (2 * (k / 16)), kOverflowing));
+    points.push_back(std::ldexp(2 * std::floor(odd / (5 + k)), kOverflowing));
+  }
+  return Sample::of(points);
+}
+
+TEST_P(AllPairs, TinySquaresBreakTiesInARescaledSum) {
+  for (const Sample& points : {points_beside_a_tie<float>(25), points_beside_a_tie<double>(62)}) {
+    TestJob job = job_of(as_points(points, 3), std::nullopt, metric::euclidean);
+    job.rows = {0, 1};
+    EXPECT_TRUE(agrees(job, on_gpu()));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "cpu/simd/matmul/packed_lines.hpp"
 #include "cpu/simd/matmul/rounded_ends.hpp"
 #include "cpu/simd/multiply_add.hpp"
+#include "cpu/simd/tile_step.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -19,9 +20,8 @@ struct ChainTile {
   ONEFOLD_INLINE void add(const double* rows, const double* columns, int steps) {
 #pragma GCC unroll 2
     for (const double* end = rows + (steps * kRows); rows != end; rows += kRows, columns += kColumns) {
-#pragma GCC unroll 24
-      for (int n = 0; n < kRows * kVectors; ++n)
-        of[n] = multiply_add(all(rows[n / kVectors]), load<Real>(columns + (n % kVectors * kWidth)), of[n]);
+      step_tile<kRows, kVectors>([&](int row) { return rows[row]; }, columns,
+                                 [&](int n, Real a, Real b) { of[n] = multiply_add(a, b, of[n]); });
     }
   }
 };

@@ -28,38 +28,43 @@ class DistanceTiles {
   // Short points wait for the square-root unit. Taking half the roots elsewhere made a Xeon 1.6 times as
   // fast.
   using Other = std::conditional_t<std::is_same_v<F, Euclidean<L>>, Euclidean<NewtonLanes<R>>, F>;
-  using Tile = RegisterTile<F, kRows, kVectors, Other>;
+  using Points = TilePoints<R, kRows, kVectors>;
 
   void fill_band(int64_t first_row) const {
     // A short last band repeats its last row, which stores the same values twice.
     int64_t row[kRows];
     int64_t offset[kRows];
-    const R* points[kRows];
+    Points points{{}, nullptr, b_.dimensions};
     for (int r = 0; r < kRows; ++r) {
       row[r] = lesser(first_row + r, block_.row_end - 1);
       offset[r] = block_.offset(row[r]);
-      points[r] = a_.at<R>(row[r]);
+      points.rows[r] = a_.at<R>(row[r]);
     }
     const int64_t whole_from = block_.first_column(row[kRows - 1]);
     const int64_t end = block_.column_end;
-    const int dimensions = b_.dimensions;
-    const Packed b{b_.data, b_.count, dimensions, kLogPackWidth};
+    const Packed b{b_.data, b_.count, points.dimensions, kLogPackWidth};
     void* const out = out_;
     const bool narrow = narrow_;
     for (int64_t j = block_.first_column(first_row) / kColumns * kColumns; j < end; j += kColumns) {
-      const Tile tile(parameters_, points, b.at<R>(j), dimensions);
-      if (j < whole_from || j + kColumns > end || tile.needs_care()) {
-        store_with_care(tile, row, j);
+      points.columns = b.at<R>(j);
+      typename Points::Values tile;
+      measure_tile<F, Other>(parameters_, points, tile);
+      if (j < whole_from || j + kColumns > end) [[unlikely]] {
+        R values[kRows * kColumns];
+#pragma GCC unroll 16
+        for (int n = 0; n < Points::kCount; ++n) store(values + (n * kLanes<R>), tile[n]);
+        store_edge(values, row, j);
         continue;
       }
 #pragma GCC unroll 16
       for (int n = 0; n < kRows * kVectors; ++n) {
-        const Real values = tile.values[n / kVectors][n % kVectors];
+        const Real values = tile[n];
         const int64_t at = offset[n / kVectors] + j + ((n % kVectors) * kLanes<R>);
         if (sizeof(R) == 8 && narrow) {
-          store(static_cast<float*>(out) + at, __builtin_convertvector(values, Vector<float, kLanes<R>>));
+          store_ahead(static_cast<float*>(out) + at,
+                      __builtin_convertvector(values, Vector<float, kLanes<R>>));
         } else {
-          store(static_cast<R*>(out) + at, values);
+          store_ahead(static_cast<R*>(out) + at, values);
         }
       }
     }
@@ -67,29 +72,22 @@ class DistanceTiles {
 
   // Asks for the lines ahead too: a store that misses the cache holds up all the later ones.
   template <class Values>
-  ONEFOLD_INLINE static void store(void* to, Values values) {
+  ONEFOLD_INLINE static void store_ahead(void* to, Values values) {
     prefetch_ahead<1>(to, 512);
-    __builtin_memcpy(to, &values, sizeof values);
+    store(to, values);
   }
 
-  // For the edges of the block, and for pairs that the formula left to its careful path.
-  __attribute__((noinline)) void store_with_care(Tile tile, const int64_t (&row)[kRows],
-                                                 int64_t first) const {
-    for (int r = 0; r < kRows; ++r) {
+  // Of a tile that the block holds only part of.
+  __attribute__((noinline)) void store_edge(const R* values, const int64_t (&row)[kRows],
+                                            int64_t first) const {
+    for (int r = 0; r < kRows; ++r, values += kColumns) {
       const int64_t offset = block_.offset(row[r]);
-      for (int v = 0; v < kVectors; ++v) {
-        tile.values[r][v] = with_care<F>(parameters_, tile.values[r][v], a_.at<R>(row[r]),
-                                         b_.at<R>(first) + (v * kLanes<R>), b_.dimensions);
-      }
-      const auto* values = reinterpret_cast<const R*>(tile.values[r]);
       const int64_t end = lesser(first + kColumns, block_.column_end);
       for (int64_t j = greater(first, block_.first_column(row[r])); j < end; ++j) {
-        const R value = values[j - first];
         if (narrow_) {
-          static_cast<float*>(out_)[offset + j] =
-              is_nan(value) ? quiet_nan<float>() : static_cast<float>(value);
+          static_cast<float*>(out_)[offset + j] = static_cast<float>(values[j - first]);
         } else {
-          static_cast<R*>(out_)[offset + j] = value;
+          static_cast<R*>(out_)[offset + j] = values[j - first];
         }
       }
     }

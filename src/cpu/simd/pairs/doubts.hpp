@@ -26,20 +26,11 @@ struct DoubtQueue {
 template <template <class> class Formula>
 void measure_doubts(const ProductSearch& search, const DoubtQueue& queue, const double* band,
                     Vector<double> (&distances)[DoubtQueue::kSize]) {
-  using F = Formula<SimdLanes<double>>;
-  const auto& parameters = search.metric.in_double;
-  const int dimensions = search.columns.dimensions;
-  const double* columns[DoubtQueue::kSize];
+  // The columns take the place of a tile's rows, since the band's rows lie in the lanes.
+  TilePoints<double, DoubtQueue::kSize, 1, 0> points{{}, band, search.columns.dimensions};
   for (int n = 0; n < DoubtQueue::kSize; ++n)
-    columns[n] = search.columns.at(queue.doubts[n < queue.count ? n : 0].position);
-  const RegisterTile<F, DoubtQueue::kSize, 1, F, 0> tile(parameters, columns, band, dimensions);
-#pragma GCC unroll 8
-  for (int n = 0; n < DoubtQueue::kSize; ++n) distances[n] = tile.values[n][0];
-  if (!tile.needs_care()) return;
-  for (int n = 0; n < queue.count; ++n) {
-    if ((lane_bits(~(SimdLanes<double>::abs(distances[n]) >= 0)) & queue.doubts[n].lanes) != 0)
-      distances[n] = with_care<F>(parameters, distances[n], columns[n], band, dimensions, 0);
-  }
+    points.rows[n] = search.columns.at(queue.doubts[n < queue.count ? n : 0].position);
+  measure_tile<Formula<SimdLanes<double>>>(search.metric.in_double, points, distances);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ class FilteredTask {
 
  public:
   FilteredTask(const PairTasks& tasks, const Task& task, const BinFilter& filter, const FilterTable& table)
-      : walk_(tasks),
+      : tasks_(tasks),
         task_(task),
         filter_(filter),
         table_(table),
@@ -34,9 +34,9 @@ class FilteredTask {
     uint32_t rows = leaf_.real;
     int64_t pairs = 0;
     const auto near = [&](const Bounds& bounds) { return (rows = leaf_.near(bounds)) != 0; };
-    if (!walk_.has_work(task_, near)) return 0;
+    if (!tasks_.has_work(task_, near)) return 0;
     const TileFilter tile = prepare_rows();
-    walk_.each_leaf(task_, near, [&](int64_t number) {
+    tasks_.each_leaf(task_, near, [&](int64_t number) {
       count_leaf(tile, rows, number);
       pairs += kLeaf * kLeaf;
     });
@@ -52,9 +52,9 @@ class FilteredTask {
         Vector<double> found = {};
         if (k < tree.points.dimensions) {
           found = BinFilter::offset_of<SimdLanes<double>, kPeriodic>(
-              walk_, k, load<Vector<double>>(points + (k * kLeaf) + lane), origin_[k]);
+              tasks_, k, load<Vector<double>>(points + (k * kLeaf) + lane), origin_[k]);
         }
-        __builtin_memcpy(&offsets[k][lane], &found, sizeof found);
+        store(&offsets[k][lane], found);
       }
     }
   }
@@ -68,7 +68,7 @@ class FilteredTask {
   // From the leaf's first point.
   ONEFOLD_INLINE void find_tilted_offsets(const PointTree& tree, int64_t first, uint32_t real,
                                           LeafCoordinates<double>& offsets, Span (&spans)[kAxes]) const {
-    const MetricParameters<double>& box = walk_.metric.in_double;
+    const MetricParameters<double>& box = tasks_.metric.in_double;
     const double* points = tree.points.at<double>(first);
     Doubles low[kAxes] = {};
     Doubles high[kAxes] = {};
@@ -96,8 +96,8 @@ class FilteredTask {
   template <class Use>
   ONEFOLD_INLINE void each_image(int64_t first, const Span (&spans)[kAxes], Use use) const {
     using One = Triclinic<ScalarLanes<double>>;
-    const MetricParameters<double>& box = walk_.metric.in_double;
-    const Place anchor = walk_.columns.coordinates(first);
+    const MetricParameters<double>& box = tasks_.metric.in_double;
+    const Place anchor = tasks_.columns.coordinates(first);
     const One::State apart =
         One::wrap(box, {anchor.at[0] - origin_[0], anchor.at[1] - origin_[1], anchor.at[2] - origin_[2]});
     // The filter's own test keeps float64's errors far below this part of a bin.
@@ -105,9 +105,9 @@ class FilteredTask {
     int from[kAxes];
     int to[kAxes];
     for (int k = 0; k < kAxes; ++k) {
-      const double reach = range / walk_.space.periods[k];
+      const double reach = range / tasks_.space.periods[k];
       const bool wraps =
-          k < walk_.columns.points.dimensions &&
+          k < tasks_.columns.points.dimensions &&
           One::dot({box.basis[k][0], box.basis[k][1], box.basis[k][2]}, box.reciprocal[k]) != 0;
       const double at = One::dot(apart, box.reciprocal[k]);
       from[k] = wraps ? static_cast<int>(__builtin_ceil(row_spans_[k].low - reach - spans[k].high - at)) : 0;
@@ -122,17 +122,17 @@ class FilteredTask {
   }
 
   TileFilter prepare_rows() {
-    const Point<double> origin = walk_.rows.points.point<double>(leaf_.first);
+    const Point<double> origin = tasks_.rows.points.point<double>(leaf_.first);
     for (int k = 0; k < origin.size(); ++k) origin_[k] = origin[k];
     LeafCoordinates<double> offsets;
     if constexpr (kTilted) {
-      find_tilted_offsets(walk_.rows, leaf_.first, leaf_.real, offsets, row_spans_);
+      find_tilted_offsets(tasks_.rows, leaf_.first, leaf_.real, offsets, row_spans_);
     } else {
-      find_offsets(walk_.rows, leaf_.first, offsets);
+      find_offsets(tasks_.rows, leaf_.first, offsets);
     }
     if (table_.limbs != nullptr)
       each_bit(leaf_.real, [&](int row) {
-        row_values_[row] = filter_.exact.row_values[walk_.rows.indices[leaf_.first + row]];
+        row_values_[row] = filter_.exact.row_values[tasks_.rows.indices[leaf_.first + row]];
       });
     double square = 0;
     each_bit(leaf_.real, [&](int row) {
@@ -140,7 +140,7 @@ class FilteredTask {
       for (const auto& axis : offsets) sum += axis[row] * axis[row];
       square = greater(square, sum);
     });
-    const TileFilter tile(filter_, walk_, __builtin_sqrt(square));
+    const TileFilter tile(filter_, tasks_, __builtin_sqrt(square));
     for (int k = 0; k < kAxes; ++k) {
       for (int row = 0; row < kLeaf; ++row) {
         rows_[k][row] =
@@ -151,13 +151,13 @@ class FilteredTask {
   }
 
   ONEFOLD_INLINE void count_leaf(const TileFilter tile, uint32_t rows, int64_t number) const {
-    const int64_t first = walk_.columns.first_position(task_.frame, number);
-    const uint32_t real = real_lanes(walk_.columns, number);
-    const bool all = walk_.allows_all(task_, number);
+    const int64_t first = tasks_.columns.first_position(task_.frame, number);
+    const uint32_t real = real_lanes(tasks_.columns, number);
+    const bool all = tasks_.allows_all(task_, number);
     alignas(64) double values[kLeaf];
     for (int lane = 0; lane < kLeaf && table_.limbs != nullptr; ++lane)
       values[lane] =
-          (real >> lane & 1) != 0 ? filter_.exact.column_values[walk_.columns.indices[first + lane]] : 0;
+          (real >> lane & 1) != 0 ? filter_.exact.column_values[tasks_.columns.indices[first + lane]] : 0;
     LeafCoordinates<double> offsets;
     alignas(64) LeafCoordinates<float> columns;
     const auto narrow = [&](int k, double shift) {
@@ -169,7 +169,7 @@ class FilteredTask {
     uint32_t inside[kLeaf];
     if constexpr (kTilted) {
       Span spans[kAxes];
-      find_tilted_offsets(walk_.columns, first, real, offsets, spans);
+      find_tilted_offsets(tasks_.columns, first, real, offsets, spans);
       uint32_t left[kLeaf];  // a pair in doubt is settled for all its images at once
       each_bit(rows, [&](int row) { left[row] = allowed(row); });
       each_image(first, spans, [&](auto shift) {
@@ -180,7 +180,7 @@ class FilteredTask {
         each_bit(rows, [&](int row) { left[row] &= ~inside[row]; });
       });
     } else {
-      find_offsets(walk_.columns, first, offsets);
+      find_offsets(tasks_.columns, first, offsets);
       for (int k = 0; k < kAxes; ++k) narrow(k, 0);
       count_columns(tile, rows, first, columns, values, allowed, inside);
     }
@@ -212,7 +212,7 @@ class FilteredTask {
         doubtful |= lane_bits(code != tile.low_code<F>(measured)) << lane;
         counted |= lane_bits(code != last_code) << lane;
         const F::Bits slot = ((code - tile.base()) << log_copies) + copies[lane / kLanes<float>];
-        __builtin_memcpy(&slots[row][lane], &slot, sizeof slot);
+        store(&slots[row][lane], slot);
       }
       const uint32_t allowed = allowed_of(row);
       if ((doubtful & allowed) != 0) settle(tile.blind(), row, first, doubtful & allowed, slots[row]);
@@ -249,6 +249,7 @@ class FilteredTask {
         const auto other = load<Doubles>(values + lane);
         const Doubles term =
             product ? row_values_[row] * other : (row_values_[row] - other) * (row_values_[row] - other);
+        // Two limbs of whole units below 2^top hold most terms exactly, and add up as integers.
         Doubles rest = term;
         Vector<int64_t> parts[2];
         for (int k = 0; k < 2; ++k) {
@@ -262,6 +263,7 @@ class FilteredTask {
         spilled |= lane_bits(~fits) << lane;
         constexpr int kWidth = kLanes<double>;
         store(terms + lane, term);
+        // Interleaved, so that one addition takes both limbs of a term.
         store(limbs + lane, shuffled<kWidth>(parts[0] & fits, parts[1] & fits,
                                              [](int k) { return (k / 2) + (k % 2 * kWidth); }));
         store(limbs + lane + (kWidth / 2), shuffled<kWidth>(parts[0] & fits, parts[1] & fits, [](int k) {
@@ -294,14 +296,14 @@ class FilteredTask {
   }
 
   ONEFOLD_INLINE int cell_of(int64_t row, int64_t column) const {
-    if constexpr (!kTilted) return filter_.settle<kPeriodic>(walk_, row, column);
+    if constexpr (!kTilted) return filter_.settle<kPeriodic>(tasks_, row, column);
     const int bin =
-        filter_.exact.find(distance<Triclinic>(walk_.metric.in_double, walk_.rows.points.point<double>(row),
-                                               walk_.columns.points.point<double>(column)));
+        filter_.exact.find(distance<Triclinic>(tasks_.metric.in_double, tasks_.rows.points.point<double>(row),
+                                               tasks_.columns.points.point<double>(column)));
     return bin < 0 ? filter_.cells() - 1 : filter_.first_cell + bin;
   }
 
-  const PairTasks& walk_;
+  const PairTasks& tasks_;
   const Task& task_;
   const BinFilter& filter_;
   const FilterTable& table_;

@@ -73,9 +73,9 @@ struct RowDisplacer {
 };
 
 template <FormulaId kFormula>
-class Walk {
+class NearWalk {
  public:
-  Walk(const NearPairs& near, const Task& task, BatchRoom& room, BatchSink sink)
+  NearWalk(const NearPairs& near, const Task& task, BatchRoom& room, BatchSink sink)
       : near_(near),
         tasks_(near.tasks),
         task_(task),
@@ -326,9 +326,9 @@ template <>
 void each_batch<kThisIsa>(const NearPairs& near, const Task& task, uint32_t rows, BatchRoom& room,
                           BatchSink sink) {
   switch (near.tasks.metric.formula) {
-    case FormulaId::orthorhombic: return Walk<FormulaId::orthorhombic>(near, task, room, sink).run(rows);
-    case FormulaId::triclinic: return Walk<FormulaId::triclinic>(near, task, room, sink).run(rows);
-    default: return Walk<FormulaId::euclidean>(near, task, room, sink).run(rows);
+    case FormulaId::orthorhombic: return NearWalk<FormulaId::orthorhombic>(near, task, room, sink).run(rows);
+    case FormulaId::triclinic: return NearWalk<FormulaId::triclinic>(near, task, room, sink).run(rows);
+    default: return NearWalk<FormulaId::euclidean>(near, task, room, sink).run(rows);
   }
 }
 

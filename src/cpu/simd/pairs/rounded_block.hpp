@@ -4,7 +4,7 @@
 
 #include "cpu/pairs/product_search.hpp"
 #include "cpu/simd/multiply_add.hpp"
-#include "cpu/simd/pairs/register_tile.hpp"
+#include "cpu/simd/pairs/tile_points.hpp"
 #include "pairs/product_filter.hpp"
 
 namespace onefold::cpu {
@@ -69,10 +69,10 @@ class RoundedBlock {
   // Calls `sift(column, rows, products)` where some rows of a strip are not ruled out.
   template <class Sift>
   ONEFOLD_INLINE void multiply(int first_column, int first_row, Sift sift) const {
-    const float* columns[kTileColumns];
-    for (int n = 0; n < kTileColumns; ++n) columns[n] = rounded_columns_ + ((first_column + n) * padded_);
-    const RegisterTile<Float32Product, kTileColumns, 2, Float32Product, 0> tile(
-        metric_.in_float, columns, rounded_rows_ + offset_of(first_row), dimensions_);
+    TilePoints<float, kTileColumns, 2, 0> points{{}, rounded_rows_ + offset_of(first_row), dimensions_};
+    for (int n = 0; n < kTileColumns; ++n) points.rows[n] = rounded_columns_ + ((first_column + n) * padded_);
+    Vector<float> tile[2 * kTileColumns];
+    points.fold<Float32Product>(metric_.in_float, tile);
     uint32_t any = 0;
 #pragma GCC unroll 2
     for (int v = 0; v < 2; ++v) {
@@ -80,14 +80,14 @@ class RoundedBlock {
       Vector<float> least = SimdLanes<float>::all(infinity<float>());
 #pragma GCC unroll 8
       for (int n = 0; n < kTileColumns; ++n)
-        least = lane_min(measures_of(tile.values[n][v], row, ends_[first_column + n].low), least);
+        least = lane_min(measures_of(tile[(2 * n) + v], row, ends_[first_column + n].low), least);
       any |= lane_bits(least <= load<Vector<float>>(outer_ + row));
     }
     if (any == 0) [[likely]]
       return;
     StripProducts products[kTileColumns];
 #pragma GCC unroll 16
-    for (int n = 0; n < 2 * kTileColumns; ++n) products[n / 2][n % 2] = tile.values[n / 2][n % 2];
+    for (int n = 0; n < 2 * kTileColumns; ++n) products[n / 2][n % 2] = tile[n];
 #pragma GCC unroll 1
     for (int n = 0; n < kTileColumns; ++n) {
       const int column = first_column + n;

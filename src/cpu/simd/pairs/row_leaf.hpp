@@ -20,6 +20,24 @@ ONEFOLD_INLINE uint32_t at_most(const double* distances, double radius) {
   return columns;
 }
 
+// The test of BinFinder, for a leaf of distances at once. Of those up to the last edge, it returns the ones
+// whose bin is sure, which is then in the low half of their word. Duplicate points lie on a first edge of 0.
+ONEFOLD_INLINE uint32_t find_sure_bins(const BinFinder& find, const double* distances,
+                                       uint64_t (&bins)[kLeaf]) {
+  constexpr double kWhole = 0x1.8p52;  // adding it leaves the nearest integer in the last bits
+  if (find.inverse_step == 0) return 0;
+  uint32_t sure = 0;
+  for (int lane = 0; lane < kLeaf; lane += kLanes<double>) {
+    const auto values = load<Vector<double>>(distances + lane);
+    const Vector<double> steps = (values - find.low) * find.inverse_step;
+    const Vector<double> whole = (steps - 0.5) + kWhole;
+    const auto inside = SimdLanes<double>::abs(steps - (whole - kWhole) - 0.5) < 0.5 - find.unevenness;
+    sure |= lane_bits((inside & (values > find.low)) | (values == find.low)) << lane;
+    store(bins + lane, whole);
+  }
+  return sure;
+}
+
 // Gives a row's distances to some columns of a leaf to the sink.
 template <class Sink>
 ONEFOLD_INLINE void take_all(const Sink& sink, typename Sink::Row& row, uint32_t columns,
@@ -30,6 +48,22 @@ ONEFOLD_INLINE void take_all(const Sink& sink, typename Sink::Row& row, uint32_t
     Candidate* to = sink.hits + sink.starts[row.number] + fetch_add(sink.counts + row.number, count);
     each_bit(columns, [&](int column) { *to++ = Candidate::of(indices[column], distances[column]); });
   } else {
+    if constexpr (std::is_same_v<Sink, HistogramSink>) {
+      uint64_t bins[kLeaf];
+      const uint32_t sure = columns & find_sure_bins(sink.find, distances, bins);
+      columns ^= sure;
+      if (sink.term == Term::none && !sink.tally.contended) {
+        const WordTable own{sink.tally.words, 1, false};  // with constants, an addition is one instruction
+        const auto count = [&](int column) { own.add_one(kCountWords * (bins[column] & UINT32_MAX)); };
+#pragma GCC unroll 8
+        for (int column = 0; column < kLeaf && sure == UINT32_MAX; ++column) count(column);
+        if (sure != UINT32_MAX) each_bit(sure, count);
+      } else {
+        each_bit(sure, [&](int column) {
+          sink.add(sink.tally, bins[column] & UINT32_MAX, row, sink.column_value(indices[column]));
+        });
+      }
+    }
     each_bit(columns, [&](int column) { sink.take(row, indices[column], distances[column]); });
   }
 }

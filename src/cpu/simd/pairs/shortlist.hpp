@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/simd/vector.hpp"
+#include "onefold/exact/order.hpp"
 
 namespace onefold::cpu {
 namespace {
@@ -20,10 +21,9 @@ class Shortlist {
   ONEFOLD_INLINE float low(int n) const { return bit_cast<float>(lows_[n]); }
 
   ONEFOLD_INLINE void add(uint32_t position, float low, float high) {
-    const auto bits = bit_cast<uint32_t>(high);
     positions_[size_] = position;
     lows_[size_] = bit_cast<uint32_t>(low);
-    highs_[size_++] = bits >= kSign ? ~bits : bits | kSign;
+    highs_[size_++] = static_cast<uint32_t>(key_of(high)) ^ kSign;
   }
 
   // The k-th least high measure, a bit at a time. It has at least k.
@@ -36,7 +36,7 @@ class Shortlist {
         below += __builtin_popcount(lane_bits(load<Vector<uint32_t>>(highs_ + n) < (key | bit)));
       key |= below < k ? bit : 0;
     }
-    return bit_cast<float>(key < kSign ? ~key : key ^ kSign);
+    return bit_cast<float>(flip_negative<int32_t>(static_cast<int32_t>(key ^ kSign)));
   }
 
   ONEFOLD_INLINE void drop_above(float limit) {
@@ -57,7 +57,7 @@ class Shortlist {
 
   uint32_t* positions_ = nullptr;
   uint32_t* lows_ = nullptr;
-  uint32_t* highs_ = nullptr;  // as keys that sort as the measures do
+  uint32_t* highs_ = nullptr;  // as keys, without a sign
   int size_ = 0;
 };
 

@@ -85,8 +85,8 @@ class TaskPairs {
   const ProductSearch& search_;
   const ProductTask& task_;
   int k_;
-  uint32_t
-      most_copies_;  // copies of a point tie, so no row has a use for more than the first k beside itself
+  // Copies of a point tie, so no row has a use for more than the first k beside itself.
+  uint32_t most_copies_;
   const uint32_t* indices_;
   int64_t groups_;
   int64_t turn_;

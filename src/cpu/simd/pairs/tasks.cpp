@@ -22,42 +22,24 @@ struct WrappedTriclinic : Triclinic<L> {
   }
 };
 
-template <template <class> class Formula>
-__attribute__((noinline)) void redo_with_care(const LeafPair& pair, int row, int from, int count) {
-  const auto* a = pair.tasks.rows.points.at<double>(pair.first_row + row);
-  const Packed& columns = pair.tasks.columns.points;
-  for (int first = from; first < from + count; first += kLanes<double>) {
-    double* const out = &pair.out[row][first];
-    const auto values = with_care<Formula<SimdLanes<double>>>(
-        pair.tasks.metric.in_double, load<Vector<double>>(out), a,
-        columns.at<double>(pair.first_column + first), columns.dimensions);
-    __builtin_memcpy(out, &values, sizeof values);
-  }
-}
-
 // Takes the first kRows out of `rows`.
 template <template <class> class Formula, int kRows, int kVectors>
 ONEFOLD_INLINE void measure_some(const LeafPair& pair, uint32_t& rows) {
   constexpr int kColumns = kVectors * kLanes<double>;
   const Packed& columns = pair.tasks.columns.points;
   int row[kRows];
-  const double* points[kRows];
+  TilePoints<double, kRows, kVectors> points{{}, nullptr, columns.dimensions};
   for (int r = 0; r < kRows; ++r, rows &= rows - 1) {
     row[r] = __builtin_ctz(rows);
-    points[r] = pair.tasks.rows.points.at<double>(pair.first_row) + row[r];
+    points.rows[r] = pair.tasks.rows.points.at<double>(pair.first_row) + row[r];
   }
   for (int from = 0; from < kLeaf; from += kColumns) {
-    const RegisterTile<Formula<SimdLanes<double>>, kRows, kVectors> tile(
-        pair.tasks.metric.in_double, points, columns.at<double>(pair.first_column) + from,
-        columns.dimensions);
+    points.columns = columns.at<double>(pair.first_column) + from;
+    Vector<double> tile[kRows * kVectors];
+    measure_tile<Formula<SimdLanes<double>>>(pair.tasks.metric.in_double, points, tile);
 #pragma GCC unroll 8
-    for (int n = 0; n < kRows * kVectors; ++n) {
-      const Vector<double> values = tile.values[n / kVectors][n % kVectors];
-      __builtin_memcpy(&pair.out[row[n / kVectors]][from + ((n % kVectors) * kLanes<double>)], &values,
-                       sizeof values);
-    }
-    if (!tile.needs_care()) continue;
-    for (const int each : row) redo_with_care<Formula>(pair, each, from, kColumns);
+    for (int n = 0; n < kRows * kVectors; ++n)
+      store(&pair.out[row[n / kVectors]][from + ((n % kVectors) * kLanes<double>)], tile[n]);
   }
 }
 

@@ -71,7 +71,7 @@ class LeafWalk {
     uint64_t keys[kFan];  // gaps sort as their bits do
     __builtin_memcpy(keys, gaps, sizeof keys);
     while (near != 0) {
-      uint64_t least = UINT64_MAX;
+      uint64_t least = UINT64_MAX;  // with its child in the last bits, which only makes a gap less
       each_bit(near, [&](int child) { least = lesser<uint64_t>(least, (keys[child] & -kFan) | child); });
       if (bit_cast<double>(least & -kFan) > reach_) return;
       const auto child = static_cast<int>(least % kFan);
@@ -97,6 +97,7 @@ class LeafWalk {
       for (int64_t step = int64_t{1} << 30; step > 0; step /= 2)
         first += first + step < end && columns.indices[(first + step) << kLogLeaf] <= index ? step : 0;
     }
+    // So many hold k that the row may take, even if the first has none and the row itself is among them.
     for (int64_t leaf = first; leaf < lesser(first + (sink_.k / kLeaf) + 3, end); ++leaf) visit(leaf);
   }
 
