@@ -178,6 +178,15 @@ TEST_P(Histograms, MoreElementsThanTheTypeHasValues) {
   }
 }
 
+TEST_P(Histograms, BytesThatStartAndEndAnywhere) {
+  Random random(12);
+  for (const DType type : {DType::boolean, DType::int8, DType::uint8}) {
+    const Located data(make_sample(type, Kind::wide, 140'000, random), on_gpu());
+    for (const int64_t length : {1, 14, 16, 31, 700, 139'980})
+      check_histogram(data, data.strided({length}, {1}, length % 17), even_bins(37, -100, 200), random);
+  }
+}
+
 TEST_P(Histograms, OneOfEach) {
   Random random(6);
   for (const DType type : {DType::float32, DType::float64, DType::int8}) {

@@ -93,6 +93,37 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
   });
 }
 
+// Contiguous bytes are read 16 at a time and counted by value, so that each value's bin is found once.
+__global__ void __launch_bounds__(kWarps* kWarp, 3)
+    bytes_kernel(const __grid_constant__ HistogramJob<float> job) {
+  __shared__ unsigned counters[256][kWarp];
+  clear_words(counters[0], 256 * kWarp);
+  __syncthreads();
+  const auto count = [&](unsigned byte) { atomicAdd(&counters[byte][lane_id()], 1); };
+  const auto* bytes = static_cast<const uint8_t*>(job.lines.data) + job.lines.origin.input;
+  const int64_t head = lesser<int64_t>(-reinterpret_cast<uintptr_t>(bytes) % 16, job.lines.length);
+  const int64_t vectors = (job.lines.length - head) / 16;
+  if (const int64_t k = thread_in_grid(); k < job.lines.length - (16 * vectors))
+    count(bytes[k < head ? k : k + (16 * vectors)]);
+  const auto load = [&](int64_t k) {
+    return k < vectors ? __ldcs(reinterpret_cast<const uint4*>(bytes + head) + k) : uint4{};
+  };
+  uint4 next = load(thread_in_grid());
+  for (int64_t k = thread_in_grid(); k < vectors; k += threads_in_grid()) {
+    const auto words = bit_cast<WordsOf<uint4>>(next);
+    next = load(k + threads_in_grid());
+#pragma unroll
+    for (int byte = 0; byte < 16; ++byte) count((words.of[byte / 4] >> (8 * (byte % 4))) & 255);
+  }
+  __syncthreads();
+  if (threadIdx.x >= 256) return;
+  int64_t total = 0;
+  for (int k = 0; k < kWarp; ++k) total += counters[threadIdx.x][(lane_id() + k) % kWarp];
+  const uint32_t value = widened<ShortInteger<uint8_t>>(job.lines.type, static_cast<uint8_t>(threadIdx.x));
+  const int bin = job.binning.slot_of(bit_cast<float>(value)) - 1;
+  if (bin >= 0 && bin < job.binning.bins) add_to_global(job.counts[bin], total);
+}
+
 template <class T>
 void launch_histogram(const Lines& lines, std::span<const double> edges, int64_t* counts, Stream stream) {
   using Real = RealFor<T>;
@@ -100,6 +131,11 @@ void launch_histogram(const Lines& lines, std::span<const double> edges, int64_t
   const auto starts = Scratch<Real>::copy_of("histogram", {table.binning().starts, edges.size()}, stream);
   HistogramJob<Real> job{lines, table.binning(), kWarp, kWarp, counts};
   job.binning.starts = starts.data();
+  check(cudaMemsetAsync(counts, 0, job.binning.bins * sizeof *counts, stream), "histogram");
+  if constexpr (std::is_same_v<T, ShortInteger<uint8_t>>) {
+    const Kernel<HistogramJob<Real>> kernel(bytes_kernel, kWarps);
+    if (lines.stride() == 1) return kernel.launch(kernel.blocks_for(lines.length, 65536), job, stream);
+  }
   const auto bytes = [&] {
     return (edges.size() + 1) * ((job.edge_copies * sizeof(Real)) + (job.counter_copies * sizeof(unsigned)));
   };
@@ -109,7 +145,7 @@ void launch_histogram(const Lines& lines, std::span<const double> edges, int64_t
     (job.edge_copies > job.counter_copies || job.counter_copies == 1 ? job.edge_copies
                                                                      : job.counter_copies) /= 2;
   }
-  check(cudaMemsetAsync(counts, 0, job.binning.bins * sizeof *counts, stream), "histogram");
+
   const Kernel<HistogramJob<Real>> kernel(job.edge_copies > 0 ? histogram_kernel<T> : many_bins_kernel<T>,
                                           kWarps, job.edge_copies > 0 ? bytes() : 0);
   kernel.launch(kernel.blocks_for(lines.length, 32768), job, stream);
