@@ -20,7 +20,7 @@ constexpr int64_t kSmallBytes = 32 << 20;
 constexpr int kLeastPeeledVectors = 64;
 
 // Blocks in several waves keep the GPU full to the end. It pays if each still has so many rounds.
-constexpr int kWaves = 4;
+constexpr int kWaves = 2;
 constexpr int kRoundsInWave = 32;
 
 int power_below(int64_t value) {

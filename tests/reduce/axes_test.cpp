@@ -84,6 +84,20 @@ TEST_P(Axes, EveryWidthOfMatrixAndKindOfData) {
   }
 }
 
+// More lines than one block of a GPU takes, along rows, across planes and backwards.
+TEST_P(Axes, LinesOfTwoToFourFloats) {
+  constexpr int64_t kLines = 2100;
+  Random random(23);
+  int length = 2;
+  for (const Kind kind : all_kinds()) {
+    const Located data(make_sample(DType::float32, kind, kLines * 4, random), on_gpu());
+    const Ask ask{.rounded_bytes = pick<int>({0, 8}, random)};
+    ASSERT_TRUE(agrees_along(data, data.strided({kLines, length}, {length, 1}, 0), {1}, ask));
+    ASSERT_TRUE(agrees_along(data, data.strided({length, kLines}, {kLines, -1}, kLines - 1), {0}, ask));
+    length = length == 4 ? 2 : length + 1;
+  }
+}
+
 // A GPU has kernels for each size of element: for very short lines, for whole 16-byte words and for others.
 // It cuts few long lines into pieces.
 TEST_P(Axes, EveryTypeInEveryLayout) {

@@ -6,8 +6,10 @@
 
 namespace onefold::cuda {
 
-template <class T, int kCount>
+template <class T, int kItems>
 struct Several {
+  static constexpr int kCount = kItems;
+
   T of[kCount];
 
   __device__ T& operator[](int k) { return of[k]; }
@@ -81,15 +83,26 @@ struct Steps {
   unsigned apart;
   unsigned present;
 
-  // Of kCount steps from step number `skipped` on, in elements of 2^log_size bytes.
+  // These two are for the innermost loop, and elements of 2^log_size bytes. The shift comes last: of a
+  // product, ptxas would make each later address by a long multiplication of its own.
+  template <Role kRole>
+  __device__ int64_t bytes_apart(int log_size) const {
+    return (apart * offset_of(kRole, walk.levels[0].jump)) << log_size;
+  }
+
+  template <Role kRole>
+  __device__ const char* address(const Lines& lines, int log_size, unsigned step) const {
+    return static_cast<const char*>(lines.data_of(kRole)) +
+           ((offset_of(kRole, start) + (step * offset_of(kRole, walk.levels[0].jump))) << log_size);
+  }
+
+  // Of kCount steps from step number `skipped` on.
   template <Role kRole, int kCount>
   __device__ Several<const char*, kCount> addresses(const Lines& lines, int log_size, int skipped = 0) const {
     const unsigned from = first + (skipped * apart);
-    const int64_t jump = offset_of(kRole, walk.levels[0].jump) << log_size;
-    const int64_t stride = apart * jump;
+    const int64_t stride = bytes_apart<kRole>(log_size);
     Several<const char*, kCount> at;
-    at[0] = static_cast<const char*>(lines.data_of(kRole)) + (offset_of(kRole, start) << log_size) +
-            (from * jump);
+    at[0] = address<kRole>(lines, log_size, from);
 #pragma unroll
     for (int k = 1; k < kCount; ++k) at[k] = at[k - 1] + stride;
 #pragma unroll 1
@@ -103,17 +116,27 @@ struct Steps {
   }
 };
 
-template <class Stored, class Bits, int kCount>
-__device__ void load_each(Bits* to, const Several<const char*, kCount>& from, unsigned present) {
+// Addresses that take one instruction each, and no registers meanwhile.
+template <int kAddresses>
+struct EvenlyApart {
+  static constexpr int kCount = kAddresses;
+
+  const char* first;
+  int bytes;
+
+  __device__ const char* operator[](int k) const { return first + (int64_t{bytes} * k); }
+};
+
+template <class Stored, class Bits, class Addresses>
+__device__ void load_each(Bits* to, const Addresses& from, unsigned present) {
 #pragma unroll
-  for (int k = 0; k < kCount; ++k)
+  for (int k = 0; k < Addresses::kCount; ++k)
     to[k] = ((present >> k) & 1) != 0 ? Bits(__ldg(reinterpret_cast<const Stored*>(from[k]))) : Bits{};
 }
 
 // Elements of any size from kLeastSize up to that of Bits.
-template <int kLeastSize, class Bits, int kCount>
-__device__ void load_sized(int log_size, Bits* to, const Several<const char*, kCount>& from,
-                           unsigned present) {
+template <int kLeastSize, class Bits, class Addresses>
+__device__ void load_sized(int log_size, Bits* to, const Addresses& from, unsigned present) {
   if (kLeastSize == sizeof(Bits) || 1 << log_size == sizeof(Bits)) return load_each<Bits>(to, from, present);
   if (sizeof(Bits) == 8 && log_size == 2) return load_each<uint32_t>(to, from, present);
   if (kLeastSize == 2 || log_size == 1) return load_each<uint16_t>(to, from, present);
@@ -163,9 +186,16 @@ struct ScalarLoads {
   }
 
  private:
-  // Eight at a time, since an address takes two registers.
   template <Role kRole, int kLeastSize, class To>
   __device__ static void load_role(To& to, const Lines& lines, int log_size, const Steps& steps) {
+    constexpr unsigned kAll = (1U << kSteps) - 1;
+    const int64_t bytes = steps.bytes_apart<kRole>(log_size);
+    if (steps.walk.depth == 1 && steps.present == kAll && bytes == static_cast<int>(bytes))
+      return load_sized<kLeastSize>(
+          log_size, to.of,
+          EvenlyApart<kSteps>{steps.address<kRole>(lines, log_size, steps.first), static_cast<int>(bytes)},
+          kAll);
+    // Eight at a time, since an address takes two registers.
 #pragma unroll
     for (int done = 0; done < kSteps; done += 8) {
       load_sized<kLeastSize>(log_size, to.of + done, steps.addresses<kRole, 8>(lines, log_size, done),

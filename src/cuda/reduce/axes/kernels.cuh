@@ -116,8 +116,9 @@ __device__ __forceinline__ void add_one(const FastJob<Fast>& job, Running& runni
   add_chunk(job, running, count, skipped, one);
 }
 
+// With the registers of four blocks, scalar loads spill, and take up to a fifth longer.
 template <class Fast, class Loads>
-__global__ void __launch_bounds__(kTileThreads, Fast::kBlocks)
+__global__ void __launch_bounds__(kTileThreads, Loads::kWidth == 1 ? lesser(Fast::kBlocks, 3) : Fast::kBlocks)
     fast_kernel(const __grid_constant__ FastJob<Fast> job) {
   using General = typename Fast::General;
   const Tiling& tiling = job.tiling;
@@ -181,6 +182,7 @@ __global__ void __launch_bounds__(kTileThreads, Fast::kBlocks)
 
 // Lines of a few elements are read in quads, and a thread has several lines, to keep enough loads in flight.
 inline constexpr int kQuad = 4;
+inline constexpr int kShortBlocks = 4;  // unless a Fast needs the most registers
 
 template <class Fast>
 inline constexpr int kQuads = ScalarLoads<Fast>::kSteps / kQuad;
@@ -218,7 +220,7 @@ __device__ bool put_short_line(const FastJob<Fast>& job, unsigned number) {
 }
 
 template <class Fast>
-__global__ void __launch_bounds__(kTileThreads, Fast::kBlocks)
+__global__ void __launch_bounds__(kTileThreads, Fast::kBlocks == 2 ? 2 : kShortBlocks)
     short_kernel(const __grid_constant__ ShortJob<Fast> job) {
   using Bits = typename Fast::Bits;
   const Lines& lines = job.common.lines;
@@ -301,7 +303,7 @@ void launch_loads(const LineJob& common, cudaStream_t stream) {
 }
 
 template <class Fast>
-void launch_short(const LineJob& common, cudaStream_t stream) {
+ShortJob<Fast> short_job(const LineJob& common) {
   const Lines& lines = common.lines;
   ShortJob<Fast> job{fast_job<Fast>(common, {}, 1, (2 * kQuad) + 1), lines.length > kQuad ? 1 : 0, {}, 0};
   for (int load = 0; load < kQuad * kQuads<Fast>; ++load) {
@@ -310,9 +312,15 @@ void launch_short(const LineJob& common, cudaStream_t stream) {
     job.bytes[load] = lines.reduced.at(step, {}).input * size_of(lines.type);
     job.present |= 1U << load;
   }
+  return job;
+}
+
+template <class Fast>
+void launch_short(const LineJob& common, cudaStream_t stream) {
+  const ShortJob<Fast> job = short_job<Fast>(common);
   const int64_t in_block = kTileThreads * kQuads<Fast> >> job.log_quads;
   Kernel<ShortJob<Fast>>(short_kernel<Fast>, kTileWarps)
-      .launch(divide_up(lines.count, in_block), job, stream);
+      .launch(divide_up(common.lines.count, in_block), job, stream);
 }
 
 // It has kernels with vector loads for elements of these sizes.
