@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "dispatch/arguments.hpp"
 #include "dispatch/narrow.hpp"
+#include "dispatch/reduce.hpp"
 #include "dispatch/views.hpp"
 #include "onefold/reduce.hpp"
 #include "statistics.hpp"
@@ -73,54 +75,47 @@ nb::object reduce_small(nb::handle x, const char* statistic, const nb::dict& sca
   return scalar_of(scalar_types[text_of(type)], type, bytes);
 }
 
-// Empty unless `axis` is an int or a tuple of them, with none out of range or repeated.
-std::optional<Shape> plain_axes(nb::handle axis, int64_t rank) {
-  Shape list;
-  const auto add = [&](nb::handle item) {
+// False unless `axis` is an int or a tuple of them, with none out of range or repeated.
+bool mark_axes(nb::handle axis, std::vector<bool>& is_reduced) {
+  const auto mark = [&, rank = std::ssize(is_reduced)](nb::handle item) {
     int64_t number = 0;
     if (!PyLong_CheckExact(item.ptr()) || !nb::try_cast(item, number)) return false;
     if (number < 0) number += rank;
-    list.push_back(number);
-    return number >= 0 && number < rank && std::ranges::count(list, number) == 1;
+    if (number < 0 || number >= rank || is_reduced[number]) return false;
+    is_reduced[number] = true;
+    return true;
   };
-  if (!PyTuple_CheckExact(axis.ptr())) return add(axis) ? std::optional(std::move(list)) : std::nullopt;
-  for (const nb::handle item : nb::borrow<nb::tuple>(axis)) {
-    if (!add(item)) return std::nullopt;
-  }
-  return list;
+  if (!PyTuple_CheckExact(axis.ptr())) return mark(axis);
+  const auto items = nb::borrow<nb::tuple>(axis);
+  return std::all_of(items.begin(), items.end(), mark);
 }
 
-// The same for a tensor, with no Call and no Python between the steps. It leaves all that might be refused,
-// and integers' sums, to the general way. `empty(shape, strides, types[name])` makes a tensor.
+// The same for a tensor on a GPU, along any axes. It leaves all that might be refused to the general way.
+// `empty(shape, strides, types[name])` makes a tensor.
 nb::object reduce_tensor(const char* statistic, const nb::capsule& capsule, int64_t storage_offset,
                          int64_t storage_bytes, std::optional<nb::handle> axis, bool keepdims, bool skip_nan,
                          nb::handle ddof, nb::handle empty, const nb::dict& types, uintptr_t stream) {
-  Array x = from_dlpack(capsule);
-  const Query query = query_for(statistic, statistic, x.view.type);
-  if (query.integer_sum || std::ranges::count(x.view.shape, 0) > 0 ||
-      !x.lies_in_storage(storage_offset, storage_bytes))
+  const Array x = from_dlpack(capsule);
+  const ArrayView& input = x.view;
+  Query query = query_for(statistic, statistic, input.type);
+  std::vector<bool> is_reduced(input.shape.size(), !axis);
+  if (query.integer_sum || query.wants(kFormula) || count_of(statistic, input.shape) == 0 ||
+      !x.lies_in_storage(storage_offset, storage_bytes) || (axis && !mark_axes(*axis, is_reduced)))
     return nb::none();
-  Over over = all_axes();
-  if (axis) {
-    std::optional<Shape> list = plain_axes(*axis, std::ssize(x.view.shape));
-    if (!list) return nb::none();
-    over = axes(std::move(*list));
+  query = with_options(statistic, query, input.type, options_from(skip_nan, ddof, std::nullopt));
+  Shape shape;
+  for (size_t k = 0; k < is_reduced.size(); ++k) {
+    if (keepdims || !is_reduced[k]) shape.push_back(is_reduced[k] ? 1 : input.shape[k]);
   }
-  over.keeps_dims = keepdims;
-  const ReducePlan plan(statistic, {std::move(x.view)}, std::move(over), query,
-                        options_from(skip_nan, ddof, std::nullopt));
-  const Shape& shape = plan.shape();
   Shape strides(shape.size(), 1);
   for (size_t k = shape.size(); k > 1; --k) strides[k - 2] = strides[k - 1] * shape[k - 1];
-  const DType type = plan.type_of(static_cast<Statistic>(std::countr_zero(query.wanted)));
+  const DType type = query.type_of(static_cast<Statistic>(std::countr_zero(query.wanted)), input.type);
   nb::object result = empty(tuple_of(shape), tuple_of(strides), types[text_of(type)]);
   static const nb::handle kDataPtr = PyUnicode_InternFromString("data_ptr");
-  const auto address = nb::cast<uintptr_t>(result.attr(kDataPtr)());
-  {
-    const nb::gil_scoped_release without_gil;
-    plan.run(Targets::only(std::bit_cast<void*>(address)),
-             {.stream = std::bit_cast<Stream>(stream), .waits = !x.device.is_gpu()});
-  }
+  void* memory = std::bit_cast<void*>(nb::cast<uintptr_t>(result.attr(kDataPtr)()));
+  const nb::gil_scoped_release without_gil;
+  queue_reduction(statistic, input, std::move(is_reduced), query, memory, x.device,
+                  std::bit_cast<Stream>(stream));
   return result;
 }
 

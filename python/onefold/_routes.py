@@ -10,7 +10,7 @@ from onefold._arguments import Axis
 from onefold._host import SCALAR_TYPES
 from onefold._lazy import is_lazy
 from onefold._libraries import LIBRARIES, Torch
-from onefold._small_tensors import tensor_reducer
+from onefold._small_tensors import is_eager_on_gpu, tensor_reducer
 from onefold._tensors import operators_for
 
 
@@ -46,20 +46,22 @@ def route(
     weights: Any = None,
 ) -> Any:
     """Its arguments are positional, which is quicker for a small call."""
-    if type(x) is not np.ndarray and (operators := operators_for(x, weights, where)):
-        if device is threads is out is None:
-            result = operators.reduce(name, x, axis, keepdims, where, skip_nan, dtype, ddof, weights)
-            if result is not None:
-                return result
-    elif where is device is threads is dtype is out is initial is weights is None:
-        result = None
-        if type(x) is np.ndarray:
-            if axis is None and not (keepdims or skip_nan or ddof):
-                result = _core.reduce_small(x, name, SCALAR_TYPES)
-        elif LIBRARIES[type(x)] is Torch and x.is_cuda:
+    result = None
+    is_alone = None is where is device is threads is dtype is out is initial is weights
+    if type(x) is np.ndarray:
+        if is_alone and axis is None and not (keepdims or skip_nan or ddof):
+            result = _core.reduce_small(x, name, SCALAR_TYPES)
+    else:
+        if is_alone and is_eager_on_gpu(x):
             result = tensor_reducer()(name, x, axis, keepdims, skip_nan, ddof)
-        if result is not None:
-            return result
+        if (
+            result is None
+            and (operators := operators_for(x, weights, where))
+            and device is threads is out is None
+        ):
+            result = operators.reduce(name, x, axis, keepdims, where, skip_nan, dtype, ddof, weights)
+    if result is not None:
+        return result
     is_eager = type(x) is np.ndarray or LIBRARIES[type(x)] is Torch  # which saves two calls
     reducer = _engine.reduce if is_eager else reducer_for(x)
     return reducer(
