@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/ranks.hpp"
-#include "onefold/exact/exact.hpp"
+#include "onefold/exact/carrying_words.hpp"
 #include "onefold/exact/spilling_sum.hpp"
 #include "pairs/term_sums.hpp"
 
@@ -26,14 +26,10 @@ struct DigitSum {
     lost += other.lost;
   }
 
-  // The bits of the sum over 2^halvings. Uses up the digits.
-  ONEFOLD_INLINE uint64_t round(DType type, int halvings = 0) {
-    const FloatFormat format = format_of(type);
-    if (is_nan(non_finite)) return format.nan();
-    if (non_finite != 0) return format.infinity() | (non_finite < 0 ? format.sign() : 0);
-    Unrounded value = unrounded(Exact::of(finite, finite.used()));
-    value.exponent -= halvings;
-    return round_to(format, value);
+  // The bits of the sum over 2^halvings.
+  ONEFOLD_INLINE uint64_t round(DType type, int halvings = 0) const {
+    const WordSpan<32> words{finite.digits, 1, ValueSum::kDigitCount, ValueSum::kLowestExponent - halvings};
+    return words.rounded(format_of(type), non_finite == 0 ? 0 : mark_of(non_finite));
   }
 };
 
