@@ -165,10 +165,12 @@ double Box::volume() const {
 }
 
 double Box::least_width() const {
+  const bool tilted = is_tilted();
+  const Basis basis = tilted ? basis_of(*this) : Basis{};
   double least = INFINITY;
   for (int k = 0; k < dimensions(); ++k) {
-    if (is_open(*this, k)) continue;
-    least = std::min(least, is_tilted() ? 1 / length(reciprocal(basis_of(*this), k)) : vectors_[k][k]);
+    if (!is_open(*this, k))
+      least = std::min(least, tilted ? 1 / length(reciprocal(basis, k)) : vectors_[k][k]);
   }
   return least;
 }
@@ -176,7 +178,8 @@ double Box::least_width() const {
 template <class R>
 void detail::set_box(const Box& box, MetricParameters<R>& parameters) {
   // Within these, inverses are normal numbers, and so are the squares of a tilted box's images.
-  const double most = box.is_tilted() ? (sizeof(R) == 4 ? 1e13 : 1e50) : (sizeof(R) == 4 ? 1e37 : 1e300);
+  const bool tilted = box.is_tilted();
+  const double most = tilted ? (sizeof(R) == 4 ? 1e13 : 1e50) : (sizeof(R) == 4 ? 1e37 : 1e300);
   const auto checked = [&](double size) {
     if (size > most || size < 1 / most) {
       throw ArgumentError(join("box: a length is ", number_text(size), "; in ", name_of(dtype_of<R>),
@@ -184,7 +187,7 @@ void detail::set_box(const Box& box, MetricParameters<R>& parameters) {
     }
     return static_cast<R>(size);
   };
-  if (!box.is_tilted()) {
+  if (!tilted) {
     for (int k = 0; k < box.dimensions(); ++k) {
       if (is_open(box, k)) continue;
       parameters.lengths[k] = checked(box.vectors()[k][k]);
@@ -215,48 +218,6 @@ void detail::set_box(const Box& box, MetricParameters<R>& parameters) {
 
 template void detail::set_box(const Box&, MetricParameters<float>&);
 template void detail::set_box(const Box&, MetricParameters<double>&);
-
-std::vector<double> detail::lattice_vectors(const MetricPlan& metric, int dimensions, double radius) {
-  constexpr double kMostCells = 1 << 24;
-  const MetricParameters<double>& box = metric.in_double;
-  const bool tilted = metric.formula == FormulaId::triclinic;
-  const auto basis = [&](int k, int axis) {
-    return tilted ? box.basis[k][axis] : (k == axis ? box.lengths[k] : 0);
-  };
-  // No nearest image is farther, along the periodic axes, than half of this.
-  double diagonal = 0;
-  for (int k = 0; k < dimensions * dimensions; ++k)
-    diagonal = std::hypot(diagonal, basis(k / dimensions, k % dimensions));
-  const double longest = (radius + std::min(radius, diagonal / 2)) * (1 + 0x1p-20);
-  std::vector<double> most(dimensions);
-  double cells = 1;
-  for (int k = 0; k < dimensions; ++k) {
-    const double inverse_width =
-        tilted ? std::hypot(box.reciprocal[k][0], box.reciprocal[k][1], box.reciprocal[k][2])
-               : box.inverse_lengths[k];
-    most[k] = inverse_width > 0 ? std::floor(longest * inverse_width) : 0;
-    cells *= (2 * most[k]) + 1;
-  }
-  if (!(cells <= kMostCells)) {
-    throw ArgumentError(join("pairs: a distance of ", number_text(radius), " spans ", number_text(cells),
-                             " images of the box; the limit is 2^24"));
-  }
-  // Counts on from the middle cell, with a digit for each axis.
-  std::vector<double> vectors;
-  std::vector<double> counts(dimensions);
-  std::vector<double> vector(dimensions);
-  for (auto left = static_cast<int64_t>(cells) / 2; left > 0; --left) {
-    for (int k = dimensions - 1; ++counts[k] > most[k]; --k) counts[k] = -most[k];
-    double square = 0;
-    for (int axis = 0; axis < dimensions; ++axis) {
-      vector[axis] = 0;
-      for (int k = 0; k < dimensions; ++k) vector[axis] = std::fma(counts[k], basis(k, axis), vector[axis]);
-      square += (vector[axis] / longest) * (vector[axis] / longest);
-    }
-    if (square <= 1) vectors.insert(vectors.end(), vector.begin(), vector.end());
-  }
-  return vectors;
-}
 
 double detail::cosine_of_degrees(double angle) {
   const double rest = 90 - std::abs(angle);

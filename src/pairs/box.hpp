@@ -1,3 +1,4 @@
+// From a Box to the parameters of the formulas that wrap a difference into it.
 #pragma once
 
 #include "pairs/metric_plan.hpp"
@@ -8,10 +9,6 @@ namespace onefold::detail {
 // is wrapped along it.
 template <class R>
 void set_box(const Box& box, MetricParameters<R>& parameters);
-
-// The lattice vectors that may take a pair's nearest image to another within `radius`, row after row. Of two
-// opposites it has the one whose first count of cells that is not 0 is positive. Refuses too many.
-std::vector<double> lattice_vectors(const MetricPlan& metric, int dimensions, double radius);
 
 // Exact at multiples of 60 and of 90, and the same on every machine.
 double cosine_of_degrees(double angle);

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/float_mode.hpp"
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "pairs/point_tree.hpp"
+#include "pairs/box.hpp"
 
 namespace onefold::detail {
 namespace {
@@ -36,7 +37,10 @@ std::vector<BoxRun> checked_boxes(const PairJob& job, const FramePlan& framed) {
   if (std::ssize(boxes) != framed.frames)
     throw ArgumentError(join("pairs: there are ", framed.frames, " frames and ", boxes.size(), " boxes"));
   const int dimensions = framed.plan.a.dimensions;
+  const DefaultFloatMode mode;
+  MetricPlan trial = framed.plan.metric;
   std::vector<BoxRun> runs;
+  runs.reserve(boxes.size());
   for (int64_t frame = 0; frame < framed.frames; ++frame) {
     const Box& box = boxes[frame];
     if (frame > 0 && box.vectors() == boxes[frame - 1].vectors()) {
@@ -47,7 +51,8 @@ std::vector<BoxRun> checked_boxes(const PairJob& job, const FramePlan& framed) {
       throw ArgumentError(join("pairs: the box of frame ", frame, " has ", box.dimensions(),
                                " dimensions and the points have ", dimensions));
     }
-    plan_metric(metric::periodic(box), dimensions, framed.plan.metric.single);  // refuses it before any work
+    // Refuses it before any work. What float32 takes, float64 does too.
+    trial.single ? set_box(box, trial.in_float) : set_box(box, trial.in_double);
     runs.push_back({&box, frame, 1});
   }
   return runs;
@@ -105,14 +110,6 @@ PlannedPairs::PlannedPairs(PairJob job, bool takes_frames)
 
 Shape PlannedPairs::shape() const { return framed_->plan.shape(); }
 int64_t PlannedPairs::size() const { return framed_->size(); }
-
-FramePlan some_frames(const PairPlan& plan, const int64_t (&strides)[2], const BoxRun& run) {
-  FramePlan some{plan, run.frames, {strides[0], strides[1]}};
-  some.plan.a = Frames{plan.a, 0, strides[0]}[run.first];
-  some.plan.b = Frames{plan.b, 0, strides[1]}[run.first];
-  if (run.box != nullptr) some.boxes = {{run.box, 0, run.frames}};
-  return some;
-}
 
 std::vector<BoxRun> runs_of(const FramePlan& framed, bool singly) {
   std::vector<BoxRun> runs = framed.boxes;

@@ -26,9 +26,6 @@ struct FramePlan {
 // The frames in runs of one box, or `singly`. In open space the box is null.
 std::vector<BoxRun> runs_of(const FramePlan& framed, bool singly);
 
-// A job of only the frames of `run`. The plan's metric is still that of the first frame.
-FramePlan some_frames(const PairPlan& plan, const int64_t (&strides)[2], const BoxRun& run);
-
 // The narrowest of all the frames' widths; infinite in open space.
 double least_width(const FramePlan& framed);
 

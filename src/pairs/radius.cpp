@@ -26,6 +26,18 @@ double farthest_within(Radius radius, DType result) {
   return static_cast<float>(tie) == single ? tie : std::nextafter(tie, -INFINITY);
 }
 
+double most_square_within(double radius, std::string_view name) {
+  if (radius == INFINITY) return radius;
+  if (!(radius >= 1e-140 && radius <= 1e150)) {
+    throw ArgumentError(
+        join("pairs: ", name, " is ", number_text(radius), "; it must be from 1e-140 to 1e150"));
+  }
+  double square = radius * radius;
+  while (std::sqrt(square) <= radius) square = std::nextafter(square, INFINITY);
+  while (std::sqrt(square) > radius) square = std::nextafter(square, 0.0);
+  return square;
+}
+
 void check_radius(const PairJob& job, const FramePlan& framed, Radius radius) {
   const DefaultFloatMode mode;
   const auto stated = [&] { return join("pairs: the radius is ", number_text(radius.value)); };

@@ -9,6 +9,10 @@ namespace onefold::detail {
 // The greatest float64 distance that `radius` admits, where distances are returned as `result`.
 double farthest_within(Radius radius, DType result);
 
+// The greatest square whose root is at most `radius`. Refuses a radius whose square is out of range; `name`
+// is for the message.
+double most_square_within(double radius, std::string_view name);
+
 // Refuses a radius that is negative or NaN, or that could reach two images of a point unless the job says
 // which count.
 void check_radius(const PairJob& job, const FramePlan& framed, Radius radius);

@@ -99,41 +99,27 @@ class CpuPairBackend final : public PairBackend {
       return run_filter(tasks, *filter, range, threads_);
     if (const auto* histogram = std::get_if<HistogramSink>(&sink))
       return run_histogram(tasks, *histogram, range);
-    each_task(tasks, range, [&](int /*worker*/, const Task& task) {
+    each_task(range, threads_, kShortTasksTogether, [&](int /*worker*/, int64_t task) {
       if (const auto* hits = std::get_if<HitSink>(&sink)) return run_task(tasks, task, *hits);
       run_task(tasks, task, std::get<NearestSink>(sink));
     });
   }
 
   void finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out) override {
-    const int64_t batch = divide_up(1 << 14, sink.k);
-    parallel_for(divide_up(rows.count, batch), threads_, [&](int /*worker*/, int64_t task) {
-      for (int64_t position = task * batch; position < lesser((task + 1) * batch, rows.count); ++position) {
-        sink.finish(position, rows.indices[position], out, StopPacer());
-      }
-    });
+    in_batches(rows.count, sink.k, threads_,
+               [&](int64_t position) { sink.finish(position, rows.indices[position], out, StopPacer()); });
   }
 
  private:
-  template <class Work>
-  void each_task(const PairTasks& tasks, TaskRange range, Work work) const {
-    // Pruned tasks may be too short to hand out singly.
-    const int64_t batch = lesser<int64_t>(divide_up<int64_t>(range.end - range.first, 64 * threads_), 64);
-    parallel_for(divide_up(range.end - range.first, batch), threads_, [&](int worker, int64_t number) {
-      const int64_t first = range.first + (number * batch);
-      for (int64_t task = first; task < lesser(first + batch, range.end); ++task)
-        work(worker, tasks.task(task));
-    });
-  }
-
   template <class Sink>
-  static void run_task(const PairTasks& tasks, const Task& task, const Sink& sink) {
-    dispatch([&]<Isa kIsa>() { cpu::run_task<kIsa>(tasks, task, sink); });
+  static void run_task(const PairTasks& tasks, int64_t number, const Sink& sink) {
+    dispatch([&]<Isa kIsa>() { cpu::run_task<kIsa>(tasks, tasks.task(number), sink); });
   }
 
   void run_histogram(const PairTasks& tasks, const HistogramSink& sink, TaskRange range) const {
     WorkerSinks sinks(sink, threads_);
-    each_task(tasks, range, [&](int worker, const Task& task) { run_task(tasks, task, sinks.of(worker)); });
+    each_task(range, threads_, kShortTasksTogether,
+              [&](int worker, int64_t task) { run_task(tasks, task, sinks.of(worker)); });
     sinks.merge();
   }
 

@@ -1,10 +1,8 @@
 #include "cpu/pairs/bins.hpp"
 
-#include <cmath>
-
 #include "base/paths.hpp"
 #include "base/stop_pacer.hpp"
-#include "base/threads.hpp"
+#include "cpu/pairs/batches.hpp"
 
 namespace onefold::cpu {
 
@@ -19,24 +17,6 @@ constexpr int64_t kMostPrivateWords = 1 << 20;
 int64_t sum_word_of(const FilterTable& table, int64_t slot) {
   const int64_t bin = (slot >> table.log_copies) - table.first_cell;
   return bin < 0 || bin >= table.sink.find.bins ? -1 : (bin * table.sink.bin_words()) + kCountWords;
-}
-
-// No term passes 2^top, unless that would put a limb's bias out of range.
-int top_of_terms(const PairTasks& tasks, const HistogramSink& sink) {
-  double low[2] = {INFINITY, INFINITY};
-  double high[2] = {-INFINITY, -INFINITY};
-  for (int side = 0; side < 2; ++side) {
-    const PointTree& tree = side == 0 ? tasks.rows : tasks.columns;
-    for (int64_t position = 0; position < tree.count; ++position) {
-      const double value = (side == 0 ? sink.row_values : sink.column_values)[tree.indices[position]];
-      low[side] = lesser(low[side], value);
-      high[side] = greater(high[side], value);
-    }
-  }
-  const double widest = greater(high[0] - low[1], high[1] - low[0]);
-  const double greatest =
-      sink.term == Term::product ? greater(-low[0], high[0]) * greater(-low[1], high[1]) : widest * widest;
-  return lesser(greater(Decoded<double>(greatest).exponent + 53, -900), 1000);
 }
 
 }  // namespace
@@ -68,12 +48,11 @@ void FilterTable::drain_limbs(int64_t slot) const {
   const int64_t word = sum_word_of(*this, slot);
   if (word < 0 || sum == 0) return;
   // No term has a bit below the sink's lowest.
-  const int position = top - SplitSum<OneLane>::kSpan - sink.sum.lowest;
-  auto magnitude = static_cast<uint128>(sum < 0 ? -sum : sum) >> greater(-position, 0);
-  for (int at = greater(position, 0); magnitude != 0; at += 32, magnitude >>= 32) {
-    sink.tally.add(word + (sum < 0 ? sink.sum.length : 0) + (at / 32),
-                   uint64_t{static_cast<uint32_t>(magnitude)} << (at % 32));
-  }
+  const int last = top - SplitSum<OneLane>::kSpan;
+  int exponent = greater(last, sink.sum.lowest);
+  auto magnitude = static_cast<uint128>(sum < 0 ? -sum : sum) >> (exponent - last);
+  for (; magnitude != 0; exponent += 64, magnitude >>= 64)
+    sink.sum.add(sink.tally, word, static_cast<uint64_t>(magnitude), exponent, sum < 0);
 }
 
 void run_filter(const PairTasks& tasks, const BinFilter& filter, TaskRange range, int threads) {
@@ -86,9 +65,10 @@ void run_filter(const PairTasks& tasks, const BinFilter& filter, TaskRange range
   };
   const HistogramSink& sink = filter.exact;
   const bool has_sums = sink.term != Term::none;
+  // So many copies fit the first-level cache.
   const int words = filter.cells() * (has_sums ? 5 : 1);
   const int log_copies = words <= 1024 ? 3 : (words <= 8192 ? 1 : 0);
-  const int top = has_sums ? top_of_terms(tasks, sink) : 0;
+  const int top = std::clamp(filter.top, -900, 1000);  // keeps the limbs' biases in range
   const auto drain = [&](Worker& worker) {
     for (int64_t bin = 0; bin < sink.find.bins && worker.pairs > 0; ++bin) {
       uint64_t count = 0;
@@ -103,24 +83,19 @@ void run_filter(const PairTasks& tasks, const BinFilter& filter, TaskRange range
   };
   WorkerSinks sinks(sink, threads);
   std::vector<Worker> workers(threads);
-  // Pruned tasks may be too short to hand out singly.
-  const int64_t batch = lesser<int64_t>(divide_up<int64_t>(range.end - range.first, 64 * threads), 64);
-  parallel_for(divide_up(range.end - range.first, batch), threads, [&](int number, int64_t turn) {
+  each_task(range, threads, kShortTasksTogether, [&](int number, int64_t task) {
     Worker& worker = workers[number];
-    const int64_t first = range.first + (turn * batch);
-    for (int64_t task = first; task < lesser(first + batch, range.end); ++task) {
-      if (worker.counts.empty()) {
-        worker.counts.resize(filter.cells() << log_copies);
-        worker.limbs.resize(has_sums ? 2 * worker.counts.size() : 0);
-        worker.table = {worker.counts.data(), log_copies,      has_sums ? worker.limbs.data() : nullptr, top,
-                        filter.first_cell,    sinks.of(number)};
-      }
-      const int64_t pairs = dispatch(
-          [&]<Isa kIsa>() { return filter_task<kIsa>(tasks, tasks.task(task), filter, worker.table); });
-      worker.pairs += pairs;
-      worker.pacer.after(pairs);
-      if (worker.pairs >= INT32_MAX) drain(worker);  // a task has at most 2^30 pairs
+    if (worker.counts.empty()) {
+      worker.counts.resize(filter.cells() << log_copies);
+      worker.limbs.resize(has_sums ? 2 * worker.counts.size() : 0);
+      worker.table = {worker.counts.data(), log_copies,      has_sums ? worker.limbs.data() : nullptr, top,
+                      filter.first_cell,    sinks.of(number)};
     }
+    const int64_t pairs = dispatch(
+        [&]<Isa kIsa>() { return filter_task<kIsa>(tasks, tasks.task(task), filter, worker.table); });
+    worker.pairs += pairs;
+    worker.pacer.after(pairs);
+    if (worker.pairs >= INT32_MAX) drain(worker);  // a task has at most 2^30 pairs
   });
   for (Worker& worker : workers) drain(worker);
   sinks.merge();
@@ -138,14 +113,12 @@ void bin_near_pairs(NearPairs near, const HistogramSink& sink, int threads, cons
   const RowSlices slices(near.tasks.rows, threads);
   WorkerSinks sinks(sink, threads);
   std::vector<std::optional<BatchRoom>> rooms(threads);
-  in_steps(slices.count(), {2 * int64_t{threads}, 2 * int64_t{threads}}, report, [&](TaskRange range) {
-    parallel_for(range.end - range.first, threads, [&](int worker, int64_t k) {
-      if (!rooms[worker]) rooms[worker].emplace(near.tasks.rows.points.dimensions);
-      HistogramSink own = sinks.of(worker);
-      const int64_t number = range.first + k;
-      dispatch([&]<Isa kIsa>() {
-        each_batch<kIsa>(near, slices.task(number), slices.rows(number), *rooms[worker], {take, &own});
-      });
+  const StepSizes sizes{2 * int64_t{threads}, 2 * int64_t{threads}};
+  each_task_in_steps(slices.count(), sizes, threads, report, [&](int worker, int64_t number) {
+    if (!rooms[worker]) rooms[worker].emplace(near.tasks.rows.points.dimensions);
+    HistogramSink own = sinks.of(worker);
+    dispatch([&]<Isa kIsa>() {
+      each_batch<kIsa>(near, slices.task(number), slices.rows(number), *rooms[worker], {take, &own});
     });
   });
   sinks.merge();

@@ -1,27 +1,12 @@
 #include "cpu/pairs/near_pairs.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/host_memory.hpp"
-#include "base/text.hpp"
-#include "onefold/error.hpp"
 
 namespace onefold::cpu {
 
 using namespace detail;
-
-double most_square_within(double radius, std::string_view name) {
-  if (radius == INFINITY) return radius;
-  if (!(radius >= 1e-140 && radius <= 1e150)) {
-    throw ArgumentError(
-        join("pairs: ", name, " is ", number_text(radius), "; it must be from 1e-140 to 1e150"));
-  }
-  double square = radius * radius;
-  while (std::sqrt(square) <= radius) square = std::nextafter(square, INFINITY);
-  while (std::sqrt(square) > radius) square = std::nextafter(square, 0.0);
-  return square;
-}
 
 // A batch stays in the first-level cache for as long as one leaf does.
 BatchRoom::BatchRoom(int dimensions) : full(dimensions <= 8 ? kMostPairs - (2 * kLeaf) : kLeaf) {

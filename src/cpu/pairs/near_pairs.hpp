@@ -11,10 +11,6 @@ namespace onefold::cpu {
 
 using detail::NearPairs;
 
-// The greatest square whose root is at most `radius`. Refuses a radius whose square is out of range; `name`
-// is for the message.
-double most_square_within(double radius, std::string_view name);
-
 // One thread's memory for the walk. Whole vectors may be read and written past a batch's count.
 struct BatchRoom {
   static constexpr int kMostPairs = 10 * detail::kLeaf;

@@ -91,10 +91,7 @@ class ProductTasks {
       dispatch([&]<Isa kIsa>() { run_product_task<kIsa>(search_, task, sink, rooms[worker].get()); });
     };
     const StepSizes sizes{8 * int64_t{threads_}, 4 * int64_t{threads_}, most_in_step};
-    in_steps(blocks_ * divide_up(groups_, turns_), sizes, report, [&](TaskRange range) {
-      parallel_for(range.end - range.first, threads_,
-                   [&](int worker, int64_t task) { run_one(worker, range.first + task); });
-    });
+    each_task_in_steps(blocks_ * divide_up(groups_, turns_), sizes, threads_, report, run_one);
   }
 
   int64_t blocks() const { return blocks_; }

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/stop_pacer.hpp"
-#include "base/threads.hpp"
+#include "cpu/pairs/batches.hpp"
 #include "cpu/pairs/stored.hpp"
 #include "cpu/reduce/whole.hpp"
 
@@ -62,13 +62,7 @@ class Band {
   alignas(64) char values_[kBandRows * kBlockColumns * sizeof(double)];
 };
 
-template <class Task>
-void run_tasks(int64_t tasks, int threads, const Share& report, Task task) {
-  in_steps(tasks, {4 * int64_t{threads}, threads}, report, [&](TaskRange range) {
-    parallel_for(range.end - range.first, threads,
-                 [&](int worker, int64_t k) { task(worker, range.first + k); });
-  });
-}
+StepSizes step_sizes(int threads) { return {4 * int64_t{threads}, threads}; }
 
 }  // namespace
 
@@ -79,7 +73,7 @@ Totals total_of_pairs(const PairPlan& plan, int threads, const Share& report) {
   const int64_t width = divide_up(kTaskCost, plan.cost() * kBandRows * kBlockColumns) * kBlockColumns;
   const int64_t parts = divide_up(plan.order.columns, width);
   std::vector<Totals> sums(threads, Totals::none());
-  run_tasks(bands * parts, threads, report, [&](int worker, int64_t task) {
+  each_task_in_steps(bands * parts, step_sizes(threads), threads, report, [&](int worker, int64_t task) {
     // Bands alternate between the ends, so that a triangle's progress is even.
     const int64_t turn = task / parts;
     const int64_t first = plan.row_first + (kBandRows * (turn % 2 == 0 ? turn / 2 : bands - 1 - (turn / 2)));
@@ -98,14 +92,15 @@ void sum_rows(const RowSums& job, int threads, const Share& report) {
   const PairEngine engine(plan, threads);
   const int64_t rows = plan.row_end - plan.row_first;
   const int64_t band = lesser(divide_up<int64_t>(rows, threads), kBandRows);
-  run_tasks(divide_up(rows, band), threads, report, [&](int /*worker*/, int64_t task) {
-    const int64_t first = task * band;
-    std::vector<Totals> sums(lesser(band, rows - first), Totals::none());
-    Band(engine, plan, plan.row_first + first, plan.row_first + first + std::ssize(sums), sums)
-        .add(0, plan.order.columns, job.skip_diagonal);
-    for (size_t k = 0; k < sums.size(); ++k)
-      put_totals(outputs_at(job.query, plan.result, job.results + first + k), 0, sums[k]);
-  });
+  each_task_in_steps(
+      divide_up(rows, band), step_sizes(threads), threads, report, [&](int /*worker*/, int64_t task) {
+        const int64_t first = task * band;
+        std::vector<Totals> sums(lesser(band, rows - first), Totals::none());
+        Band(engine, plan, plan.row_first + first, plan.row_first + first + std::ssize(sums), sums)
+            .add(0, plan.order.columns, job.skip_diagonal);
+        for (size_t k = 0; k < sums.size(); ++k)
+          put_totals(outputs_at(job.query, plan.result, job.results + first + k), 0, sums[k]);
+      });
 }
 
 }  // namespace onefold::cpu

@@ -4,7 +4,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/paths.hpp"
-#include "base/threads.hpp"
+#include "cpu/pairs/batches.hpp"
 #include "pairs/digit_sum.hpp"
 
 namespace onefold::cpu {
@@ -131,17 +131,17 @@ std::optional<Pair> sum_terms(const TermSums& job, int threads, const Ranks& ran
   if (job.near.tasks.prune) note(watched_paths(), Path::tree);
   const RowSlices slices(job.near.tasks.rows, ranks.count > 1 ? 8 * ranks.count : threads);
   const int64_t tasks = divide_up<int64_t>(slices.count() - ranks.rank, ranks.count);
+  // A second round sums every row in digits, which lose nothing, so it is the last.
   for (bool estimates = true;; estimates = false) {
     std::atomic<int64_t> fault = kNoFault;
     std::vector<std::unique_ptr<TermWorker>> workers(threads);
-    in_steps(tasks, {2 * int64_t{threads}, 2 * int64_t{threads}}, report, [&](TaskRange range) {
-      parallel_for(range.end - range.first, threads, [&](int worker, int64_t k) {
-        const int64_t number = ((range.first + k) * ranks.count) + ranks.rank;
-        const uint32_t rows = slices.rows(number);
-        if (fault != kNoFault || rows == 0) return;
-        if (!workers[worker]) workers[worker] = std::make_unique<TermWorker>(job, fault);
-        workers[worker]->add_rows(slices.task(number), rows, estimates);
-      });
+    const StepSizes sizes{2 * int64_t{threads}, 2 * int64_t{threads}};
+    each_task_in_steps(tasks, sizes, threads, report, [&](int worker, int64_t own) {
+      const int64_t number = (own * ranks.count) + ranks.rank;
+      const uint32_t rows = slices.rows(number);
+      if (fault != kNoFault || rows == 0) return;
+      if (!workers[worker]) workers[worker] = std::make_unique<TermWorker>(job, fault);
+      workers[worker]->add_rows(slices.task(number), rows, estimates);
     });
     if (const int64_t found = ranks.highest(fault); found != kNoFault)
       return Pair{found >> 32, found & UINT32_MAX};

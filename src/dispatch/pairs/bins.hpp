@@ -1,4 +1,4 @@
-// The one pass behind pair histograms, g(r), variograms and counts within a radius.
+// What lies behind pair histograms, g(r), variograms and counts within a radius.
 #pragma once
 
 #include "dispatch/pairs/per_point.hpp"
@@ -21,12 +21,15 @@ struct BinJob {
   bool drops_coincident = false;       // of two inputs: the pairs at a distance of 0 are in no count
   BothSides<uint32_t> molecules = {};  // in one of them, the nearest images are in no count
   std::optional<Cone> cone = std::nullopt;
+
+  // Of the rows or of the columns. Without labels, all the points have label 0.
+  size_t label_count(int side) const { return labels ? (*labels)[side].size() : 1; }
 };
 
 struct Binned {
   PairHistogram histogram;
-  std::vector<int64_t>
-      coincident;  // the pairs dropped: for each of runs_of() the frames, from each label to each
+  // The pairs dropped: for each of runs_of() the frames, from each label to each.
+  std::vector<int64_t> coincident;
 };
 
 // Checks the edges, the labels and the job's molecules.

@@ -6,13 +6,11 @@
 #include "base/text.hpp"
 #include "bins/edges.hpp"
 #include "dispatch/pairs/bins.hpp"
-#include "dispatch/pairs/hits.hpp"
 #include "dispatch/pairs/near.hpp"
 #include "dispatch/pairs/placed_pairs.hpp"
 #include "onefold/core/pair_calls.hpp"
 #include "onefold/error.hpp"
 #include "pairs/box.hpp"
-#include "pairs/radius.hpp"
 
 namespace onefold {
 
@@ -64,19 +62,6 @@ Cone cone_of(const PlannedPairs& pairs, const VariogramOptions& options) {
 }
 
 }  // namespace
-
-std::vector<int64_t> counts_by_frame(const PlannedPairs& pairs, Radius radius, const Context& context) {
-  const DefaultFloatMode mode;
-  const double farthest = checked_farthest(pairs, radius);
-  std::vector<int64_t> counts;
-  run_waiting(pairs, context, [&] {
-    counts =
-        is_counted_by_finder(pairs, context)
-            ? count_by_finder(pairs, farthest, context)
-            : bin_pairs(pairs, bin_job({0, farthest}, {}, pairs, context.stream), context).histogram.counts;
-  });
-  return counts;
-}
 
 PairHistogram pair_histogram(const PlannedPairs& pairs, std::vector<double> edges,
                              const PairHistogramOptions& options, const Context& context) {

@@ -17,10 +17,6 @@ struct HitList {
 // The greatest distance that the job lists for `radius`; for `dot`, minus the least product. Checks both.
 double checked_farthest(const PlannedPairs& pairs, Radius radius);
 
-// Whether counts_by_frame() is left to the next, which needs no histogram. Both run inside run_waiting().
-bool is_counted_by_finder(const PlannedPairs& pairs, const Context& context);
-std::vector<int64_t> count_by_finder(const PlannedPairs& pairs, double farthest, const Context& context);
-
 // `farthest` is checked. The list serves while `use` runs. It runs inside run_waiting().
 void with_hits(const PlannedPairs& pairs, double farthest, const std::function<void(const HitList&)>& use,
                const Context& context);

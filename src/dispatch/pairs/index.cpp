@@ -14,7 +14,7 @@
 namespace onefold::detail {
 namespace {
 
-int64_t bytes_of(const Rows& rows) { return rows.count * rows.dimensions * size_of(rows.type); }
+int64_t bytes_in(const Rows& rows) { return rows.count * rows.dimensions * size_of(rows.type); }
 
 // In C order.
 std::shared_ptr<void> copy_on_host(const Rows& rows, int threads) {
@@ -38,14 +38,14 @@ std::shared_ptr<void> copy_of(Rows rows, bool on_device, bool to_device, const C
   if (on_device && !to_device) rows = copy_across(rows, false, context.stream, staged);
   if (!to_device) return copy_on_host(rows, context.threads);
   const auto backend = cuda::pair_backend(context.stream);
-  auto memory = backend->allocate(static_cast<double>(bytes_of(rows)), "pairs: an index");
+  auto memory = backend->allocate(static_cast<double>(bytes_in(rows)), "pairs: an index");
   if (!memory) return memory;
   if (rows.row_stride == rows.dimensions && (rows.coordinate_stride == 1 || rows.dimensions == 1)) {
-    backend->copy(memory.get(), rows.data, bytes_of(rows));
+    backend->copy(memory.get(), rows.data, bytes_in(rows));
   } else if (on_device) {
     cuda::copy_rows(rows, memory.get(), context.stream);
   } else {
-    backend->copy(memory.get(), copy_on_host(rows, context.threads).get(), bytes_of(rows));
+    backend->copy(memory.get(), copy_on_host(rows, context.threads).get(), bytes_in(rows));
   }
   return memory;
 }

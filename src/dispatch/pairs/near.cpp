@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "onefold/error.hpp"
-#include "pairs/box.hpp"
+#include "pairs/lattice.hpp"
 
 namespace onefold::detail {
 

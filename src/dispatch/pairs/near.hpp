@@ -1,8 +1,8 @@
 // Sets up the walk over near pairs, for the outputs that need displacements or every image.
 #pragma once
 
-#include "cpu/pairs/near_pairs.hpp"
 #include "dispatch/pairs/search.hpp"
+#include "pairs/near_pairs.hpp"
 
 namespace onefold::detail {
 

@@ -7,6 +7,7 @@
 #include "cuda/pairs.hpp"
 #include "dispatch/arguments.hpp"
 #include "dispatch/pairs/finder.hpp"
+#include "dispatch/pairs/placed_output.hpp"
 #include "dispatch/pairs/placed_pairs.hpp"
 #include "dispatch/pairs/shares.hpp"
 #include "onefold/core/pair_calls.hpp"
@@ -21,27 +22,15 @@ Pairing pairing_of(const PairPlan& plan) {
   return plan.order.upper ? Pairing::later_index : Pairing::all;
 }
 
-// Where the work cannot write to the caller's arrays, it writes to its own.
 void fill_nearest(PairSearch& search, Pairing pairing, int k, const Elements& distances,
                   const Elements& indices) {
-  const Elements outputs[2] = {distances, indices};
-  std::shared_ptr<void> own[2];
-  void* targets[2];
-  for (int n = 0; n < 2; ++n) {
-    const auto bytes = static_cast<double>(outputs[n].count * size_of(outputs[n].type));
-    if (outputs[n].on_device != search.on_gpu())
-      own[n] = search.pair_backend().allocate(bytes, "pairs: the nearest");
-    targets[n] = own[n] ? own[n].get() : const_cast<void*>(outputs[n].data);
-  }
-  const NearestOutput out{search.plan().row_first, targets[0], distances.type == DType::float32,
-                          static_cast<int64_t*>(targets[1]), search.plan().metric.formula == FormulaId::dot};
+  const PlacedOutput placed[] = {{distances, search, "pairs: the nearest"},
+                                 {indices, search, "pairs: the nearest"}};
+  const NearestOutput out{search.plan().row_first, placed[0].data(), distances.type == DType::float32,
+                          reinterpret_cast<int64_t*>(placed[1].data()),
+                          search.plan().metric.formula == FormulaId::dot};
   Finder::of(search, std::nullopt, k)->nearest(pairing, k, out, search.progress().next(1));
-  for (int n = 0; n < 2; ++n) {
-    if (!own[n]) continue;
-    const auto copy = outputs[n].on_device ? copy_to_device : copy_to_host;
-    copy(const_cast<void*>(outputs[n].data), targets[n], outputs[n].count * size_of(outputs[n].type),
-         search.stream());
-  }
+  for (const PlacedOutput& each : placed) each.deliver();
 }
 
 // Each rank finds some of the rows, and gets them all.
@@ -50,21 +39,18 @@ void share_nearest(const PairJob& job, FramePlan framed, Pairing pairing, int k,
   const Ranks& ranks = ranks_of(context);
   if (ranks.count > 1 && pairing == Pairing::others) framed.plan.order.upper = false;
   const FramePlan own = own_rows(framed, ranks);
-  const auto bytes = [](const Elements& out) {
-    return std::span(static_cast<std::byte*>(const_cast<void*>(out.data)), out.count * size_of(out.type));
-  };
   const auto own_part = [&](Elements out) {
     if (ranks.count == 1) return out;
-    std::ranges::fill(bytes(out), std::byte{});
-    out.data = bytes(out).data() + ((own.plan.row_first - framed.plan.row_first) * k * size_of(out.type));
+    clear(out, context.stream);
+    out.data = bytes_of(out).data() + ((own.plan.row_first - framed.plan.row_first) * k * size_of(out.type));
     out.count = (own.plan.row_end - own.plan.row_first) * k;
     return out;
   };
   const Elements parts[] = {own_part(distances), own_part(indices)};
   PairSearch::run(job, own, distances.on_device ? distances : indices, context,
                   [&](PairSearch& search) { fill_nearest(search, pairing, k, parts[0], parts[1]); });
-  ranks.overlay(bytes(distances));
-  ranks.overlay(bytes(indices));
+  ranks.overlay(bytes_of(distances));
+  ranks.overlay(bytes_of(indices));
 }
 
 void check_outputs(const Elements& distances, const Elements& indices, int64_t size, DType result,

@@ -49,7 +49,7 @@ double shell_volume(int dimensions, double inner, double outer) {
 // and equal boxes give what one box does.
 class IdealGas {
  public:
-  IdealGas(int dimensions, std::span<const BoxRun> runs) : dimensions_(dimensions) {
+  explicit IdealGas(std::span<const BoxRun> runs) {
     for (const BoxRun& run : runs) densities_.push_back(run.box->volume());
     least_volume_ = std::ranges::min(densities_);
     for (double& density : densities_) density = least_volume_ / density;
@@ -60,12 +60,9 @@ class IdealGas {
     return onefold::dot(pairs, densities_);
   }
 
-  double share(double inner, double outer) const {
-    return shell_volume(dimensions_, inner, outer) / least_volume_;
-  }
+  double share(double shell) const { return shell / least_volume_; }
 
  private:
-  int dimensions_;
   double least_volume_;
   std::vector<double> densities_;
 };
@@ -77,8 +74,8 @@ std::vector<int64_t> ordered_pairs(const PlannedPairs& pairs, const BinJob& bins
   const Molecules molecules(bins);
   const bool excludes = !bins.molecules[0].empty() && pairs.job().images != Images::all;
   std::vector<int64_t> counts;
-  for (size_t s = 0; s < (bins.labels ? (*bins.labels)[0].size() : 1); ++s) {
-    for (size_t t = 0; t < (bins.labels ? (*bins.labels)[1].size() : 1); ++t) {
+  for (size_t s = 0; s < bins.label_count(0); ++s) {
+    for (size_t t = 0; t < bins.label_count(1); ++t) {
       int64_t& count = counts.emplace_back(bins.labels ? std::ssize((*bins.labels)[0][s]) *
                                                              std::ssize((*bins.labels)[1][t])
                                                        : plan.a.count * plan.b.count);
@@ -98,13 +95,16 @@ Rdf normalise(const PlannedPairs& planned, const BinJob& bins, Binned binned) {
   const bool drops = bins.drops_coincident && planned.job().images != Images::all;
   const int64_t length = found.shape.back();
   const int64_t histograms = std::ssize(in_frame);
-  const int64_t labels = bins.labels ? std::ssize((*bins.labels)[1]) : 1;
+  const auto labels = static_cast<int64_t>(bins.label_count(1));
   const int64_t together = planned.job().per_frame ? 1 : std::ssize(all_runs);
+  std::vector<double> shells(length);
+  for (int64_t bin = 0; bin < length; ++bin)
+    shells[bin] = shell_volume(plan.a.dimensions, found.edges[bin], found.edges[bin + 1]);
   std::vector<double> g(found.counts.size());
   std::vector<double> pairs(together);
   for (int64_t first = 0, at = 0; first < std::ssize(all_runs); first += together) {
     const auto runs = std::span(all_runs).subspan(first, together);
-    const IdealGas gas(plan.a.dimensions, runs);
+    const IdealGas gas(runs);
     for (int64_t histogram = 0; histogram < histograms; ++histogram) {
       for (int64_t run = 0; run < together; ++run) {
         const int64_t dropped = drops ? coincident[((first + run) * histograms) + histogram] : 0;
@@ -113,7 +113,7 @@ Rdf normalise(const PlannedPairs& planned, const BinJob& bins, Binned binned) {
       const bool unordered = plan.one_input && histogram / labels == histogram % labels;
       const double all = gas.pairs_in_smallest_box(pairs) * (unordered ? 0.5 : 1);
       for (int64_t bin = 0; bin < length; ++bin, ++at) {
-        const double ideal = all * gas.share(found.edges[bin], found.edges[bin + 1]);
+        const double ideal = all * gas.share(shells[bin]);
         g[at] = ideal > 0 ? static_cast<double>(found.counts[at]) / ideal : quiet_nan<double>();
       }
     }

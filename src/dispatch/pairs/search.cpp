@@ -141,6 +141,24 @@ PairSearch::PairSearch(const PairJob& job, const FramePlan& framed, Device devic
   space_.slack = greater(space_.slack, slack);
 }
 
+PairSearch::PairSearch(const PairSearch& whole, const BoxRun& frames, int threads)
+    : plan_(whole.plan_),
+      stream_(whole.stream_),
+      threads_(threads),
+      index_(whole.index_),
+      backend_(threads == whole.threads_ ? whole.backend_ : cpu::pair_backend(threads)),
+      progress_(nullptr, 0),
+      survey_(whole.survey_),
+      space_(whole.space_) {
+  for (int side = 0; side < 2; ++side)
+    inputs_[side] = {whole.inputs_[side][frames.first], frames.frames, whole.inputs_[side].stride};
+  plan_.a = inputs_[0].rows;
+  plan_.b = inputs_[1].rows;
+  if (frames.box == nullptr) return;
+  plan_.metric = plan_metric(metric::periodic(*frames.box), plan_.a.dimensions, plan_.metric.single);
+  space_ = space_of(plan_.metric, plan_.a.dimensions, survey_.magnitude);
+}
+
 void PairSearch::record_columns(PointIndex& index) const {
   index.measured = inputs_[1];
   index.measured_memory = copies_[0];
@@ -161,20 +179,6 @@ void PairSearch::survey(double coordinate_limit) {
                              text_of(found.fault, plan_.metric.preparation)));
   }
   space_ = space_of(plan_.metric, plan_.a.dimensions, survey_.magnitude);
-}
-
-void PairSearch::each_box(const FramePlan& framed, const std::function<void(int64_t, double)>& work) {
-  if (framed.boxes.empty()) return work(0, 1);
-  const Frames whole[] = {inputs_[0], inputs_[1]};
-  for (int64_t number = 0; number < std::ssize(framed.boxes); ++number) {
-    const BoxRun& run = framed.boxes[number];
-    for (int side = 0; side < 2; ++side)
-      inputs_[side] = {whole[side][run.first], run.frames, whole[side].stride};
-    plan_.metric = plan_metric(metric::periodic(*run.box), plan_.a.dimensions, plan_.metric.single);
-    space_ = space_of(plan_.metric, plan_.a.dimensions, survey_.magnitude);
-    work(number, static_cast<double>(run.frames) / static_cast<double>(framed.frames));
-  }
-  std::ranges::copy(whole, inputs_);
 }
 
 HeldTree PairSearch::tree(const ChosenRows& selection, bool sorted) const {
@@ -210,6 +214,7 @@ PairTasks PairSearch::tasks(const PointTree& rows, const PointTree& columns, con
   PairTasks tasks{rows,          columns,     plan_.metric,      space_,
                   route.pairing, route.prune, route.tile_leaves, columns.height};
   const PairBackend::Traits traits = backend_->traits();
+  // Parts are halved until a task is short, and the tasks are enough to keep the device busy.
   const int64_t most_leaves = traits.task_cost / (plan_.cost() * route.tile_leaves * kLeaf * kLeaf);
   const int lowest = route.prune ? greater(columns.height - kMostPrunedSplits, 0) : 0;
   // A task of a few leaves would spend most of its time on its rows.

@@ -71,9 +71,9 @@ class PairSearch {
   // Whether the rows are the columns, all of them.
   bool is_whole() const { return plan_.one_input && plan_.row_end - plan_.row_first == plan_.a.count; }
 
-  // Calls `work(run, share)` for each run of frames in one box, or once for all the frames in open space.
-  // Meanwhile the search has only those frames, which are `share` of the job's.
-  void each_box(const FramePlan& framed, const std::function<void(int64_t, double)>& work);
+  // A search of only these frames, in their box, whose points need no second check. It reports no progress
+  // of its own, and any thread may make one.
+  PairSearch part(const BoxRun& frames, int threads) const { return {*this, frames, threads}; }
 
   ChosenRows rows(int64_t first, int64_t end) const { return {inputs_[0], first, end - first}; }
   ChosenRows rows() const { return rows(plan_.row_first, plan_.row_end); }
@@ -114,6 +114,7 @@ class PairSearch {
 
  private:
   PairSearch(const PairJob& job, const FramePlan& framed, Device device, const Context& context);
+  PairSearch(const PairSearch& whole, const BoxRun& frames, int threads);
   void survey(double coordinate_limit);
 
   PairPlan plan_;
@@ -122,7 +123,7 @@ class PairSearch {
   const PointIndex* index_;
   Frames inputs_[2];
   std::shared_ptr<void> copies_[2];
-  std::unique_ptr<PairBackend> backend_;
+  std::shared_ptr<PairBackend> backend_;
   ProgressMeter progress_;
   Survey survey_ = Survey::none();
   Space space_;

@@ -1,13 +1,14 @@
 #include "dispatch/pairs/separations.hpp"
 
 #include "dispatch/pairs/near.hpp"
-#include "pairs/box.hpp"
+#include "pairs/lattice.hpp"
+#include "pairs/radius.hpp"
 
 namespace onefold::detail {
 
 std::vector<double> lattice_within(const PlannedPairs& pairs, double farthest) {
   if (!reaches_images(pairs, farthest)) return {};
-  cpu::most_square_within(farthest, "the radius");  // refuses one whose square is out of range
+  most_square_within(farthest, "the radius");  // refuses one whose square is out of range
   return lattice_vectors(pairs.framed().plan.metric, pairs.framed().plan.a.dimensions, farthest);
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/host_memory.hpp"
 #include "base/text.hpp"
-#include "base/threads.hpp"
+#include "cpu/pairs/batches.hpp"
 #include "cuda/pair_backend.hpp"
 #include "cuda/pairs.hpp"
 #include "dispatch/arguments.hpp"
@@ -106,21 +106,19 @@ RowSums checked_row_sums(const PairPlan& plan, const Query& query, const Context
   return sums;
 }
 
-void unstored_row_sums(PairSearch& search, const RowSums& job, int threads) {
+void unstored_row_sums(PairSearch& search, const RowSums& job) {
   const PairPlan& plan = job.plan;
   const int64_t rows = plan.row_end - plan.row_first;
   const UnstoredSums sums(
       search, job.skip_diagonal ? Pairing::others : (plan.order.upper ? Pairing::later_index : Pairing::all),
       rows);
-  constexpr int64_t kBatch = 1024;
-  cpu::parallel_for(divide_up(rows, kBatch), cpu::thread_count(threads), [&](int /*worker*/, int64_t task) {
-    for (int64_t row = task * kBatch; row < lesser((task + 1) * kBatch, rows); ++row) {
-      Totals totals = Totals::none();
-      sums.add_to(totals, row);
-      totals.count = greater<int64_t>(
-          plan.b.count - plan.order.first_column(plan.row_first + row) - (job.skip_diagonal ? 1 : 0), 0);
-      put_totals(outputs_at(job.query, plan.result, job.results + row), 0, totals);
-    }
+  constexpr int64_t kStepsOfRounding = 8;
+  cpu::in_batches(rows, kStepsOfRounding, search.threads(), [&](int64_t row) {
+    Totals totals = Totals::none();
+    sums.add_to(totals, row);
+    totals.count = greater<int64_t>(
+        plan.b.count - plan.order.first_column(plan.row_first + row) - (job.skip_diagonal ? 1 : 0), 0);
+    put_totals(outputs_at(job.query, plan.result, job.results + row), 0, totals);
   });
 }
 
@@ -169,7 +167,7 @@ void sum_rows(const PlannedPairs& pairs, const Query& query, const Elements& out
   sums.plan = own_rows(whole, ranks_of(context));
   sums.results = results.data() + (sums.plan.row_first - whole.row_first);
   std::fill_n(sums.results, sums.plan.row_end - sums.plan.row_first, of_nothing);
-  const auto unstored = [&](PairSearch& search) { unstored_row_sums(search, sums, context.threads); };
+  const auto unstored = [&](PairSearch& search) { unstored_row_sums(search, sums); };
   const auto stored = [&](const PairPlan& placed, const Share& report) {
     sums.plan = placed;
     if (!placed.on_device) return cpu::sum_rows(sums, context.threads, report);
