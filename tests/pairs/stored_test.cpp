@@ -165,6 +165,36 @@ TEST_P(AllPairs, LongPointsThatRepeat) {
   }
 }
 
+// Copies of a few points that differ in one coordinate: by nothing, by so little that its square is 0, and by
+// all that takes a sum out of range. A GPU redoes whole tiles of those.
+template <class R>
+void expect_sums_out_of_range(bool on_gpu) {
+  const auto power = [](int single, int wide) { return std::ldexp(R{1}, sizeof(R) == 4 ? single : wide); };
+  const R last[] = {0, 1, power(-50, -480), power(-76, -539), power(-60, -500), -power(100, 600), NAN};
+  Random random(15);
+  for (const int dimensions : {3, 35}) {
+    for (const int kinds : {3, 4, 7}) {
+      vector<R> values(dimensions * 520, 0.25);
+      for (int row = 1; row <= 520; ++row) values[(row * dimensions) - 1] = last[random() % kinds];
+      const Sample points = Sample::of(values);
+      vector<Metric> metrics = {metric::euclidean, metric::sqeuclidean};
+      if (dimensions == 3) metrics.push_back(metric::periodic({1, 2, 3}));
+      for (const Metric& metric : metrics) {
+        TestJob job = job_of(as_points(points, dimensions), std::nullopt, metric);
+        job.rows = {3, 21};
+        EXPECT_TRUE(agrees(job, on_gpu)) << kinds << " kinds";
+        job.result = sizeof(R) == 4 ? DType::float64 : DType::float32;
+        EXPECT_TRUE(agrees(job, on_gpu)) << kinds << " kinds";
+      }
+    }
+  }
+}
+
+TEST_P(AllPairs, SumsOutOfRangeOneOfEach) {
+  expect_sums_out_of_range<float>(on_gpu());
+  expect_sums_out_of_range<double>(on_gpu());
+}
+
 // Sums of squares a few units from 1, whose roots lie all but halfway between two doubles.
 TEST_P(AllPairs, RootsNearATie) {
   vector<double> near_one;

@@ -2,7 +2,7 @@
 // block's points pass through shared memory a few coordinates at a time, while the next ones arrive.
 #pragma once
 
-#include "cuda/pairs/kernels.hpp"
+#include "cuda/pairs/rescaled_pairs.cuh"
 #include "cuda/runtime/launch.hpp"
 #include "cuda/runtime/stages.cuh"
 #include "onefold/detail/pair_tiles.cuh"
@@ -43,6 +43,7 @@ struct DistanceTile {
   static constexpr int kRows = kHeavy ? 1 : kStateBytes / sizeof(typename F::State);
   static constexpr int kColumns = kHeavy ? 4 : 8;
   using Grid = TileGrid<kRows * kPairWarps, kColumns * kWarp>;
+  using Rescaled = RescaledPairs<F, kRows, kColumns>;
 
   struct Arguments {
     Grid grid;
@@ -58,7 +59,7 @@ struct DistanceTile {
     Slice<R, kColumns * kWarp> columns;
   };
 
-  R values[kRows][kColumns];
+  R values[kRows][kColumns];  // distances, or where kIsRescaled still their sums of squares
 
   // Called by the whole block, with its corner. A warp that is `idle` only helps to copy.
   __device__ DistanceTile(const Arguments& arguments, Pair corner, bool idle) {
@@ -103,19 +104,38 @@ struct DistanceTile {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
 #pragma unroll
-      for (int c = 0; c < kColumns; ++c) values[r][c] = F::finish(arguments.parameters, states[r][c]);
+      for (int c = 0; c < kColumns; ++c) {
+        if constexpr (kIsRescaled<F>) {
+          values[r][c] = states[r][c];
+        } else {
+          values[r][c] = F::finish(arguments.parameters, states[r][c]);
+        }
+      }
     }
   }
 
-  // No pair that is done gives minus infinity, so only a NaN makes their sum one.
   __device__ bool needs_care() const {
-    R total = 0;
+    if constexpr (kIsRescaled<F>) {
+      return __all_sync(kAllLanes, Rescaled::are_in_range(values)) == 0;
+    } else {
+      // A pair that needs care is a NaN, and so makes the sum one.
+      R total = 0;
 #pragma unroll
-    for (const auto& row : values) {
+      for (const auto& row : values) {
 #pragma unroll
-      for (const R value : row) total += value;
+        for (const R value : row) total += value;
+      }
+      return __any_sync(kAllLanes, is_nan(total)) != 0;
     }
-    return __any_sync(kAllLanes, is_nan(total)) != 0;
+  }
+
+  // Of a value that needs no care.
+  __device__ static R distance_of(const Arguments& arguments, R value) {
+    if constexpr (kIsRescaled<F>) {
+      return Rescaled::distance_of(arguments.parameters, value);
+    } else {
+      return value;
+    }
   }
 
   // Results are not read again, so they leave the cache before the points do.
@@ -138,7 +158,7 @@ struct DistanceTile {
 #pragma unroll
     for (int r = 0; r < kRows; ++r, row += step, step -= block.order.upper ? 1 : 0) {
 #pragma unroll
-      for (int c = 0; c < kColumns; ++c) put(row + (c * kWarp), values[r][c]);
+      for (int c = 0; c < kColumns; ++c) put(row + (c * kWarp), distance_of(arguments, values[r][c]));
     }
   }
 
@@ -152,7 +172,7 @@ struct DistanceTile {
       return static_cast<int>(lesser<int64_t>(greater<int64_t>(column - mine.j, 0), kColumns * kWarp));
     };
     const int end = within_tile(block.column_end);
-    uint64_t left_over = 0;
+    std::conditional_t<kIsRescaled<F>, Rescaled, uint64_t> left_over{};
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       const int64_t i = mine.i + r;
@@ -161,18 +181,34 @@ struct DistanceTile {
       Out* const row = out + block.offset(i) + mine.j;
 #pragma unroll
       for (int c = 0; c < kColumns; ++c) {
-        if (c * kWarp < first || c * kWarp >= end) continue;
-        put(row + (c * kWarp), values[r][c]);
-        if (is_nan(values[r][c])) left_over |= uint64_t{1} << ((r * kColumns) + c);
+        const bool inside = (c * kWarp >= first) & (c * kWarp < end);
+        const R value = values[r][c];
+        if constexpr (kIsRescaled<F>) {
+          const R found = F::finish(arguments.parameters, value);
+          if (inside & (!is_nan(found) | (value == 0))) put(row + (c * kWarp), value == 0 ? 0 : found);
+          if (inside & is_nan(found)) left_over.add(r, c, value);
+        } else if (inside) {
+          put(row + (c * kWarp), value);
+          if (is_nan(value)) left_over |= uint64_t{1} << ((r * kColumns) + c);
+        }
       }
     }
-    for (; left_over != 0; left_over &= left_over - 1) {
-      const int place = __ffsll(static_cast<long long>(left_over)) - 1;
-      const int64_t i = mine.i + (place / kColumns);
-      const int64_t j = mine.j + (place % kColumns * kWarp);
-      const R value = F::careful(arguments.parameters, arguments.a.template point<R>(i),
-                                 arguments.b.template point<R>(j));
-      out[block.offset(i) + j] = is_nan(value) ? quiet_nan<Out>() : static_cast<Out>(value);
+    const auto put_late = [&](int r, int c, R value) {
+      __stcs(out + block.offset(mine.i + r) + mine.j + (c * kWarp),
+             is_nan(value) ? quiet_nan<Out>() : static_cast<Out>(value));
+    };
+    if constexpr (kIsRescaled<F>) {
+      left_over.redo(arguments.parameters, arguments.a.template at<R>(mine.i),
+                     arguments.b.template at<R>(mine.j), arguments.a.dimensions, put_late);
+    } else {
+      for (; left_over != 0; left_over &= left_over - 1) {
+        const int place = __ffsll(static_cast<long long>(left_over)) - 1;
+        const int r = place / kColumns;
+        const int c = place % kColumns;
+        put_late(r, c,
+                 F::careful(arguments.parameters, arguments.a.template point<R>(mine.i + r),
+                            arguments.b.template point<R>(mine.j + (c * kWarp))));
+      }
     }
   }
 };
