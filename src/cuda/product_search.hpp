@@ -13,11 +13,11 @@ namespace onefold::cuda {
 // They may refer to the points as they were given.
 struct RoundedColumns;
 
-// Of at least one point, for a search with that many rows. With INT64_MAX they serve any searches, from any
-// threads. The nearest are found sooner if they are `scattered`, and a triangle's hits if not.
+// Of at least one point, for one search with that many rows, which is `for_nearest` or else for hits. With
+// INT64_MAX rows they serve any searches, from any threads.
 std::shared_ptr<const RoundedColumns> round_columns(const detail::Rows& points,
                                                     const detail::MetricPlan& metric, std::int64_t rows,
-                                                    bool scattered, Stream stream);
+                                                    bool for_nearest, Stream stream);
 
 struct ProductSearch {
   detail::ChosenRows rows;  // of one frame; any list is on the host

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/brute_force.hpp"
+#include "support/paths.hpp"
 
 namespace onefold::testing {
 namespace {
@@ -160,9 +161,34 @@ TEST_P(HalfFilter, EveryTypeAndFaultOfLongPoints) {
 TEST_P(HalfFilter, FewQueriesAmongColumnsThatAreRoundedInParts) {
   Random random(4);
   const Sample points = make_points(DType::float32, Spread::clustered, 70'000, 1000, random);
-  TestJob job = job_of(as_points(points, 1000), std::nullopt, Metric());
-  job.rows = Pair{500, 520};
-  expect_as_on_cpu(job, {10});
+  for (const MetricKind kind : {metric::euclidean, metric::cosine}) {
+    TestJob job = job_of(as_points(points, 1000), std::nullopt, kind);
+    job.rows = Pair{500, 520};
+    expect_as_on_cpu(job, {10});
+  }
+}
+
+// The columns' unit lengths are first estimated. That fails for the longest and the shortest, and for all
+// where they lie too close to the centre, which crowds the rows.
+TEST_P(HalfFilter, FewQueriesByCosineOneOfEach) {
+  constexpr int kDimensions = 20;
+  Random random(7);
+  const auto check = [&]<class T>(T /*type*/, int farthest) {
+    for (const double width : {1e3, 1e-3, 1e-7}) {
+      vector<T> x = uniform_values<T>(std::size_t{2000} * kDimensions, random);
+      const int exponents[] = {farthest, -farthest, farthest * 9 / 20, -farthest * 9 / 20};
+      for (int k = 0; k < std::ssize(x); ++k) {
+        const int row = k / kDimensions;
+        x[k] = std::ldexp(1 + (x[k] * width), row % 90 < 4 ? exponents[row % 90] : 0);
+      }
+      TestJob job = job_of(view(x, {-1, kDimensions}).untyped(), std::nullopt, metric::cosine);
+      job.rows = Pair{0, 12};
+      const Paths paths = paths_of(true, [&] { expect_as_on_cpu(job, {40}, false); });
+      EXPECT_EQ(paths.contains(Path::reread), width == 1e-7);
+    }
+  };
+  check(float{}, 115);
+  check(double{}, 1000);
 }
 
 // Every coordinate of a direction lies just short of a tie in float16, so the errors of a product all have

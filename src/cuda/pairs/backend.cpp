@@ -1,8 +1,6 @@
 #include "cuda/pair_backend.hpp"
 
 #include "cuda/pairs/task_kernels.hpp"
-#include "cuda/runtime/runtime.hpp"
-#include "cuda/runtime/stream_memory.hpp"
 
 namespace onefold::cuda {
 
@@ -14,7 +12,7 @@ constexpr std::string_view kOperation = "pairs";
 
 class GpuPairBackend final : public PairBackend {
  public:
-  explicit GpuPairBackend(Stream stream) : stream_(stream) {}
+  explicit GpuPairBackend(Stream stream) : stream_(stream), counter_(stream) {}
 
   Traits traits() const override {
     return {.least_tasks = 1 << 14,
@@ -39,9 +37,7 @@ class GpuPairBackend final : public PairBackend {
     wait();
   }
 
-  Survey survey(const SurveyJob& job) override {
-    return has_long_points(job) ? survey_long_points(job, stream_) : survey_points(job, stream_);
-  }
+  Survey survey(const SurveyJob& job) override { return survey_points(job, stream_); }
 
   void arrange(const ChosenRows& selection, const Space& space, const PointTree& tree) override {
     arrange_tree(selection, space, tree, stream_);
@@ -62,9 +58,7 @@ class GpuPairBackend final : public PairBackend {
   }
 
   void run(const PairTasks& tasks, const AnySink& sink, TaskRange range) override {
-    const TaskQueue queue{range, static_cast<unsigned long long*>(taken_.get())};
-    fill(queue.taken, 0, sizeof *queue.taken);
-    std::visit([&](const auto& each) { launch_tasks(tasks, each, queue, stream_); }, sink);
+    std::visit([&](const auto& each) { launch_tasks(tasks, each, counter_.start(range), stream_); }, sink);
     wait();
   }
 
@@ -77,7 +71,7 @@ class GpuPairBackend final : public PairBackend {
 
  private:
   Stream stream_;
-  std::shared_ptr<void> taken_ = allocate_in_stream(sizeof(unsigned long long), stream_);
+  TaskCounter counter_;
 };
 
 }  // namespace

@@ -51,8 +51,7 @@ __device__ void count_task(const PairTasks& tasks, const Task& task, const Histo
       uint32_t unsure = 0;
 #pragma unroll
       for (int c = 0; c < kColumns; ++c) unsure |= isnan(found.to[c]) ? 1U << c : 0;
-      for (unsure &= chosen; unsure != 0; unsure &= unsure - 1) {
-        const int which = __ffs(static_cast<int>(unsure)) - 1;
+      for (const int which : SetBits{unsure & chosen}) {
         const double distance = measure_with_care(tasks, row.position, first + from + which);
 #pragma unroll
         for (int c = 0; c < kColumns; ++c) found.to[c] = c == which ? distance : found.to[c];
@@ -99,7 +98,7 @@ __device__ void fill_table(HistogramSink sink, int log_copies, Count count) {
   auto* const table = dynamic_shared<uint32_t>() + (2 * edges);
   const int copies = log_copies < 0 ? 0 : 1 << log_copies;
   const int words = copies == 0 ? 0 : static_cast<int>(sink.words());
-  for (int k = threadIdx.x; k < words * copies; k += blockDim.x) table[k] = 0;
+  clear_words(table, words * copies);
   const WordTable own{table + (lane_id() & (copies - 1)), copies};
   __syncthreads();
   // Two calls, so that each knows which memory its atomics are in.
@@ -163,7 +162,7 @@ struct SharedTable {
   SharedTable(const HistogramSink& sink, int warps) {
     const int edge_bytes = table_bytes(2 * int64_t{shared_edges(sink.find)}, 0);
     // The points are read through the cache that shares this memory.
-    const int room = (shared_bytes_in_block() / 4 * 3) - edge_bytes;
+    const int room = (most_shared_bytes() / 4 * 3) - edge_bytes;
     log_copies = log_copies_for(sink.words(), room, warps, kWarps);
     needs = {warps, edge_bytes + table_bytes(sink.words(), log_copies)};
   }
@@ -195,7 +194,7 @@ void bin_near_pairs(const NearPairs& near, const HistogramSink& sink, const Shar
   const NearWalk walk(near, {0, near.tasks.rows.count});
   const SharedTable table(sink, kWarps);
   in_queued_steps(walk.count(), walk.steps(), report, stream, [&](const TaskQueue& queue) {
-    launch_walk(near_kernel, table.needs, {walk, sink, queue, table.log_copies}, stream);
+    launch_for_queue(near_kernel, table.needs, {walk, sink, queue, table.log_copies}, stream);
   });
 }
 

@@ -2,8 +2,6 @@
 // keeps to one frame, and sees a job of that frame alone.
 #pragma once
 
-#include <algorithm>
-
 #include "cuda/pairs/tasks.cuh"
 
 namespace onefold::cuda {
@@ -51,11 +49,7 @@ struct BlockTasks {
   }
 
   __device__ bool next(Task& task) const {
-    const unsigned long long turn = lane_id() == 0 ? atomicAdd(queue.taken, 1) : 0;
-    const int64_t number = queue.range.first + (static_cast<int64_t>(__shfl_sync(kAllLanes, turn, 0)) *
-                                                greater(blocks_in_frame, 1));
-    if (number >= queue.range.end) return false;
-    task = tasks.task(number);
+    if (!next_task(tasks, queue, task, greater(blocks_in_frame, 1))) return false;
     task.frame += frame;
     return true;
   }
@@ -67,6 +61,18 @@ struct BlockTasks {
       reinterpret_cast<uint64_t*>(&to)[k] = reinterpret_cast<const uint64_t*>(&from)[k];
   }
 };
+
+// With a copy for each lane, no two lanes of a warp meet in a word or in a bank. -1 if not even one fits.
+inline int log_copies_within(int64_t words, int bytes) {
+  int log_copies = 5;
+  while (log_copies >= 0 && (4 * words << log_copies) > bytes) --log_copies;
+  return log_copies;
+}
+
+// Rounded up, since the residency of each size is remembered.
+inline int table_bytes(int64_t words, int log_copies) {
+  return log_copies < 0 ? 0 : static_cast<int>(divide_up<int64_t>(4 * words << log_copies, 1024) * 1024);
+}
 
 // A block of a small frame has fewer warps, and should leave room for others.
 inline int useful_warps(const PairTasks& tasks, const HistogramSink& sink, int most) {

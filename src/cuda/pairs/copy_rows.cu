@@ -13,7 +13,7 @@ struct CopyJob {
 template <class Word>
 __global__ void copy_rows_kernel(const CopyJob job) {
   const Rows& rows = job.rows;
-  const int64_t row = thread_number() / kWarp;
+  const int64_t row = warp_in_grid();
   if (row >= rows.count) return;
   Word* const to = static_cast<Word*>(job.to) + (row * rows.dimensions);
   for (int k = lane_id(); k < rows.dimensions; k += kWarp) to[k] = rows.point<Word>(row)[k];
@@ -31,7 +31,7 @@ auto kernel_for(DType type) {
 }  // namespace
 
 void copy_rows(const Rows& rows, void* to, Stream stream) {
-  launch_over(kernel_for(rows.type), rows.count * kWarp, {rows, to}, stream);
+  launch_for_each(kernel_for(rows.type), rows.count * kWarp, {rows, to}, stream);
 }
 
 }  // namespace onefold::cuda

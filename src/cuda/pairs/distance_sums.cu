@@ -23,7 +23,7 @@ __device__ void keep(const DistanceSums& sums, uint32_t index, PositiveSum& held
 }
 
 // The points were float32 or narrower.
-__device__ float4 point_at(const PointTree& tree, int64_t position) {
+__device__ float4 narrow_point(const PointTree& tree, int64_t position) {
   const Place point = tree.coordinates(position);
   return make_float4(point.at[0], point.at[1], point.at[2], 0);
 }
@@ -32,12 +32,12 @@ __device__ float4 point_at(const PointTree& tree, int64_t position) {
 __device__ __noinline__ PositiveSum add_singly(const Arguments& arguments, LaneRow row, int64_t first,
                                                PositiveSum held) {
   const PairTasks& tasks = arguments.tasks;
-  const float4 a = point_at(tasks.rows, row.position);
+  const float4 a = narrow_point(tasks.rows, row.position);
   for (int64_t column = first; column < first + kLeaf; ++column) {
     const uint32_t index = tasks.columns.indices[column];
     if (index == kNoIndex || !tasks.allows(tasks.key(row.position, row.index), tasks.key(column, index)))
       continue;
-    const float4 b = point_at(tasks.columns, column);
+    const float4 b = narrow_point(tasks.columns, column);
     const float points[2][kAxes] = {{a.x, a.y, a.z}, {b.x, b.y, b.z}};
     const float term =
         distance<Euclidean, float>(tasks.metric.in_float, {points[0], 1, kAxes}, {points[1], 1, kAxes});
@@ -57,14 +57,14 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) sums_kernel(const __grid_con
     for (int r = 0; r < kRowsInLane; ++r) {
       const LaneRow row(tasks.rows, task, r);
       indices[r] = row.index;
-      rows[r] = row.real() ? point_at(tasks.rows, row.position) : float4{};
+      rows[r] = row.real() ? narrow_point(tasks.rows, row.position) : float4{};
     }
     tasks.each_leaf(
         task, [](const Bounds&) { return true; },
         [&](int64_t leaf) {
           const int64_t first = tasks.columns.first_position(task.frame, leaf);
           __syncwarp();
-          staged[lane_id()] = point_at(tasks.columns, first + lane_id());
+          staged[lane_id()] = narrow_point(tasks.columns, first + lane_id());
           __syncwarp();
           PositiveSum parts[kRowsInLane];
 #pragma unroll 4
@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) sums_kernel(const __grid_con
 }  // namespace
 
 void launch_tasks(const PairTasks& tasks, const DistanceSums& sums, TaskQueue queue, Stream stream) {
-  launch_tasks(sums_kernel, {kWarps, 0, kLeaf * sizeof(float4)}, {tasks, sums, queue, -1}, stream);
+  launch_for_queue(sums_kernel, {kWarps, 0, kLeaf * sizeof(float4)}, {tasks, sums, queue}, stream);
 }
 
 }  // namespace onefold::cuda

@@ -178,9 +178,7 @@ class FilteredTask {
         sum += row.real() ? offset(walk_.rows, row.position, k) * offset(walk_.rows, row.position, k) : 0;
       square = greater(square, sum);
     }
-    for (int step = kWarp / 2; step > 0; step /= 2)
-      square = greater(square, __shfl_xor_sync(kAllLanes, square, step));
-    return sqrt(square);
+    return sqrt(warp_greatest(square));
   }
 
   // Padding goes to infinity, the other way from a row's, and no real column goes that way: no NaN arises.
@@ -271,8 +269,7 @@ class FilteredTask {
   // A row whose value is tiny misses the window with most columns. Each lane then takes one of those.
   __device__ void share_doubts(uint32_t& doubts, int r, int64_t first, int image) const {
     constexpr int kMany = 3;
-    for (uint32_t lanes = __ballot_sync(kAllLanes, __popc(doubts) >= kMany); lanes != 0; lanes &= lanes - 1) {
-      const int lane = __ffs(static_cast<int>(lanes)) - 1;
+    for (const int lane : lanes_where(__popc(doubts) >= kMany)) {
       if ((__shfl_sync(kAllLanes, doubts, lane) << lane_id()) >> (kLeaf - 1) != 0)
         settle_now(Doubt::of(first + lane_id(), r, lane, image));
     }
@@ -321,7 +318,7 @@ template <FormulaId kFormula, int kWords>
 __global__ void __launch_bounds__((kWords > 1 ? kSummingWarps : kCountingWarps) * kWarp, 1)
     filtered_kernel(const __grid_constant__ Arguments given) {
   const int words = divide_up(kWords * given.sink.cells() << given.log_copies, 4) * 4;
-  for (int k = threadIdx.x; k < words; k += blockDim.x) dynamic_shared<int>()[k] = 0;
+  clear_words(dynamic_shared<int>(), words);
   const Arguments& arguments = given.of_block();
   const PairTasks& tasks = arguments.tasks;
   StagedLeaf& staged = reinterpret_cast<StagedLeaf*>(dynamic_shared<int>() + words)[warp_id()];
@@ -354,8 +351,7 @@ auto kernel_for(FormulaId formula) {
 }
 
 int room_for_table() {
-  return (shared_bytes_in_block() - kBlockTasksBytes - (kCountingWarps * int{sizeof(StagedLeaf)})) / 1024 *
-         1024;
+  return (most_shared_bytes() - kBlockTasksBytes - (kCountingWarps * int{sizeof(StagedLeaf)})) / 1024 * 1024;
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "cuda/pairs/term_table.cuh"
-#include "cuda/runtime/stream_memory.hpp"
 #include "onefold/device_array.hpp"
 
 namespace onefold::cuda {
@@ -62,16 +61,15 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2) list_kernel(const __grid_con
       slot += kWarp * __popc(d.counted);
     });
     if (!counts) continue;
-    for (int step = kWarp / 2; step > 0; step /= 2)
-      slot = greater(slot, __shfl_xor_sync(kAllLanes, slot, step));
+    slot = warp_greatest(slot);
     if (lane_id() == 0) *start = slot / kWarp;
   }
 }
 
 // A warp for each task and component.
 __global__ void sum_kernel(const __grid_constant__ Arguments arguments) {
-  const int64_t number = arguments.queue.range.first + (thread_number() / kWarp / arguments.components);
-  const auto component = static_cast<int>(thread_number() / kWarp % arguments.components);
+  const int64_t number = arguments.queue.range.first + (warp_in_grid() / arguments.components);
+  const auto component = static_cast<int>(warp_in_grid() % arguments.components);
   if (number >= arguments.queue.range.end) return;
   const int64_t* const start = arguments.starts + (number - arguments.first_task);
   const int64_t first = greater<int64_t>(start[0] - arguments.first_turn, 0) * kWarp;
@@ -93,10 +91,9 @@ class Listing {
   Listing(const NearPairs& near, const PairTerms& terms, const TermTable& table, Stream stream)
       : functor_(*terms.functor),
         stream_(stream),
-        starts_(allocate_in_stream((kMostTasksInStep + 1) * sizeof(int64_t), stream)),
-        taken_(allocate_in_stream(sizeof(unsigned long long), stream)),
-        arguments_{NearWalk(near, table.rows), {},   0, static_cast<int64_t*>(starts_.get()), 0, {},
-                   terms.components,           table} {}
+        starts_(kMostTasksInStep + 1, stream),
+        counter_(stream),
+        arguments_{NearWalk(near, table.rows), {}, 0, starts_.data(), 0, {}, terms.components, table} {}
 
   void run(const Share& report) {
     NearWalk& walk = arguments_.walk;
@@ -112,9 +109,8 @@ class Listing {
 
  private:
   void list(TaskRange range) {
-    arguments_.queue = {range, static_cast<unsigned long long*>(taken_.get())};
-    check(cudaMemsetAsync(taken_.get(), 0, sizeof(unsigned long long), stream_), "pairs");
-    launch_walk(list_kernel, {kWarps}, arguments_, stream_);
+    arguments_.queue = counter_.start(range);
+    launch_for_queue(list_kernel, {kWarps}, arguments_, stream_);
   }
 
   // With a 0 after the last.
@@ -123,14 +119,14 @@ class Listing {
     arguments_.first_task = range.first;
     arguments_.listed = {};
     list(range);
-    copy_to_host(turns.data(), starts_.get(), (turns.size() - 1) * sizeof(int64_t), stream_);
+    copy_to_host(turns.data(), starts_.data(), (turns.size() - 1) * sizeof(int64_t), stream_);
     return turns;
   }
 
   void add_step(TaskRange range) {
     std::vector<int64_t> starts = count_turns(range);
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
-    copy_to_device(starts_.get(), starts.data(), starts.size() * sizeof(int64_t), stream_);
+    copy_to_device(starts_.data(), starts.data(), starts.size() * sizeof(int64_t), stream_);
     const int dimensions = arguments_.walk.near.tasks.rows.points.dimensions;
     const int64_t turn_bytes = kWarp * sizeof(double) * (2 + dimensions + arguments_.components);
     const int64_t most = lesser(greater<int64_t>(kWindowBytes / turn_bytes, 1), starts.back());
@@ -154,15 +150,16 @@ class Listing {
                             range.first + (std::ranges::lower_bound(starts, end) - starts.begin())};
       list(tasks);
       functor_.fill_on_device(arguments_.listed, stream_);
-      launch_over(sum_kernel, (tasks.end - tasks.first) * arguments_.components * kWarp, arguments_, stream_);
+      launch_for_each(sum_kernel, (tasks.end - tasks.first) * arguments_.components * kWarp, arguments_,
+                      stream_);
     }
     check(cudaStreamSynchronize(stream_), "pairs");
   }
 
   const SeparationFunctor& functor_;
   Stream stream_;
-  std::shared_ptr<void> starts_;
-  std::shared_ptr<void> taken_;
+  Scratch<int64_t> starts_;
+  TaskCounter counter_;
   Arguments arguments_;
 };
 

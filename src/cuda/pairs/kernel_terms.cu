@@ -84,7 +84,7 @@ class FurtherAxes {
     const auto inverse_width = static_cast<R>(arguments.terms.inverse_width);
     const int count = count_;
     count_ = 0;
-    Displacements d{near, Displacements::point_at(near.tasks.rows, row.position)};
+    Displacements d{near, first_coordinate(near.tasks.rows.points, row.position)};
     for (int k = kAxes; k < d.size() && count > 0; ++k) {
       Estimate sum;
       for (int number = 0; number < count; ++number) {
@@ -215,8 +215,8 @@ class DenseRows {
                        allowed_columns(tasks_, task_, leaf, tasks_.key(row_.position, row_.index),
                                        tasks_.key(first + lane_id(), index));
     if (!row_.real()) counted = 0;
-    const double* const row = Displacements::point_at(tasks_.rows, row_.position);
-    const double* const columns = Displacements::point_at(tasks_.columns, first);
+    const double* const row = first_coordinate(tasks_.rows.points, row_.position);
+    const double* const columns = first_coordinate(tasks_.columns.points, first);
 #pragma unroll 1
     for (int from = 0; from < kLeaf; from += kPairsInTurn, counted >>= kPairsInTurn) {
       R weights[kPairsInTurn];
@@ -345,7 +345,7 @@ void add_kernel_terms(const NearPairs& near, const PairTerms& terms, const TermT
   StepSizes steps = walk.steps();
   steps.first /= table.is_exact() ? 16 : 1;
   in_queued_steps(walk.count(), steps, report, stream, [&](const TaskQueue& queue) {
-    launch_walk(kernel, {kWarps}, {walk, terms, table, queue}, stream);
+    launch_for_queue(kernel, {kWarps}, {walk, terms, table, queue}, stream);
   });
 }
 

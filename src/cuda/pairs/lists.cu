@@ -7,14 +7,13 @@
 #include "cuda/pair_lists.hpp"
 #include "cuda/pairs/partition_point.cuh"
 #include "cuda/pairs/tasks.cuh"
-#include "cuda/runtime/stream_memory.hpp"
 #include "onefold/error.hpp"
 #include "pairs/displacement.hpp"
 
 namespace onefold::cuda {
 namespace {
 
-constexpr std::string_view kOperation = "pairs";
+constexpr const char* kOperation = "pairs";
 constexpr int kMarked = 256;
 constexpr int kFirstRun = 128;
 
@@ -29,7 +28,7 @@ struct Counts {
 };
 
 __global__ void widen_kernel(const Counts counts) {
-  if (thread_number() < counts.rows) counts.wide[thread_number()] = counts.narrow[thread_number()];
+  if (thread_in_grid() < counts.rows) counts.wide[thread_in_grid()] = counts.narrow[thread_in_grid()];
 }
 
 struct Lengths {
@@ -45,15 +44,14 @@ struct LengthsArguments {
 };
 
 __global__ void lengths_kernel(const LengthsArguments arguments) {
-  if (thread_number() == 0) {
+  if (thread_in_grid() == 0) {
     arguments.starts[0] = 0;
     arguments.lengths->hits = arguments.starts[arguments.rows];
   }
   unsigned long long longest = 0;
-  for (int64_t row = thread_number(); row < arguments.rows; row += int64_t{gridDim.x} * blockDim.x)
+  for (int64_t row = thread_in_grid(); row < arguments.rows; row += threads_in_grid())
     longest = greater<unsigned long long>(longest, arguments.counts[row]);
-  for (int step = kWarp / 2; step > 0; step /= 2)
-    longest = greater(longest, __shfl_xor_sync(kAllLanes, longest, step));
+  longest = warp_greatest(longest);
   if (lane_id() == 0) atomicMax(&arguments.lengths->longest, longest);
 }
 
@@ -107,7 +105,7 @@ __device__ void find_some_images(const ImageJob& job, int64_t source, int64_t fi
   const bool with_nearest = !own && first_vector == 0;
   const int count = __popcll(found) + (with_nearest ? 1 : 0);
   if (count == 0) return;
-  int64_t at = atomicAdd(reinterpret_cast<unsigned long long*>(job.counts + row), count);
+  int64_t at = fetch_add(job.counts[row], count);
   if (job.starts == nullptr) return;
 
   at += job.starts[row];
@@ -124,7 +122,7 @@ __device__ void find_some_images(const ImageJob& job, int64_t source, int64_t fi
 
 __global__ void images_kernel(const __grid_constant__ ImageJob job) {
   const int64_t sources = sources_of(job);
-  for (int64_t item = thread_number(); item < items_of(job); item += int64_t{gridDim.x} * blockDim.x)
+  for (int64_t item = thread_in_grid(); item < items_of(job); item += threads_in_grid())
     find_some_images(job, item % sources, item / sources * kVectors);
 }
 
@@ -143,8 +141,8 @@ struct Stage {
 
 __global__ void marks_kernel(const __grid_constant__ Stage stage) {
   const HitRows& rows = stage.job.rows;
-  if (thread_number() > divide_up<int64_t>(rows.hits, kMarked)) return;
-  stage.marks[thread_number()] = rows.row_of(thread_number() * kMarked);
+  if (thread_in_grid() > divide_up<int64_t>(rows.hits, kMarked)) return;
+  stage.marks[thread_in_grid()] = rows.row_of(thread_in_grid() * kMarked);
 }
 
 // A thread's hit, and the extent of its row, in the stage's `from`.
@@ -159,7 +157,7 @@ struct OwnHit {
 
   __device__ explicit OwnHit(const Stage& stage) {
     const HitRows& rows = stage.job.rows;
-    const int64_t number = stage.first + thread_number();
+    const int64_t number = stage.first + thread_in_grid();
     if (number >= rows.hits) return;
     const int* around = stage.marks + (number / kMarked);
     row = rows.row_of(number, around[0], around[1] - around[0] + 1);
@@ -269,7 +267,7 @@ template <bool kWithVectors>
 __global__ void write_kernel(const __grid_constant__ Stage stage) {
   const ListJob& job = stage.job;
   const OwnHit own(stage);
-  const int64_t at = stage.first + thread_number();
+  const int64_t at = stage.first + thread_in_grid();
   const int64_t i = job.rows.first_index + own.row;
   if (own.real) {
     if (!job.format.csr) job.out.rows[at] = i;
@@ -311,28 +309,23 @@ void require_device_memory(double bytes, std::string_view what) {
 }
 
 void widen_counts(const uint32_t* counts, int64_t rows, int64_t* wide, Stream stream) {
-  launch_over(widen_kernel, rows, {counts, wide, rows}, stream);
+  launch_for_each(widen_kernel, rows, {counts, wide, rows}, stream);
 }
 
 HitRows add_up_counts(const int64_t* counts, int64_t rows, int64_t* starts, Stream stream) {
-  const auto scan = [&](void* scratch, size_t& bytes) {
-    check(cub::DeviceScan::InclusiveSum(scratch, bytes, counts, starts + 1, static_cast<int>(rows), stream),
-          kOperation);
-  };
-  size_t bytes = 0;
-  scan(nullptr, bytes);
-  const auto memory = allocate_in_stream(sizeof(Lengths) + bytes, stream);
-  auto* const placed = static_cast<Lengths*>(memory.get());
-  check(cudaMemsetAsync(placed, 0, sizeof(Lengths), stream), kOperation);
-  scan(placed + 1, bytes);
-  launch_over(lengths_kernel, lesser<int64_t>(rows, 1 << 16), {starts, counts, rows, placed}, stream);
+  run_with_scratch(kOperation, stream, [&](void* scratch, size_t& bytes) {
+    return cub::DeviceScan::InclusiveSum(scratch, bytes, counts, starts + 1, static_cast<int>(rows), stream);
+  });
+  const auto placed = Scratch<Lengths>::zeroed(1, stream);
+  launch_for_each(lengths_kernel, lesser<int64_t>(rows, 1 << 16), {starts, counts, rows, placed.data()},
+                  stream);
   Lengths lengths{};
-  copy_to_host(&lengths, placed, sizeof lengths, stream);
+  placed.copy_to(&lengths, kOperation);
   return {starts, 0, rows, static_cast<int64_t>(lengths.hits), static_cast<int64_t>(lengths.longest)};
 }
 
 void find_images(const ImageJob& job, Stream stream) {
-  if (items_of(job) > 0) launch_over(images_kernel, lesser<int64_t>(items_of(job), 1 << 28), job, stream);
+  launch_for_each(images_kernel, lesser<int64_t>(items_of(job), 1 << 28), job, stream);
 }
 
 void finish_list(const ListJob& job, Stream stream) {
@@ -342,9 +335,9 @@ void finish_list(const ListJob& job, Stream stream) {
   const SortingRoom rooms[] = {{most, job.images != nullptr, stream},
                                {rows.longest > kFirstRun ? most : 0, job.images != nullptr, stream}};
   const int64_t mark_count = divide_up<int64_t>(rows.hits, kMarked) + 1;
-  const auto marks = allocate_in_stream(mark_count * sizeof(int), stream);
-  const Stage unsorted{job, static_cast<int*>(marks.get()), 0, 0, job.hits(), 0, {}, 0};
-  launch_over(marks_kernel, mark_count, unsorted, stream);
+  const Scratch<int> marks(mark_count, stream);
+  const Stage unsorted{job, marks.data(), 0, 0, job.hits(), 0, {}, 0};
+  launch_for_each(marks_kernel, mark_count, unsorted, stream);
   for (int64_t first = 0; first < rows.hits; first += step) {
     const int64_t threads = lesser(most, rows.hits - first);
     Stage stage = unsorted;
@@ -352,12 +345,12 @@ void finish_list(const ListJob& job, Stream stream) {
     stage.end = first + step;
     for (int turn = 0; stage.run < rows.longest; ++turn) {
       stage.to = rooms[turn % 2].hits;
-      launch_over(sort_kernel, threads, stage, stream);
+      launch_for_each(sort_kernel, threads, stage, stream);
       stage.from = stage.to;
       stage.from_first = first;
       stage.run = greater<int64_t>(2 * stage.run, kFirstRun);
     }
-    launch_over(job.format.vectors ? write_kernel<true> : write_kernel<false>, threads, stage, stream);
+    launch_for_each(job.format.vectors ? write_kernel<true> : write_kernel<false>, threads, stage, stream);
   }
   check(cudaStreamSynchronize(stream), kOperation);
 }

@@ -65,27 +65,6 @@ struct NearWalk {
   }
 };
 
-// -1 when there are no more.
-__device__ inline int64_t next_number(const TaskQueue& queue) {
-  const unsigned long long taken = lane_id() == 0 ? atomicAdd(queue.taken, 1) : 0;
-  const int64_t number = queue.range.first + static_cast<int64_t>(__shfl_sync(kAllLanes, taken, 0));
-  return number < queue.range.end ? number : -1;
-}
-
-// A bit for each column of the leaf that the lane's row pairs with.
-__device__ inline uint32_t allowed_columns(const PairTasks& tasks, const Task& task, int64_t leaf,
-                                           uint32_t row_key, uint32_t column_key) {
-  if (tasks.allows_all(task, leaf)) return UINT32_MAX;
-  uint32_t allowed = 0;
-  for (int c = 0; c < kLeaf; ++c)
-    allowed |= tasks.allows(row_key, __shfl_sync(kAllLanes, column_key, c)) ? 1U << c : 0;
-  return allowed;
-}
-
-// Calls `launch(queue)` for each step, and waits for it.
-void in_queued_steps(int64_t tasks, StepSizes sizes, const Share& report, Stream stream,
-                     const std::function<void(const TaskQueue&)>& launch);
-
 // A lane takes so many pairs in a turn. They share its choices, and their long chains of steps overlap.
 inline constexpr int kPairsInTurn = 4;
 
@@ -109,17 +88,11 @@ struct Displacements {
   const double* vector;  // of the lattice; null for the nearest images
   double sign;
 
-  __device__ static const double* point_at(const PointTree& tree, uint32_t position) {
-    return static_cast<const double*>(tree.points.data) +
-           (uint64_t{position / kLeaf * kLeaf} * static_cast<uint32_t>(tree.points.dimensions)) +
-           (position % kLeaf);
-  }
-
   __device__ int size() const { return near.tasks.rows.points.dimensions; }
   __device__ bool counts(int n) const { return (counted >> n & 1) != 0; }
 
   __device__ const double* column(int n) const {
-    return positions[n] == kOwn ? row : point_at(near.tasks.columns, positions[n]);
+    return positions[n] == kOwn ? row : first_coordinate(near.tasks.columns.points, positions[n]);
   }
 
   // Calls `use(n, coordinate)` for each pair.
@@ -179,7 +152,7 @@ class NearRows {
     const auto read_notes = [&] {
       Note note{};
       for (int next = 0; __any_sync(kAllLanes, note.columns != 0 || next < count);) {
-        Displacements d{near_, Displacements::point_at(tasks_.rows, row_.position)};
+        Displacements d{near_, first_coordinate(tasks_.rows.points, row_.position)};
         each_in_turn([&](int n) {
           if (note.columns == 0 && next < count) note = notes[next++];
           d.counted |= note.columns != 0 ? 1U << n : 0;
@@ -230,8 +203,8 @@ class NearRows {
     if (near_.most_square == infinity<double>()) return UINT32_MAX;
     if (tasks_.metric.formula == FormulaId::triclinic) return within_tilted(first);
     constexpr int kTogether = 8;
-    const double* const row = Displacements::point_at(tasks_.rows, row_.position);
-    const double* const columns = Displacements::point_at(tasks_.columns, first);
+    const double* const row = first_coordinate(tasks_.rows.points, row_.position);
+    const double* const columns = first_coordinate(tasks_.columns.points, first);
     const uint32_t wrapped = axes_that_wrap(row, columns);
     const bool has_own_cone = has_cone() && near_.lattice_count == 0;
     uint32_t found = 0;
@@ -387,15 +360,5 @@ class NearRows {
   const NearTask& part_;
   LaneRow row_;
 };
-
-// No more blocks than run at once.
-template <class Arguments>
-void launch_walk(void (*kernel)(Arguments), const BlockNeeds& needs, const Arguments& arguments,
-                 Stream stream) {
-  const Residency full = residency_of(reinterpret_cast<const void*>(kernel), needs);
-  const int64_t count = arguments.queue.range.end - arguments.queue.range.first;
-  launch(reinterpret_cast<const void*>(kernel), lesser<int64_t>(count, full.blocks), full.warps, needs,
-         &arguments, stream);
-}
 
 }  // namespace onefold::cuda

@@ -22,9 +22,7 @@ __device__ void run_task(const PairTasks& tasks, const Task& task, const Sink& s
 #pragma unroll
       for (int c = 0; c < kColumns; ++c) chosen |= found.to[c] > sink.radius(state) ? 0 : 1U << c;
       // Each lane goes through its own few, which takes far fewer turns than going through the columns.
-      for (chosen &= row.real() ? (1U << lesser(count - from, kColumns)) - 1 : 0; chosen != 0;
-           chosen &= chosen - 1) {
-        const int c = __ffs(static_cast<int>(chosen)) - 1;
+      for (const int c : SetBits{row.real() ? chosen & ((1U << lesser(count - from, kColumns)) - 1) : 0}) {
         const int64_t column = first + from + c;
         const uint32_t index = tasks.columns.indices[column];
         if (!tasks.allows(key, tasks.key(column, index))) continue;
@@ -56,7 +54,7 @@ struct FinishArguments {
 };
 
 __global__ void finish_kernel(const FinishArguments arguments) {
-  const int64_t position = thread_number();
+  const int64_t position = thread_in_grid();
   if (position < arguments.rows.count)
     arguments.sink.finish(position, arguments.rows.indices[position], arguments.out);
 }
@@ -64,16 +62,16 @@ __global__ void finish_kernel(const FinishArguments arguments) {
 }  // namespace
 
 void launch_tasks(const PairTasks& tasks, const HitSink& sink, TaskQueue queue, Stream stream) {
-  launch_tasks(tasks_kernel<HitSink>, {kWarps}, {tasks, sink, queue, -1}, stream);
+  launch_for_queue(tasks_kernel<HitSink>, {kWarps}, {tasks, sink, queue}, stream);
 }
 
 void launch_tasks(const PairTasks& tasks, const NearestSink& sink, TaskQueue queue, Stream stream) {
-  launch_tasks(tasks_kernel<NearestSink>, {kWarps}, {tasks, sink, queue, -1}, stream);
+  launch_for_queue(tasks_kernel<NearestSink>, {kWarps}, {tasks, sink, queue}, stream);
 }
 
 void launch_finish_nearest(const PointTree& rows, const NearestSink& sink, const NearestOutput& out,
                            Stream stream) {
-  launch_over(finish_kernel, rows.count, {rows, sink, out}, stream);
+  launch_for_each(finish_kernel, rows.count, {rows, sink, out}, stream);
 }
 
 }  // namespace onefold::cuda

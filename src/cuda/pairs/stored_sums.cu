@@ -3,9 +3,7 @@
 #include "cuda/pair_backend.hpp"
 #include "cuda/pairs/engine.hpp"
 #include "cuda/pairs/tasks.cuh"
-#include "cuda/runtime/stream_memory.hpp"
 #include "onefold/exact/spilling_sum.hpp"
-#include "pairs/packing.hpp"
 #include "reduce/moments.hpp"
 
 namespace onefold::cuda {
@@ -23,8 +21,7 @@ struct RowArguments {
 // A block for each row.
 __global__ void __launch_bounds__(1024) row_sums_kernel(const __grid_constant__ RowArguments arguments) {
   __shared__ Totals totals;
-  for (int k = threadIdx.x; k < sizeof(Totals) / 8; k += blockDim.x)
-    reinterpret_cast<int64_t*>(&totals)[k] = 0;
+  clear_words(reinterpret_cast<int64_t*>(&totals), sizeof(Totals) / 8);
   __syncthreads();
   const PairBlock& block = arguments.block;
   const int64_t i = block.row_first + blockIdx.x;
@@ -75,15 +72,15 @@ Totals total_of_pairs(const PairPlan& plan, int64_t memory, const Share& report,
 
 void sum_rows(const RowSums& job, int64_t memory, const Share& report, Stream stream) {
   const PairPlan& plan = job.plan;
-  const auto results = allocate_in_stream((plan.row_end - plan.row_first) * sizeof(Int128), stream);
+  const Scratch<Int128> results(plan.row_end - plan.row_first, stream);
   const int64_t most = greater(lesser<int64_t>(memory / size_of(plan.result), 1 << 30), plan.order.columns);
   const int warps = static_cast<int>(lesser<int64_t>(divide_up<int64_t>(plan.order.columns, 16 * kWarp), 32));
   each_chunk(plan, most, report, stream, [&](const PairRun& run, const void* values) {
     const int64_t done = run.block.row_first - plan.row_first;
     const int64_t rows = run.block.row_end - run.block.row_first;
-    Int128* const own = static_cast<Int128*>(results.get()) + done;
-    launch_over(row_sums_kernel, rows * warps * kWarp,
-                {run.block, values, plan.result, job.skip_diagonal, job.query, own}, stream, warps);
+    Int128* const own = results.data() + done;
+    Kernel(row_sums_kernel, warps)
+        .launch(rows, {run.block, values, plan.result, job.skip_diagonal, job.query, own}, stream);
     copy_to_host(job.results + done, own, rows * sizeof(Int128), stream);
   });
 }

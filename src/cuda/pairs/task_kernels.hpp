@@ -1,6 +1,7 @@
 // The launchers of the pair summaries' kernels.
 #pragma once
 
+#include "cuda/runtime/scratch.hpp"
 #include "onefold/device.hpp"
 #include "pairs/backend.hpp"
 
@@ -15,10 +16,23 @@ struct TaskQueue {
   unsigned long long* taken;
 };
 
-// These wait.
+// Serves one queue at a time.
+class TaskCounter {
+ public:
+  explicit TaskCounter(Stream stream) : taken_(1, stream), stream_(stream) {}
+
+  TaskQueue start(detail::TaskRange range) const {
+    check(cudaMemsetAsync(taken_.data(), 0, sizeof(unsigned long long), stream_), "pairs");
+    return {range, taken_.data()};
+  }
+
+ private:
+  Scratch<unsigned long long> taken_;
+  Stream stream_;
+};
+
+// Waits.
 detail::Survey survey_points(const detail::SurveyJob& job, Stream stream);
-bool has_long_points(const detail::SurveyJob& job);
-detail::Survey survey_long_points(const detail::SurveyJob& job, Stream stream);
 
 void arrange_tree(const detail::ChosenRows& selection, const detail::Space& space,
                   const detail::PointTree& tree, Stream stream);

@@ -5,7 +5,6 @@
 #include "cuda/backend.hpp"
 #include "cuda/pair_backend.hpp"
 #include "cuda/pairs/term_table.cuh"
-#include "cuda/runtime/stream_memory.hpp"
 #include "onefold/device_array.hpp"
 #include "pairs/digit_sum.hpp"
 
@@ -37,11 +36,11 @@ struct RoundArguments {
 };
 
 __global__ void round_estimates_kernel(const __grid_constant__ RoundArguments arguments) {
-  const int64_t position = arguments.table.rows.first + thread_number();
+  const int64_t position = arguments.table.rows.first + thread_in_grid();
   if (position >= arguments.table.rows.end) return;
   for (int k = 0; k < arguments.components; ++k) {
     if (arguments.targets[k].stride == 0) continue;
-    const double* const sum = arguments.table.estimate_at(k, thread_number());
+    const double* const sum = arguments.table.estimate_at(k, thread_in_grid());
     uint64_t bits = 0;
     if (!round_if_certain(arguments.type, {*sum, sum[arguments.table.cells], sum[2 * arguments.table.cells]},
                           bits)) {
@@ -54,19 +53,12 @@ __global__ void round_estimates_kernel(const __grid_constant__ RoundArguments ar
 
 __global__ void round_digits_kernel(const __grid_constant__ RoundArguments arguments) {
   const TermTable& table = arguments.table;
-  const int64_t number = thread_number();
+  const int64_t number = thread_in_grid();
   const auto component = static_cast<int>(number / table.cells);
   if (component >= arguments.components || arguments.targets[component].stride == 0) return;
   DigitSum sum{.non_finite = table.planes[number]};
   table.format.add_to(sum.finite, table.digits.words + (number * table.format.words()));
   arguments.store(component, number % table.cells, sum.round(arguments.type));
-}
-
-template <class T>
-std::shared_ptr<T> filled(int64_t count, int byte, Stream stream) {
-  const auto memory = allocate_in_stream(count * sizeof(T), stream);
-  check(cudaMemsetAsync(memory.get(), byte, count * sizeof(T), stream), "pairs");
-  return std::static_pointer_cast<T>(memory);
 }
 
 template <class T>
@@ -84,21 +76,20 @@ class SumRun {
         ranks_(ranks),
         report_(report),
         stream_(stream),
-        fault_(filled<unsigned long long>(1, 0xff, stream)),
-        targets_(allocate_in_stream(components_ * sizeof(SumTarget), stream)) {
-    copy_to_device(targets_.get(), job.targets.data(), components_ * sizeof(SumTarget), stream);
-  }
+        fault_(Scratch<unsigned long long>::copy_of("pairs", {&TermTable::kNoFault, 1}, stream)),
+        targets_(Scratch<SumTarget>::copy_of("pairs", job.targets, stream)) {}
 
   std::optional<Pair> run(const WithRows& with_rows) {
     const PointTree& rows = job_.near.tasks.rows;
-    const auto doubts = filled<uint32_t>(1 + rows.count, 0, stream_);
+    const auto doubts = Scratch<uint32_t>::zeroed(1 + rows.count, stream_);
     std::vector<DigitSum> totals(components_);
-    const int64_t own_fault = estimate(doubts.get(), totals);
+    const int64_t own_fault = estimate(doubts.data(), totals);
     if (const int64_t fault = ranks_.highest(own_fault); fault >= 0)
       return Pair{fault >> 32, fault & UINT32_MAX};
     const bool certain = write_totals(job_, ranks_, [&](int component) { return totals[component]; });
 
-    std::vector<uint32_t> doubtful = on_host(doubts.get() + 1, on_host(doubts.get(), 1, stream_)[0], stream_);
+    std::vector<uint32_t> doubtful =
+        on_host(doubts.data() + 1, on_host(doubts.data(), 1, stream_)[0], stream_);
     std::ranges::sort(doubtful);
     const int64_t most = greater<int64_t>(kMostExactSums / components_, 1);
     for (int64_t first = 0; first < std::ssize(doubtful); first += most) {
@@ -113,8 +104,8 @@ class SumRun {
  private:
   struct HeldTable {
     TermTable table;
-    std::shared_ptr<double> planes;
-    std::shared_ptr<uint32_t> digits;
+    Scratch<double> planes;
+    Scratch<uint32_t> digits;
   };
 
   // Writes the rows that are certain. Returns the fault, or -1.
@@ -128,13 +119,13 @@ class SumRun {
       const Stretch rows{first, lesser(first + most, tree.count)};
       held.table.rows = rows;
       if (first > 0)
-        check(cudaMemsetAsync(held.planes.get(), 0, 3 * most * components_ * sizeof(double), stream_),
+        check(cudaMemsetAsync(held.planes.data(), 0, 3 * most * components_ * sizeof(double), stream_),
               "pairs");
       const Share report = [&](double share) { report_((first + (share * rows.size())) / tree.count); };
       if (!add_whole_leaves(job_, held.table, report, stream_)) add_terms(job_.near, held.table, report);
-      if (const auto fault = static_cast<int64_t>(on_host(fault_.get(), 1, stream_)[0]); fault >= 0)
+      if (const auto fault = static_cast<int64_t>(on_host(fault_.data(), 1, stream_)[0]); fault >= 0)
         return fault;
-      launch_over(round_estimates_kernel, rows.size(), rounding(tree, held.table, doubts), stream_);
+      launch_for_each(round_estimates_kernel, rows.size(), rounding(tree, held.table, doubts), stream_);
       for (int k = 0; k < components_; ++k) {
         if (job_.targets[k].is_total()) totals[k].merge(estimated_total(held.table, k));
       }
@@ -143,13 +134,13 @@ class SumRun {
   }
 
   HeldTable make_table(Stretch rows, int64_t cells, bool exact) const {
-    HeldTable held{{}, filled<double>((exact ? 1 : 3) * cells * components_, 0, stream_), nullptr};
-    held.table = {rows, cells, held.planes.get(), fault_.get()};
+    HeldTable held{{}, Scratch<double>::zeroed((exact ? 1 : 3) * cells * components_, stream_), {0, stream_}};
+    held.table = {rows, cells, held.planes.data(), fault_.data()};
     if (!exact) return held;
     note(watched_paths(), Path::exact);
     held.table.format = FixedPoint::covering(0, std::numeric_limits<double>::max(), true);
-    held.digits = filled<uint32_t>(cells * components_ * held.table.format.words(), 0, stream_);
-    held.table.digits = {held.digits.get()};
+    held.digits = Scratch<uint32_t>::zeroed(cells * components_ * held.table.format.words(), stream_);
+    held.table.digits = {held.digits.data()};
     return held;
   }
 
@@ -159,8 +150,7 @@ class SumRun {
   }
 
   RoundArguments rounding(const PointTree& rows, const TermTable& table, uint32_t* doubts) const {
-    return {rows,           table, static_cast<const SumTarget*>(targets_.get()), components_, job_.type,
-            job_.first_row, doubts};
+    return {rows, table, targets_.data(), components_, job_.type, job_.first_row, doubts};
   }
 
   // An estimate that is not finite has lost all.
@@ -179,8 +169,9 @@ class SumRun {
     near.tasks.rows = rows;
     const HeldTable exact = make_table({0, rows.count}, rows.count, true);
     add_terms(near, exact.table, [&](double) { report_(1); });
-    launch_over(round_digits_kernel, rows.count * components_, rounding(rows, exact.table, nullptr), stream_,
-                2);
+    Kernel(round_digits_kernel, 2)
+        .launch_warps(divide_up<int64_t>(rows.count * components_, kWarp),
+                      rounding(rows, exact.table, nullptr), stream_);
     check(cudaStreamSynchronize(stream_), "pairs");
   }
 
@@ -191,11 +182,11 @@ class SumRun {
     const int words = exact.table.format.words();
     write_totals(job_, ranks_, [&](int component) {
       const std::vector<uint32_t> digits =
-          on_host(exact.digits.get() + (component * cells * words), cells * words, stream_);
+          on_host(exact.digits.data() + (component * cells * words), cells * words, stream_);
       DigitSum total;
       for (int64_t cell = 0; cell < cells; ++cell)
         exact.table.format.add_to(total.finite, &digits[cell * words]);
-      for (const double sum : on_host(exact.planes.get() + (component * cells), cells, stream_))
+      for (const double sum : on_host(exact.planes.data() + (component * cells), cells, stream_))
         total.add(sum);
       return total;
     });
@@ -206,21 +197,11 @@ class SumRun {
   const Ranks& ranks_;
   const Share& report_;
   Stream stream_;
-  std::shared_ptr<unsigned long long> fault_;
-  std::shared_ptr<void> targets_;
+  Scratch<unsigned long long> fault_;
+  Scratch<SumTarget> targets_;
 };
 
 }  // namespace
-
-void in_queued_steps(int64_t tasks, StepSizes sizes, const Share& report, Stream stream,
-                     const std::function<void(const TaskQueue&)>& launch) {
-  const auto taken = allocate_in_stream(sizeof(unsigned long long), stream);
-  in_steps(tasks, sizes, report, [&](TaskRange range) {
-    check(cudaMemsetAsync(taken.get(), 0, sizeof(unsigned long long), stream), "pairs");
-    launch({range, static_cast<unsigned long long*>(taken.get())});
-    check(cudaStreamSynchronize(stream), "pairs");
-  });
-}
 
 std::optional<Pair> sum_terms(const TermSums& job, const WithRows& with_rows, const Ranks& ranks,
                               const Share& report, Stream stream) {

@@ -13,8 +13,8 @@ struct TermTable {
 
   Stretch rows;  // their positions, from a multiple of any tile's
   int64_t cells;
-  double*
-      planes;  // of each component: high, low and lost; with digits, the sum of the terms that are not finite
+  // Of each component: high, low and lost; with digits, the sum of the terms that are not finite.
+  double* planes;
   unsigned long long* fault;  // the first pair for which a kernel is not finite
   WordTable digits = {};
   FixedPoint format = {};

@@ -38,10 +38,8 @@ class TiltedTile {
         low = lesser(low, along);
         high = greater(high, along);
       }
-      for (int step = kWarp / 2; step > 0; step /= 2) {
-        low = lesser(low, __shfl_xor_sync(kAllLanes, low, step));
-        high = greater(high, __shfl_xor_sync(kAllLanes, high, step));
-      }
+      low = warp_least(low);
+      high = warp_greatest(high);
       const double* const normal = box.reciprocal[k];
       const double reach =
           k < tasks.rows.points.dimensions ? range * norm3d(normal[0], normal[1], normal[2]) : 0;

@@ -2,8 +2,8 @@
 // serves all the nodes of a level, until a node fits a block, which then finishes it.
 #include <cub/device/device_radix_sort.cuh>
 
-#include "cuda/pairs/tasks.cuh"
-#include "cuda/runtime/stream_memory.hpp"
+#include "cuda/pairs/lanes.cuh"
+#include "cuda/pairs/task_kernels.hpp"
 
 namespace onefold::cuda {
 namespace {
@@ -25,11 +25,7 @@ struct Span {
   __device__ double half_width() const { return (high / 2) - (low / 2); }
 };
 
-__device__ Span warp_span(Span span) {
-  for (int step = kWarp / 2; step > 0; step /= 2)
-    span.merge({__shfl_xor_sync(kAllLanes, span.low, step), __shfl_xor_sync(kAllLanes, span.high, step)});
-  return span;
-}
+__device__ Span warp_span(Span span) { return {warp_least(span.low), warp_greatest(span.high)}; }
 
 // Called by the whole block. Each thread gets the span of its group of `warps`, a power of two.
 __device__ Span group_span(const Span& own, int warps) {
@@ -70,16 +66,8 @@ struct Split {
 
 // Called by a warp, whose lanes hold the sample.
 __device__ Split split_by_sample(const WidestAxis& widest, double own) {
-  int rank = 0;
-  for (int lane = 0; lane < kWarp; ++lane) {
-    const double other = __shfl_sync(kAllLanes, own, lane);
-    rank += other < own || (other == own && lane < lane_id()) ? 1 : 0;
-  }
-  const auto ranked = [&](int wanted) {
-    return __shfl_sync(kAllLanes, own, __ffs(static_cast<int>(__ballot_sync(kAllLanes, rank == wanted))) - 1);
-  };
-  const double spread = Span{ranked(kWarp / 4), ranked(kWarp / 4 * 3)}.half_width();
-  return {widest.axis, ranked(kWarp / 2), spread > 0 ? spread : widest.half_width};
+  const double spread = Span{warp_ranked(own, kWarp / 4), warp_ranked(own, kWarp / 4 * 3)}.half_width();
+  return {widest.axis, warp_ranked(own, kWarp / 2), spread > 0 ? spread : widest.half_width};
 }
 
 // An item is a point's number through all frames, before sorting.
@@ -110,7 +98,7 @@ struct Ordering {
 
 __global__ void leaf_spans_kernel(const Ordering ordering) {
   const PointTree& shape = ordering.shape;
-  const int64_t position = thread_number();
+  const int64_t position = thread_in_grid();
   if (position >= shape.positions()) return;
   const int64_t leaf = position >> kLogLeaf;
   const int64_t frame = static_cast<uint32_t>(leaf) / static_cast<uint32_t>(shape.leaves);
@@ -145,7 +133,7 @@ __global__ void __launch_bounds__(kBlockWarps* kWarp) splits_kernel(const Orderi
 
 __global__ void keys_kernel(const Ordering ordering) {
   const PointTree& shape = ordering.shape;
-  const int64_t at = thread_number();
+  const int64_t at = thread_in_grid();
   if (at >= shape.frames * shape.count) return;
   const int64_t frame = static_cast<uint32_t>(at) / static_cast<uint32_t>(shape.count);
   const int64_t k = at - (frame * shape.count);
@@ -203,31 +191,26 @@ __global__ void __launch_bounds__(kBlockWarps* kWarp) finish_nodes_kernel(const 
 void sort_large_nodes(Ordering ordering, uint32_t* items, Stream stream) {
   const PointTree& shape = ordering.shape;
   const auto total = static_cast<uint32_t>(shape.frames * shape.count);
-  const int64_t spans = shape.frames * shape.leaves * ordering.axes;
-  const int64_t splits = shape.frames * shape.nodes_at(kBlockLevel + 1);
-  const auto memory = allocate_in_stream(
-      (spans * sizeof(Span)) + (splits * sizeof(Split)) + (size_t{3} * total * sizeof(uint32_t)), stream);
-  ordering.spans = static_cast<Span*>(memory.get());
-  ordering.splits = reinterpret_cast<Split*>(ordering.spans + spans);
-  ordering.keys = reinterpret_cast<uint32_t*>(ordering.splits + splits);
+  const Scratch<Span> spans(shape.frames * shape.leaves * ordering.axes, stream);
+  const Scratch<Split> splits(shape.frames * shape.nodes_at(kBlockLevel + 1), stream);
+  const Scratch<uint32_t> words(size_t{3} * total, stream);
+  ordering.spans = spans.data();
+  ordering.splits = splits.data();
+  ordering.keys = words.data();
   ordering.moved = ordering.keys + total;
-  const auto sort = [&](void* scratch, size_t& bytes, int bits) {
-    check(cub::DeviceRadixSort::SortPairs(scratch, bytes, ordering.keys, ordering.moved + total,
-                                          ordering.moved, items, total, 0, bits, stream),
-          "pairs: sorting");
-  };
-  size_t scratch_bytes = 0;
-  sort(nullptr, scratch_bytes, 32);
-  const auto scratch = allocate_in_stream(scratch_bytes, stream);
   for (ordering.level = shape.height; ordering.level > kBlockLevel; --ordering.level) {
     const int64_t nodes = shape.frames * shape.nodes_at(ordering.level);
     const int node_bits = nodes == 1 ? 0 : 64 - leading_zeros(nodes - 1);
     const int warps = 1 << lesser(ordering.level - kLogLeaf, kBlockLevel);
     ordering.place_bits = lesser(kMostPlaceBits, 32 - node_bits);
-    launch_over(leaf_spans_kernel, shape.positions(), ordering, stream);
-    launch_over(splits_kernel, nodes * warps * kWarp, ordering, stream, warps);
-    launch_over(keys_kernel, total, ordering, stream);
-    sort(scratch.get(), scratch_bytes, node_bits + ordering.place_bits);
+    launch_for_each(leaf_spans_kernel, shape.positions(), ordering, stream);
+    Kernel(splits_kernel, warps).launch(nodes, ordering, stream);
+    launch_for_each(keys_kernel, total, ordering, stream);
+    run_with_scratch("pairs: sorting", stream, [&](void* scratch, size_t& bytes) {
+      return cub::DeviceRadixSort::SortPairs(scratch, bytes, ordering.keys, ordering.moved + total,
+                                             ordering.moved, items, total, 0, node_bits + ordering.place_bits,
+                                             stream);
+    });
     ordering.items = items;
   }
 }
@@ -241,9 +224,8 @@ void order_places(const double* places, int axes, const PointTree& shape, uint32
     ordering.items = items;
   }
   ordering.level = lesser(shape.height, kBlockLevel);
-  const int warps = 1 << ordering.level;
-  launch_over(finish_nodes_kernel, shape.frames * shape.nodes_at(ordering.level) * warps * kWarp, ordering,
-              stream, warps);
+  Kernel(finish_nodes_kernel, 1 << ordering.level)
+      .launch(shape.frames * shape.nodes_at(ordering.level), ordering, stream);
 }
 
 }  // namespace onefold::cuda

@@ -1,8 +1,7 @@
 // Embedding and packing the inputs, and the operations on values.
 #include "cuda/pairs.hpp"
 #include "cuda/pairs/kernels.hpp"
-#include "cuda/runtime/launch.hpp"
-#include "cuda/runtime/stream_memory.hpp"
+#include "cuda/runtime/scratch.hpp"
 #include "onefold/detail/pair_tiles.cuh"
 #include "pairs/value_ops.hpp"
 
@@ -20,7 +19,7 @@ struct EmbedArguments {
 };
 
 __global__ void embed_kernel(const EmbedArguments arguments) {
-  const int64_t point = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  const int64_t point = thread_in_grid();
   if (point < arguments.job.points()) arguments.job.put(point, arguments.out);
 }
 
@@ -32,7 +31,7 @@ struct PackArguments {
 
 template <class R>
 __global__ void pack_kernel(const PackArguments arguments) {
-  const int64_t row = (int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  const int64_t row = thread_in_grid();
   pack_point<R>(arguments.rows, row, arguments.preparation, arguments.packed, row);
 }
 
@@ -62,9 +61,8 @@ __global__ void __launch_bounds__(kPairWarps* kWarp)
 std::shared_ptr<void> embed_points(const Embedding& job, Stream stream) {
   if (job.points() == 0) return nullptr;
   auto memory = allocate_in_stream(job.points() * job.dimensions() * sizeof(double), stream);
-  const EmbedArguments arguments{job, memory.get()};
-  launch(reinterpret_cast<const void*>(embed_kernel), divide_up<int64_t>(job.points(), kPointWarps * kWarp),
-         kPointWarps, {kPointWarps}, &arguments, stream);
+  Kernel(embed_kernel, kPointWarps)
+      .launch_warps(divide_up<int64_t>(job.points(), kWarp), {job, memory.get()}, stream);
   return memory;
 }
 
@@ -72,9 +70,8 @@ void launch_pack(const Rows& rows, Preparation preparation, DType work, const Pa
                  cudaStream_t stream) {
   const auto kernel = work == DType::float32 ? pack_kernel<float>
                                              : (is_float(work) ? pack_kernel<double> : pack_kernel<int64_t>);
-  const PackArguments arguments{rows, packed, preparation};
-  launch(reinterpret_cast<const void*>(kernel), packed.padded_count() / (kPointWarps * kWarp), kPointWarps,
-         {kPointWarps}, &arguments, stream);
+  Kernel(kernel, kPointWarps)
+      .launch_warps(packed.padded_count() / kWarp, {rows, packed, preparation}, stream);
 }
 
 void launch_values(Op op, int64_t flip, DType result, const FillJob& job, cudaStream_t stream) {

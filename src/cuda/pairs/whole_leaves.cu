@@ -164,7 +164,7 @@ bool add_whole_leaves(const TermSums& job, const TermTable& table, const Share& 
   if (kernel == nullptr) return false;
   const NearWalk walk(near, table.rows, kRowsInLane);
   in_queued_steps(walk.count(), walk.steps(), report, stream, [&](const TaskQueue& queue) {
-    launch_walk(kernel, {kWarps}, {walk, job.terms.inverse_width, table, queue}, stream);
+    launch_for_queue(kernel, {kWarps}, {walk, job.terms.inverse_width, table, queue}, stream);
   });
   return true;
 }

@@ -18,7 +18,7 @@ struct CopiesJob {
 };
 
 __global__ void hash_kernel(const CopiesJob job) {
-  const int64_t index = warp_number();
+  const int64_t index = warp_in_grid();
   if (index >= job.points.count) return;
   const ExactPoint point(job.points, index);
   uint64_t hash = lane_id();
@@ -31,7 +31,7 @@ __global__ void hash_kernel(const CopiesJob job) {
 }
 
 __global__ void compare_kernel(const CopiesJob job) {
-  const int64_t rank = warp_number();
+  const int64_t rank = warp_in_grid();
   if (rank >= job.points.count) return;
   const uint32_t index = job.sorted[rank];
   const uint32_t before = job.sorted[greater<int64_t>(rank - 1, 0)];
@@ -43,7 +43,7 @@ __global__ void compare_kernel(const CopiesJob job) {
 }
 
 __global__ void keep_kernel(const CopiesJob job) {
-  const int64_t position = thread_number();
+  const int64_t position = thread_in_grid();
   if (position >= job.rounded.panels() * kPanel) return;
   const uint32_t index = job.rounded.indices[position];
   uint32_t earlier = 0;
@@ -61,10 +61,10 @@ Scratch<uint32_t> without_spare_copies(const ExactPoints& points, const RoundedP
   const auto part = [&](int number) { return room.data() + (number * count); };
   const CopiesJob job{points,  rounded,    static_cast<uint32_t>(k), part(0), part(1), part(2),
                       part(3), kept.data()};
-  launch_over(hash_kernel, count * kWarp, job, stream);
+  launch_for_each(hash_kernel, count * kWarp, job, stream);
   sort_by_keys(job.hashes, job.sorted, count, stream);
-  launch_over(compare_kernel, count * kWarp, job, stream);
-  launch_over(keep_kernel, rounded.panels() * kPanel, job, stream);
+  launch_for_each(compare_kernel, count * kWarp, job, stream);
+  launch_for_each(keep_kernel, rounded.panels() * kPanel, job, stream);
   return kept;
 }
 

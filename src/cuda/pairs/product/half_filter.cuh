@@ -26,6 +26,10 @@
 // range. By `dot`, or in a row that is too long, a measure is NaN, and the pair is in doubt.
 //
 // Only the centre itself has the length 0, so its copies are known to be at no distance from each other.
+//
+// A column's unit vector may be estimated, with its squares summed in any order. That moves it by less than
+// looseness_of(), which is within what the bounds spare if it is under 2^-24 of the column's length. A column
+// that lies nearer to the centre, or whose squares are out of range, gets NaN as its length, and is in doubt.
 #pragma once
 
 #include "cuda/pairs/product/steps.hpp"
@@ -43,6 +47,13 @@ __device__ inline double looseness_of(int dimensions) { return (dimensions + 16.
 __device__ inline float length_above(double square) {
   const float length = __double2float_ru(sqrt(square) * (1 + 0x1p-30));
   return length < 0x1p120F ? fmaxf(length, kLeastLength) : infinity<float>();
+}
+
+// Of a column whose unit vector is estimated from that sum of squares.
+__device__ inline float length_if_estimated(float length, double squares, double scale, int dimensions) {
+  const bool is_good = squares > 0x1p-900 && squares < 0x1p900 && is_finite(length) &&
+                       length > 0x1p24 * looseness_of(dimensions) * scale;
+  return is_good ? length : quiet_nan<float>();
 }
 
 // The bounds on the measures of one row's pairs, from a column's length and their product.

@@ -15,7 +15,7 @@ struct CopyJob {
 
 // A warp for each point.
 __global__ void copy_kernel(const CopyJob job) {
-  const int64_t row = warp_number();
+  const int64_t row = warp_in_grid();
   if (row >= job.to.count) return;
   char* const to = const_cast<char*>(job.to.data) + (row * job.to.stride);
   for (int k = lane_id(); k < job.to.stride / (job.to.single ? 4 : 8); k += kWarp) {
@@ -30,36 +30,31 @@ __global__ void copy_kernel(const CopyJob job) {
 
 struct UnitJob {
   ExactPoints points;
-  bool centres;
+  Preparation preparation;
+  int64_t count;  // of the points, or of the lists' slots
+  Shortlists lists = {};
+  const uint32_t* indices = nullptr;  // by position
 };
 
-// A thread for each point, since its sums are taken in order.
+// A thread for each point, since its sums are taken in order. One that is in several lists gets the same bits
+// from each.
 template <class T>
-__global__ void unit_kernel(const UnitJob job) {
-  if (thread_number() >= job.points.count) return;
-  const ExactPoint point(job.points, job.points.first + thread_number());
-  UnitLength unit;
-  const auto largest = [&] {
-    double most = 0;
-    point.each_stored<T>([&](double value) { most = greater(most, fabs(unit.centred(value))); });
-    return most;
-  };
-  if (job.centres) {
-    const double most = largest();
-    unit.scale = most > 0x1p60 ? 0x1p-60 : (most < 0x1p-60 ? 0x1p80 : 1);
-    unit.origin = point.stored(0) * unit.scale;
-    double sum = 0;
-    point.each_stored<T>([&](double value) { sum += unit.centred(value); });
-    unit.mean = sum / point.size();
+__global__ void unit_kernel(const __grid_constant__ UnitJob job) {
+  int64_t number = thread_in_grid();
+  if (number >= job.count) return;
+  if (const Shortlists& lists = job.lists; lists.entries != nullptr) {
+    const int64_t row = number / lists.capacity;
+    if (lists.is_crowded[row] != 0 || number % lists.capacity >= lists.sizes[row]) return;
+    number = job.indices[lists.entries[number].position] - job.points.first;
   }
-  unit.most = Divisor::of(largest());
-  double squares = 0;
-  point.each_stored<T>([&](double value) {
-    const double scaled = unit.most.quotient<T>(unit.centred(value));
-    squares = fma(scaled, scaled, squares);
-  });
-  unit.norm = Divisor::of(sqrt(squares));
-  job.points.units[thread_number()] = unit;
+  const ExactPoint point(job.points, job.points.first + number);
+  job.points.units[number] = bit_cast<UnitOf<double>>(UnitOf<T>::of(
+      point.stored(0), point.size(), job.preparation, [&](auto use) { point.each_stored<T>(use); }));
+}
+
+void launch_units(const UnitJob& job, cudaStream_t stream) {
+  Kernel(job.points.single ? unit_kernel<float> : unit_kernel<double>, 4)
+      .launch_warps(divide_up<int64_t>(job.count, kWarp), job, stream);
 }
 
 __device__ int place_in_centre(int k, int dimensions) {
@@ -75,31 +70,31 @@ struct CentreJob {
   double* scale;
 };
 
-// The lanes' value that has `rank` others below it.
-__device__ double ranked(double value, int rank) {
-  int below = 0;
-  for (int lane = 0; lane < kWarp; ++lane) below += __shfl_sync(kAllLanes, value, lane) < value ? 1 : 0;
-  double most = below <= rank ? value : -infinity<double>();
-  for (int step = kWarp / 2; step > 0; step /= 2) most = fmax(most, __shfl_xor_sync(kAllLanes, most, step));
-  return most;
-}
-
 // One block, in which each lane has a sample of the points. Any centre and scale are right; medians are
 // moved by no outlier.
 __global__ void __launch_bounds__(1024) centre_kernel(const CentreJob job) {
   __shared__ unsigned long long offsets[kWarp];  // each sample's largest, halved
+  __shared__ double factors[kWarp];              // that bring each to about unit length, if that is wanted
+  const auto sample_of = [&](int lane) {
+    return ExactPoint(job.points, job.points.first + (job.points.count * lane / kWarp));
+  };
+  double squares = 0;
+  for (int k = lane_id(); job.points.estimates_units && k < job.points.dimensions; k += kWarp)
+    squares += sample_of(warp_id())[k] * sample_of(warp_id())[k];
+  squares = warp_sum(squares);
+  if (lane_id() == 0) factors[warp_id()] = squares > 0 ? rsqrt(squares) : 1;
   if (warp_id() == 0) offsets[lane_id()] = 0;
   __syncthreads();
-  const ExactPoint sample(job.points, job.points.first + (job.points.count * lane_id() / kWarp));
+  const ExactPoint sample = sample_of(lane_id());
   const auto centre = [&](int k) -> double& { return job.scale[place_in_centre(k, sample.size())]; };
   for (int k = warp_id(); k < sample.size(); k += warps_in_block()) {
-    const double value = sample[k];
+    const double value = sample[k] * factors[lane_id()];
     double middle = 0;
     if (job.index != kNoIndex) {
       middle = ExactPoint(job.points, job.index)[k];
     } else {
       // A centre that is small beside the spread gains nothing, and would blur the points near the origin.
-      middle = ranked(value, kWarp / 2);
+      middle = warp_ranked(value, kWarp / 2);
       const unsigned farther = __ballot_sync(kAllLanes, fabs(value - middle) > 4 * fabs(middle));
       if (__popc(farther) > kWarp / 4) middle = 0;
     }
@@ -109,7 +104,7 @@ __global__ void __launch_bounds__(1024) centre_kernel(const CentreJob job) {
   __syncthreads();
   const auto offset = bit_cast<double>(offsets[lane_id()]);
   const int zeros = __popc(__ballot_sync(kAllLanes, offset == 0));
-  const double typical = ranked(offset, (kWarp + zeros) / 2);
+  const double typical = warp_ranked(offset, (kWarp + zeros) / 2);
   const double scale = typical == 0 ? 1 : ldexp(1.0, greater(lesser(-ilogb(typical), 1000), -1000));
   if (threadIdx.x == 0) *job.scale = scale;
   for (int k = static_cast<int>(threadIdx.x); k < sample.size(); k += static_cast<int>(blockDim.x))
@@ -117,6 +112,8 @@ __global__ void __launch_bounds__(1024) centre_kernel(const CentreJob job) {
 }
 
 constexpr int kRoundWarps = 8;
+
+enum class Units : uint8_t { none, found, estimated };
 
 struct RoundJob {
   ExactPoints points;
@@ -150,12 +147,13 @@ __device__ bool is_centre(const ExactPoint& point, const double* scale) {
 
 // A warp for each position. The start of a point waits in registers for its length, and any more is read
 // twice.
-template <class T, bool kPrepared>
-__global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_kernel(const RoundJob job) {
+template <class T, Units kUnits>
+__global__ void __launch_bounds__(kRoundWarps* kWarp, kUnits == Units::none ? 4 : 3)
+    round_kernel(const RoundJob job) {
   constexpr int kHeld = sizeof(T) == 4 ? 3 : 2;  // packets of a lane
   using Stored = Coordinates<T, kPacketHalves>;
   using Offsets = Coordinates<float, kPacketHalves>;
-  const int64_t position = (job.to.first_held * kPanel) + warp_number();
+  const int64_t position = (job.to.first_held * kPanel) + warp_in_grid();
   const bool real = position < job.to.count;
   uint32_t index = job.points.first;
   if (real)
@@ -163,15 +161,15 @@ __global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_k
                                       : index + (position * job.order.step % job.points.count);
   const ExactPoint point(job.points, index);
   const int depth = job.to.depth;
-  const double scale = *job.to.scale;
+  double scale = *job.to.scale;  // of a coordinate
   const auto load = [&](int packet) { return point.load<T, kPacketHalves>(packet * kPacketHalves); };
   double square = 0;
   const auto offsets_of = [&](int packet, const Stored& stored) {
     double values[kPacketHalves];
 #pragma unroll
     for (int n = 0; n < kPacketHalves; ++n) values[n] = stored.of[n];
-    if constexpr (kPrepared) {
-      const UnitLength unit = point.unit();
+    if constexpr (kUnits == Units::found) {
+      const UnitOf<T> unit = point.unit<T>();
 #pragma unroll
       for (int n = 0; n < kPacketHalves; ++n)
         values[n] = (packet * kPacketHalves) + n < point.size() ? unit(stored.of[n]) : 0;
@@ -191,6 +189,16 @@ __global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_k
   Offsets held[kHeld];
 #pragma unroll
   for (int n = 0; n < kHeld; ++n) stored[n] = load((n * kWarp) + lane_id());
+  double own_squares = 0;
+  if constexpr (kUnits == Units::estimated) {
+    const auto add_squares = [&](const Stored& some) {
+      for (const double value : some.of) own_squares = fma(value, value, own_squares);
+    };
+    for (const Stored& some : stored) add_squares(some);
+    for (int packet = (kHeld * kWarp) + lane_id(); packet < depth; packet += kWarp) add_squares(load(packet));
+    own_squares = warp_sum(own_squares);
+    scale *= rsqrt(own_squares);
+  }
 #pragma unroll
   for (int n = 0; n < kHeld; ++n) {
     if (const int packet = (n * kWarp) + lane_id(); packet < depth) held[n] = offsets_of(packet, stored[n]);
@@ -233,14 +241,21 @@ __global__ void __launch_bounds__(kRoundWarps* kWarp, kPrepared ? 3 : 4) round_k
   const bool at_centre = whole_square == 0 && is_centre(point, job.to.scale);
   if (lane_id() != 0) return;
   job.to.bases[position] = base;
-  job.to.lengths[position] = at_centre ? 0 : length;
+  job.to.lengths[position] = kUnits == Units::estimated
+                                 ? length_if_estimated(length, own_squares, *job.to.scale, point.size())
+                                 : (at_centre ? 0 : length);
   job.to.indices[position] = real ? index : kNoIndex;
+}
+
+template <class T>
+auto round_kernel_for(const ExactPoints& points) {
+  if (points.estimates_units) return round_kernel<T, Units::estimated>;
+  return points.units == nullptr ? round_kernel<T, Units::none> : round_kernel<T, Units::found>;
 }
 
 }  // namespace
 
-HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, Preparation preparation,
-                        cudaStream_t stream) {
+HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, cudaStream_t stream) {
   const int64_t size = size_of(rows.type);
   HeldPoints held;
   ExactPoints& points = held.points;
@@ -257,28 +272,36 @@ HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, Preparat
     points.stride = divide_up<int64_t>(int64_t{rows.dimensions} * (points.single ? 4 : 8), 16) * 16;
     held.copy = allocate_in_stream(count * points.stride, stream);
     points.data = static_cast<const char*>(held.copy.get());
-    launch_over(copy_kernel, count * kWarp, {rows, points}, stream);
+    launch_for_each(copy_kernel, count * kWarp, {rows, points}, stream);
   }
-  if (preparation == Preparation::none) return held;
-  held.units = allocate_in_stream(count * sizeof(UnitLength), stream);
-  points.units = static_cast<UnitLength*>(held.units.get());
-  launch_over(points.single ? unit_kernel<float> : unit_kernel<double>, count,
-              {points, preparation == Preparation::centred_unit_length}, stream, 4);
   return held;
+}
+
+HeldPoints with_units(HeldPoints held, Preparation preparation, cudaStream_t stream) {
+  if (preparation == Preparation::none) return held;
+  held.points.estimates_units = false;
+  held.units = allocate_in_stream(held.points.count * sizeof(UnitOf<double>), stream);
+  held.points.units = static_cast<UnitOf<double>*>(held.units.get());
+  launch_units({held.points, preparation, held.points.count}, stream);
+  return held;
+}
+
+void find_units(const Product& product, const Shortlists& lists, cudaStream_t stream) {
+  launch_units({product.columns, product.metric.preparation, product.rounded_rows.count * lists.capacity,
+                lists, product.rounded_columns.indices},
+               stream);
 }
 
 Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, cudaStream_t stream) {
   auto centre = Scratch<double>::zeroed((depth_of(points.dimensions) * kPacketHalves) + size_t{1}, stream);
-  launch_over(centre_kernel, 1, {points, index, centre.data()}, stream, kWarp);
+  Kernel(centre_kernel, kWarp).launch(1, {points, index, centre.data()}, stream);
   return centre;
 }
 
 void round_points(const ExactPoints& points, const PointOrder& order, const RoundedPoints& to,
                   int64_t end_panel, cudaStream_t stream) {
-  const auto plain = points.single ? round_kernel<float, false> : round_kernel<double, false>;
-  const auto prepared = points.single ? round_kernel<float, true> : round_kernel<double, true>;
-  launch_over(points.units == nullptr ? plain : prepared, (end_panel - to.first_held) * kPanel * kWarp,
-              {points, order, to}, stream, kRoundWarps);
+  Kernel(points.single ? round_kernel_for<float>(points) : round_kernel_for<double>(points), kRoundWarps)
+      .launch_warps((end_panel - to.first_held) * kPanel, {points, order, to}, stream);
 }
 
 }  // namespace onefold::cuda

@@ -1,47 +1,11 @@
 // Reading ExactPoints.
 #pragma once
 
+#include "cuda/pairs/lanes.cuh"
 #include "cuda/pairs/product/steps.hpp"
 #include "cuda/pairs/tasks.cuh"
 
 namespace onefold::cuda {
-
-// A number that many are divided by.
-struct Divisor {
-  double value = 1;
-  double inverse = 1;
-
-  __device__ static Divisor of(double value) { return {value, 1 / value}; }
-
-  // What comes of float32 points is far from underflow and overflow. One correction then brings the quotient
-  // within an ulp, and by Markstein's theorem a second rounds it correctly.
-  template <class T>
-  __device__ double quotient(double dividend) const {
-    if constexpr (sizeof(T) == sizeof(double)) {
-      return dividend / value;
-    } else {
-      const double rough = dividend * inverse;
-      const double near = fma(fma(-rough, value, dividend), inverse, rough);
-      return fma(fma(-near, value, dividend), inverse, near);
-    }
-  }
-};
-
-// What PointInPlace does to a point for `cosine` or `correlation`, to the bit, for one coordinate at a time.
-struct UnitLength {
-  double scale = 1;
-  double origin = 0;
-  double mean = 0;
-  Divisor most;
-  Divisor norm;
-
-  __device__ double centred(double value) const { return (value * scale) - origin - mean; }
-
-  template <class T>
-  __device__ double operator()(T value) const {
-    return norm.quotient<T>(most.quotient<T>(centred(value)));
-  }
-};
 
 // Some neighbouring coordinates, as they are stored.
 template <class T, int kSize>
@@ -59,7 +23,12 @@ class ExactPoint {
 
   __device__ int size() const { return size_; }
   __device__ bool is_prepared() const { return unit_ != nullptr; }
-  __device__ UnitLength unit() const { return is_prepared() ? *unit_ : UnitLength{}; }
+
+  // For coordinates that are stored as T.
+  template <class T>
+  __device__ UnitOf<T> unit() const {
+    return is_prepared() ? bit_cast<UnitOf<T>>(*unit_) : UnitOf<T>{};
+  }
 
   __device__ double stored(int k) const {
     return single_ ? __ldg(reinterpret_cast<const float*>(data_) + k)
@@ -99,24 +68,9 @@ class ExactPoint {
 
  private:
   const char* data_;
-  const UnitLength* unit_;
+  const UnitOf<double>* unit_;
   int size_;
   bool single_;
-};
-
-__device__ inline int64_t warp_number() { return thread_number() / kWarp; }
-
-__device__ inline unsigned lanes_below() { return (1U << lane_id()) - 1; }
-
-// The indices of the columns that a row may not take: `count` from `first` on, and kNoIndex.
-struct BarredColumns {
-  uint32_t first;
-  uint32_t count;
-
-  __device__ BarredColumns(Pairing pairing, uint32_t row)
-      : first(pairing == Pairing::others ? row : 0), count(pairing == Pairing::all ? 0 : row + 1 - first) {}
-
-  __device__ bool has(uint32_t column) const { return column - first < count || column == kNoIndex; }
 };
 
 }  // namespace onefold::cuda

@@ -18,7 +18,7 @@ __device__ __forceinline__ PerRow<kRows> fold(const Product& product, int64_t po
                                               const ExactPoint& column, double (*staged)[kStaged]) {
   constexpr int kSize = (kRows == 1 ? 64 : 32) / sizeof(T);
   const int dimensions = column.size();
-  const UnitLength unit = column.unit();
+  const UnitOf<T> unit = column.unit<T>();
   const RoundedPoints& rows = product.rounded_rows;
   const ExactPoint own_row(product.rows,
                            rows.indices[lesser(position + (lane_id() % kRows), rows.count - 1)]);
@@ -41,7 +41,7 @@ __device__ __forceinline__ PerRow<kRows> fold(const Product& product, int64_t po
       for (int n = 0; n < kRows; ++n) to[n] = values[n];
 #pragma unroll 1
       for (int n = 0; own_row.is_prepared() && n < lesser(kRows, dimensions - first - from); ++n)
-        to[n] = own_row.unit()(to[n]);
+        to[n] = own_row.unit<double>()(to[n]);
       __syncwarp();
     }
     // Zeros on both sides change no sum.
@@ -176,7 +176,7 @@ class MarkedColumns {
       pending_ &= pending_ - 1;
       const uint32_t bits = __shfl_sync(kAllLanes, word_, lane);
       if ((bits >> lane_id() & 1) != 0)
-        queue[queued_ + __popc(bits & lanes_below())] = Marks::position_of(base_ + lane, lane_id());
+        queue[queued_ + lanes_below(bits)] = Marks::position_of(base_ + lane, lane_id());
       queued_ += __popc(bits);
     }
     __syncwarp();
@@ -214,8 +214,8 @@ __global__ void __launch_bounds__(kWarps* kWarp, 4)
   auto& distances = all_distances[warp_id()];
   auto& columns = all_columns[warp_id()];
   const Product& product = job.product;
-  const int64_t band = warp_number() % job.bands();
-  const int64_t part = warp_number() / job.bands();
+  const int64_t band = warp_in_grid() % job.bands();
+  const int64_t part = warp_in_grid() / job.bands();
   if (part >= job.parts) return;
   const int64_t own_position = (band * kBand) + (lane_id() % kBand);
   const uint32_t own_row = lane_id() < kBand ? product.rounded_rows.indices[own_position] : kNoIndex;
@@ -249,17 +249,16 @@ __global__ void __launch_bounds__(kWarps* kWarp, 4)
     }
     count += __popc(offered);
     __syncwarp();
-    for (; has_heaps && offered != 0; offered &= offered - 1) {
-      const int lane = __ffs(static_cast<int>(offered)) - 1;
+    for (const int lane : SetBits{has_heaps ? offered : 0})
       job.heaps.take(heap, columns[lane], distances[lane_id()][lane]);
-    }
   }
   if (!has_heaps && job.hits.starts == nullptr) job.hits.close({job.hits.open({}, 0, own_row).number, count});
 }
 
 __global__ void finish_heaps_kernel(const __grid_constant__ MarksJob job) {
   const RoundedPoints& rows = job.product.rounded_rows;
-  if (thread_number() < rows.count) job.heaps.finish(thread_number(), rows.indices[thread_number()], job.out);
+  if (thread_in_grid() < rows.count)
+    job.heaps.finish(thread_in_grid(), rows.indices[thread_in_grid()], job.out);
 }
 
 // Enough to fill the GPU, and to even out the bands' work.
@@ -273,14 +272,13 @@ int64_t parts_of(const MarksJob& job, int64_t most) {
 void finish_lists(const Product& product, const Shortlists& lists, const NearestOutput& out,
                   cudaStream_t stream) {
   const int warps = lesser(divide_up(lists.k, kWarp), kMostListWarps);
-  launch_over(finish_lists_kernel, product.rounded_rows.count * warps * kWarp, {product, lists, out}, stream,
-              warps);
+  Kernel(finish_lists_kernel, warps).launch(product.rounded_rows.count, {product, lists, out}, stream);
 }
 
 void recheck_marks(const Product& product, const Marks& marks, const HitSink& sink, cudaStream_t stream) {
   MarksJob job{product, marks, 1, {}, sink, {}};
   job.parts = parts_of(job, INT64_MAX);
-  launch_over(recheck_marks_kernel, job.bands() * job.parts * kWarp, job, stream, kWarps);
+  Kernel(recheck_marks_kernel, kWarps).launch_warps(job.bands() * job.parts, job, stream);
 }
 
 void recheck_marks(const Product& product, const Marks& marks, int k, const NearestOutput& out,
@@ -292,8 +290,8 @@ void recheck_marks(const Product& product, const Marks& marks, int k, const Near
   const Scratch<SignedCandidate> heaps(rows * job.parts * k, stream);
   check(cudaMemsetAsync(heaps.data(), 0xff, rows * job.parts * k * sizeof(SignedCandidate), stream), "pairs");
   job.heaps = {heaps.data(), k, 0, rows, job.parts};
-  launch_over(recheck_marks_kernel, job.bands() * job.parts * kWarp, job, stream, kWarps);
-  launch_over(finish_heaps_kernel, rows, job, stream, 1);
+  Kernel(recheck_marks_kernel, kWarps).launch_warps(job.bands() * job.parts, job, stream);
+  Kernel(finish_heaps_kernel, 1).launch(divide_up<int64_t>(rows, kWarp), job, stream);
 }
 
 }  // namespace onefold::cuda

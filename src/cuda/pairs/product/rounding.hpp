@@ -30,6 +30,7 @@ class Rounding {
   // A position's index and length are there once it has been in a part.
   const RoundedPoints& points() const { return points_; }
   int64_t step() const { return order_.step; }
+  bool estimates_units() const { return exact_.estimates_units; }
 
   // Calls `use(points, first panel, end panel)` for each part of those panels.
   template <class Use>

@@ -6,6 +6,9 @@
 // A row whose list overflows is crowded: by copies, by a cluster too tight for the bound, or by ties. Spare
 // copies are then dropped, and each large crowd starts again about a centre of its own. What is left goes the
 // way of the hits, which has no limit: the product marks columns, and bands of like rows measure them.
+//
+// By `cosine`, a column's unit length is a sum in order, which takes two more reads. So for a few rows it is
+// only estimated until the column is listed. Rows that are then crowded start again, with the true ones.
 #include <algorithm>
 #include <numeric>
 #include <optional>
@@ -77,10 +80,11 @@ class Search {
     note(watched_paths(), Path::product_filter);
     const ChosenRows& chosen = search.rows;
     for (int64_t n = 0; n < chosen.count; ++n) rows_[n] = chosen.index(n);
-    own_rows_ = search.one_input
+    own_rows_ = search.one_input && !columns_.rounded.estimates_units()
                     ? columns_.exact
-                    : exact_points(chosen.frames.rows, rows_.front(), rows_.back() + 1 - rows_.front(),
-                                   search.metric.preparation, stream_);
+                    : with_units(exact_points(chosen.frames.rows, rows_.front(),
+                                              rows_.back() + 1 - rows_.front(), stream_),
+                                 search.metric.preparation, stream_);
     common_.rows = own_rows_.points;
     common_.columns = columns_.exact.points;
     common_.pairing = search.pairing == Pairing::later_position ? Pairing::later_index : search.pairing;
@@ -88,11 +92,19 @@ class Search {
     common_.metric = search.metric;
   }
 
+  // Returns the rows that are left, in order.
+  RowList nearest_by_estimates(int k, const NearestOutput& out) {
+    const Scratch<double> radii = start_nearest(k, out);
+    const Scratch<UnitOf<double>> units(common_.columns.count, stream_);
+    common_.columns.units = units.data();
+    RowList rest;
+    for (const CrowdedRow& row : by_shortlists(rows_, columns_.rounded, k, out)) rest.push_back(row.index);
+    std::ranges::sort(rest);
+    return rest;
+  }
+
   void nearest(int k, const NearestOutput& out) {
-    const Scratch<double> radii(rows_.back() + 1 - common_.rows.first, stream_);
-    output_bytes_ = std::ssize(rows_) * k * (out.single ? 12 : 16);
-    common_.radii = radii.data();
-    common_.radius = infinity<double>();
+    const Scratch<double> radii = start_nearest(k, out);
     const std::vector<CrowdedRow> crowded = by_shortlists(rows_, columns_.rounded, k, out);
     const std::vector<Crowd> crowds = crowds_of(crowded);
     common_.has_radii = true;
@@ -139,6 +151,15 @@ class Search {
     return static_cast<double>(common_.columns.count) * common_.columns.dimensions;
   }
   double work_of(const Crowd& crowd) const { return crowd.shares * coordinates(); }
+
+  // Returns the memory of the rows' radii.
+  Scratch<double> start_nearest(int k, const NearestOutput& out) {
+    Scratch<double> radii(rows_.back() + 1 - common_.rows.first, stream_);
+    output_bytes_ = std::ssize(rows_) * k * (out.single ? 12 : 16);
+    common_.radii = radii.data();
+    common_.radius = infinity<double>();
+    return radii;
+  }
 
   // Calls `use(product)` for batches of the rows, each of which needs `row_bytes` more. It must wait.
   template <class Use>
@@ -224,6 +245,7 @@ class Search {
                   [&](const auto&... part) { list_columns(part..., lists, stream_); });
         shorten_lists(product, lists, lesser(end * kPanel, common_.columns.count), stream_);
       }
+      if (columns.estimates_units()) find_units(product, lists, stream_);
       finish_lists(product, lists, out, stream_);
     });
   }
@@ -289,20 +311,37 @@ class Search {
   int64_t finished_ = 0;  // rows
 };
 
+RoundedColumns about_centre(const HeldPoints& exact, int64_t rows, int64_t step, Stream stream) {
+  const auto centre = choose_centre(exact.points, kNoIndex, stream);
+  return {
+      exact, centre,
+      Rounding(exact.points, {nullptr, step}, exact.points.count, centre.data(), rows > kFewRows, stream)};
+}
+
 }  // namespace
 
 std::shared_ptr<const RoundedColumns> round_columns(const Rows& points, const MetricPlan& metric,
-                                                    int64_t rows, bool scattered, Stream stream) {
-  const HeldPoints exact = exact_points(points, 0, points.count, metric.preparation, stream);
-  const int64_t step = scattered ? scattering_step(points.count) : 1;
-  const auto centre = choose_centre(exact.points, kNoIndex, stream);
-  return std::make_shared<RoundedColumns>(RoundedColumns{
-      exact, centre,
-      Rounding(exact.points, {nullptr, step}, points.count, centre.data(), rows > kFewRows, stream)});
+                                                    int64_t rows, bool for_nearest, Stream stream) {
+  HeldPoints exact = exact_points(points, 0, points.count, stream);
+  exact.points.estimates_units = metric.preparation == Preparation::unit_length && for_nearest &&
+                                 rows <= lesser(kFewRows, points.count / 64);
+  if (!exact.points.estimates_units) exact = with_units(exact, metric.preparation, stream);
+  return std::make_shared<RoundedColumns>(
+      about_centre(exact, rows, for_nearest ? scattering_step(points.count) : 1, stream));
 }
 
 void nearest_by_product(const ProductSearch& search, int k, const NearestOutput& out, const Share& report) {
-  Search(search, report).nearest(k, out);
+  const RoundedColumns& first = search.columns;
+  if (!first.rounded.estimates_units()) return Search(search, report).nearest(k, out);
+  const RowList rest = Search(search, report).nearest_by_estimates(k, out);
+  if (rest.empty()) return;
+  note(watched_paths(), Path::reread);
+  const ChosenRows rows{search.rows.frames, 0, std::ssize(rest), rest.data()};
+  const RoundedColumns columns =
+      about_centre(with_units(first.exact, search.metric.preparation, search.stream), rows.count,
+                   first.rounded.step(), search.stream);
+  Search({rows, columns, search.one_input, search.metric, search.pairing, search.stream}, report)
+      .nearest(k, out);
 }
 
 void hits_by_product(const ProductSearch& search, const HitSink& sink, const Share& report) {

@@ -10,7 +10,7 @@ constexpr int kDigitBits = 8;
 constexpr int kDigits = 1 << kDigitBits;
 
 __global__ void limits_kernel(const __grid_constant__ Product product) {
-  const int64_t position = thread_number();
+  const int64_t position = thread_in_grid();
   if (position >= product.rounded_rows.count) {
     product.limits[position] = {0, -infinity<float>(), 0, kNoIndex};
     return;
@@ -21,14 +21,10 @@ __global__ void limits_kernel(const __grid_constant__ Product product) {
   product.limits[position] = RowScale(product, position).limits(radius, index);
 }
 
-// Keys sort as floats do.
-__device__ uint32_t key_of(float value) {
-  const auto bits = bit_cast<int32_t>(value);
-  return bits ^ ((bits >> 31) | INT32_MIN);
-}
-
+// A float's key, without a sign so that its digits are in order too.
+__device__ uint32_t unsigned_key(float value) { return key_of(value) ^ INT32_MIN; }
 __device__ float value_of(uint32_t key) {
-  return bit_cast<float>(key ^ ((static_cast<int32_t>(~key) >> 31) | INT32_MIN));
+  return bit_cast<float>(flip_negative<int32_t>(static_cast<int32_t>(key) ^ INT32_MIN));
 }
 
 // A digit at a time. The list has at least k.
@@ -43,17 +39,14 @@ __device__ float kth_high(const Listed* entries, int size, int k, const RowMeasu
     for (int n = lane_id(); n < size; n += kWarp) {
       const Listed entry = entries[n];
       const float high = fminf(measures.high(entry.length, entry.product), infinity<float>());  // never NaN
-      const uint32_t digit = (key_of(high) ^ prefix) >> shift;
+      const uint32_t digit = (unsigned_key(high) ^ prefix) >> shift;
       if (digit < kDigits) atomicAdd(&counts[digit / kInLane].of[digit % kInLane], 1);
     }
     __syncwarp();
     const auto own = counts[lane_id()];
     int through = 0;  // the entries up to a digit
     for (const int count : own.of) through += count;
-    for (int step = 1; step < kWarp; step *= 2) {
-      const int below = __shfl_up_sync(kAllLanes, through, step);
-      through += lane_id() >= step ? below : 0;
-    }
+    through = sum_through_lane(through);
     const int lane = __popc(__ballot_sync(kAllLanes, through < k));
     uint32_t digit = (lane + 1) * kInLane;
 #pragma unroll
@@ -81,7 +74,7 @@ struct ShortenJob {
 // ties. It stops if those cannot be told from the row itself.
 __global__ void shorten_kernel(const __grid_constant__ ShortenJob job) {
   const auto& [product, lists, met] = job;
-  const int64_t position = warp_number();
+  const int64_t position = warp_in_grid();
   if (position >= product.rounded_rows.count) return;
   RowLimits limits = product.limits[position];
   if (limits.index == kNoIndex) return;
@@ -117,17 +110,15 @@ __global__ void shorten_kernel(const __grid_constant__ ShortenJob job) {
       pivot = keeps ? lesser(pivot, entry.position) : pivot;
       lowest_tie = high >= kth ? fminf(lowest_tie, low) : lowest_tie;
       const unsigned equal = __ballot_sync(kAllLanes, keeps && high == kth);
-      keeps = keeps && (high < kth || (high == kth && equals + __popc(equal & lanes_below()) < lists.k));
+      keeps = keeps && (high < kth || (high == kth && equals + lanes_below(equal) < lists.k));
       equals += __popc(equal);
     }
     const unsigned keepers = __ballot_sync(kAllLanes, keeps);
-    if (keeps) entries[kept + __popc(keepers & lanes_below())] = entry;
+    if (keeps) entries[kept + lanes_below(keepers)] = entry;
     kept += __popc(keepers);
   }
-  for (int step = kWarp / 2; step > 0; step /= 2) {
-    pivot = lesser(pivot, __shfl_xor_sync(kAllLanes, pivot, step));
-    lowest_tie = fminf(lowest_tie, __shfl_xor_sync(kAllLanes, lowest_tie, step));
-  }
+  pivot = warp_least(pivot);
+  lowest_tie = warp_least(lowest_tie);
   if (lane_id() != 0) return;
   if (crowded && !was_crowded) {
     const float share =
@@ -146,11 +137,11 @@ __global__ void shorten_kernel(const __grid_constant__ ShortenJob job) {
 }  // namespace
 
 void set_limits(const Product& product, cudaStream_t stream) {
-  launch_over(limits_kernel, product.rounded_rows.panels() * kPanel, product, stream, kPanel / kWarp);
+  Kernel(limits_kernel, kPanel / kWarp).launch(product.rounded_rows.panels(), product, stream);
 }
 
 void shorten_lists(const Product& product, const Shortlists& lists, int64_t met, cudaStream_t stream) {
-  launch_over(shorten_kernel, product.rounded_rows.count * kWarp, {product, lists, met}, stream, kWarps);
+  Kernel(shorten_kernel, kWarps).launch_warps(product.rounded_rows.count, {product, lists, met}, stream);
 }
 
 }  // namespace onefold::cuda

@@ -13,7 +13,31 @@ inline constexpr int kPacketHalves = 8;
 inline constexpr int kStagePackets = 4;  // of a point
 inline constexpr int kBand = 8;          // the rows that share their marks, and are measured together
 
-struct UnitLength;
+// A number that many are divided by, which come of points that are stored as T.
+template <class T>
+struct Divisor {
+  double value = 1;
+  double inverse = 1;
+
+  ONEFOLD_INLINE static Divisor of(double value) { return {value, 1 / value}; }
+
+  // What comes of float32 points is far from underflow and overflow. One correction then brings the quotient
+  // within an ulp, and by Markstein's theorem a second rounds it correctly.
+  ONEFOLD_INLINE double quotient(double dividend) const {
+    using L = ScalarLanes<double>;
+    if constexpr (sizeof(T) == sizeof(double)) {
+      return dividend / value;
+    } else {
+      const double rough = dividend * inverse;
+      const double near = L::fma(L::fma(-rough, value, dividend), inverse, rough);
+      return L::fma(L::fma(-near, value, dividend), inverse, near);
+    }
+  }
+};
+
+// It holds the same numbers for either T.
+template <class T>
+using UnitOf = UnitLength<double, Divisor<T>>;
 
 // Points in float32 or float64, each in whole, aligned packets of 16 bytes.
 struct ExactPoints {
@@ -23,7 +47,8 @@ struct ExactPoints {
   int64_t count = 0;
   int dimensions = 0;
   bool single = false;
-  UnitLength* units = nullptr;  // unless the metric takes the points as they are
+  UnitOf<double>* units = nullptr;  // unless the metric takes the points as they are
+  bool estimates_units = false;     // for `cosine`, where they are centred and rounded; see half_filter.cuh
 };
 
 struct HeldPoints {
@@ -130,8 +155,13 @@ struct Marks {
 using SignedHeaps = NearestHeaps<SignedCandidate>;
 
 // points.cu
-HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, Preparation preparation,
-                        cudaStream_t stream);
+HeldPoints exact_points(const Rows& rows, int64_t first, int64_t count, cudaStream_t stream);
+
+// Those points as the metric takes them.
+HeldPoints with_units(HeldPoints held, Preparation preparation, cudaStream_t stream);
+
+// Of the columns in the lists that are not crowded.
+void find_units(const Product& product, const Shortlists& lists, cudaStream_t stream);
 
 // A scale and a centre. That is the point `index`, or for kNoIndex amid the points.
 Scratch<double> choose_centre(const ExactPoints& points, uint32_t index, cudaStream_t stream);

@@ -1,28 +1,45 @@
-// A survey of long points, at the speed of memory: a warp reads each. Only a point that may have a fault is
-// read again, by SurveyJob itself.
+// The survey of the points: a thread reads a short one, and a warp a long one.
 #include <vector>
 
 #include "cuda/pairs/tasks.cuh"
-#include "cuda/runtime/scratch.hpp"
 
 namespace onefold::cuda {
 namespace {
 
 constexpr int kWarps = 8;
 
-struct LongSurveyJob {
+struct Arguments {
   SurveyJob survey;
-  Survey* parts;
+  Survey* parts;  // one for each block
 };
 
+// Called by the whole block.
+__device__ void put_part(const Arguments& job, Survey part) {
+  __shared__ Survey parts[kWarps];
+  part = merge_lanes(part);
+  if (lane_id() == 0) parts[warp_id()] = part;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (const Survey& other : parts) part.merge(other);
+  job.parts[blockIdx.x] = part;
+}
+
+__global__ void short_survey_kernel(const __grid_constant__ Arguments job) {
+  Survey part = Survey::none();
+  for (int64_t row = thread_in_grid(); row < job.survey.rows(); row += threads_in_grid())
+    part.merge(job.survey.of(row));
+  put_part(job, part);
+}
+
+// Only a point that may have a fault is read again, by SurveyJob itself.
 template <class Stored>
-__global__ void __launch_bounds__(kWarps* kWarp, 4) survey_kernel(const __grid_constant__ LongSurveyJob job) {
+__global__ void __launch_bounds__(kWarps* kWarp, 4)
+    long_survey_kernel(const __grid_constant__ Arguments job) {
   using T = Widened<Stored>;
   constexpr int kTogether = 8;
-  __shared__ Survey parts[kWarps];
   const Rows& rows = job.survey.frames.rows;
   Survey part = Survey::none();
-  for (int64_t row = thread_number() / kWarp; row < rows.count; row += int64_t{gridDim.x} * kWarps) {
+  for (int64_t row = warp_in_grid(); row < rows.count; row += warps_in_grid()) {
     const Stored* stored = static_cast<const Stored*>(rows.data) + (row * rows.row_stride);
     const auto point = [&](int k) { return static_cast<T>(stored[k]); };
     const T plain = job.survey.preparation == Preparation::centred_unit_length ? point(0) : 0;
@@ -46,34 +63,26 @@ __global__ void __launch_bounds__(kWarps* kWarp, 4) survey_kernel(const __grid_c
         most > job.survey.limit;
     if (suspect && part.fault == PointFault::none) part.merge(job.survey.of(row));
   }
-  part = merge_lanes(part);
-  if (lane_id() == 0) parts[warp_id()] = part;
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  for (const Survey& other : parts) part.merge(other);
-  job.parts[blockIdx.x] = part;
+  put_part(job, part);
 }
 
-auto kernel_for(DType type) {
+auto long_kernel_for(DType type) {
   switch (type) {
-    case DType::float16: return survey_kernel<Float16>;
-    case DType::bfloat16: return survey_kernel<BFloat16>;
-    case DType::float32: return survey_kernel<float>;
-    default: return survey_kernel<double>;
+    case DType::float16: return long_survey_kernel<Float16>;
+    case DType::bfloat16: return long_survey_kernel<BFloat16>;
+    case DType::float32: return long_survey_kernel<float>;
+    default: return long_survey_kernel<double>;
   }
 }
 
 }  // namespace
 
-bool has_long_points(const SurveyJob& job) {
+Survey survey_points(const SurveyJob& job, Stream stream) {
   const Rows& rows = job.frames.rows;
-  return job.frames.count == 1 && rows.dimensions >= 2 * kWarp && rows.coordinate_stride == 1 &&
-         is_float(rows.type);
-}
-
-Survey survey_long_points(const SurveyJob& job, Stream stream) {
-  const Kernel<LongSurveyJob> kernel(kernel_for(job.frames.rows.type), kWarps);
-  std::vector<Survey> parts(kernel.blocks_for(job.rows(), kWarps));
+  const bool are_long = job.frames.count == 1 && rows.dimensions >= 2 * kWarp &&
+                        rows.coordinate_stride == 1 && is_float(rows.type);
+  const Kernel<Arguments> kernel(are_long ? long_kernel_for(rows.type) : short_survey_kernel, kWarps);
+  std::vector<Survey> parts(kernel.blocks_for(job.rows(), are_long ? kWarps : kWarps * kWarp));
   const Scratch<Survey> memory(parts.size(), stream);
   kernel.launch(std::ssize(parts), {job, memory.data()}, stream);
   memory.copy_to(parts.data(), "pairs");
