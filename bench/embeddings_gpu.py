@@ -1,10 +1,11 @@
 """Time searches among embeddings on a GPU, beside PyTorch's inexact ones.
 
-Usage: python3 bench/embeddings_gpu.py [peers] [spreads]
+Usage: python3 bench/embeddings_gpu.py [memory] [peers] [spreads]
 """
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -41,6 +42,37 @@ def milliseconds(*jobs: Job | None) -> list[str]:
         "" if each is None else f"{1e3 * each:.{2 if each < 0.01 else 0}f}"
         for each in race(jobs, gpu_seconds, 3)
     ]
+
+
+def memory() -> tuple[list[str], list[list[str]]]:
+    """The library keeps some memory between calls, so this table comes first, and its least job first."""
+
+    def outside_pytorch() -> int:
+        free, total = torch.cuda.mem_get_info()
+        return int(total - free - torch.cuda.memory_reserved())
+
+    many = embeddings(1_000_000)
+    x, copies = many[:100_000], many[:5].repeat(20_000, 1)
+    jobs = {
+        "16 queries among a million": (many, partial(onefold.nearest, x[:16], many, k=10)),
+        "... by `cosine`": (many, partial(onefold.nearest, x[:16], many, k=10, metric="cosine")),
+        "Near duplicates of 100,000": (x, partial(onefold.within, x, radius=0.1**0.5)),
+        "10 nearest of 100,000": (x, partial(onefold.nearest, x, k=10)),
+        "... of copies of 5 points": (x, partial(onefold.nearest, copies, k=10)),
+        "100 nearest of 100,000": (x, partial(onefold.nearest, x, k=100)),
+        "10 nearest of 300,000": (many[:300_000], partial(onefold.nearest, many[:300_000], k=10)),
+    }
+    torch.cuda.synchronize()
+    before = outside_pytorch()
+    rows = []
+    with ThreadPoolExecutor(1) as worker:
+        for name, (points, job) in jobs.items():
+            most, running = before, worker.submit(job)
+            while not running.done():
+                most = max(most, outside_pytorch())
+            running.result()
+            rows.append([name, f"{points.nbytes >> 20}", f"{most - before >> 20}"])
+    return ["Job", "Points, MiB", "Most beside the points and the result, MiB"], rows
 
 
 def peers() -> tuple[list[str], list[list[str]]]:
@@ -114,7 +146,7 @@ def spreads() -> tuple[list[str], list[list[str]]]:
 if __name__ == "__main__":
     torch.manual_seed(1)
     caption = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}."
-    for table in [peers, spreads]:
+    for table in [memory, peers, spreads]:
         if table.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             print_table(f"gpu-embeddings-{table.__name__}", caption, *table())
             sys.stdout.flush()
