@@ -116,6 +116,19 @@ TEST_P(PairHistograms, OneOfEach) {
   check_labels(3, on_gpu());
 }
 
+// Leaves with most of their pairs in doubt: at the edge 0, just below an edge, and in a tile with an outlier.
+TEST_P(PairHistograms, ManyDoubtsOneOfEach) {
+  Random random(2);
+  for (const Spread spread : {Spread::duplicates, Spread::outlier}) {
+    const Sample points = make_points(DType::float32, spread, 300, 3, random);
+    for (const Metric& metric : {Metric(), metric::periodic({1, 1, 1})}) {
+      TestJob job = job_of(as_points(points, 3), {}, metric);
+      job.context.device = device_for(on_gpu());
+      for (const double low : {0.0, 1e-9}) expect_counts(job, even_edges(4, low, 0.5));
+    }
+  }
+}
+
 TEST_P(PairHistograms, RandomCounts) {
   for (int seed = 0; seed < 150; ++seed) check_counts(seed, on_gpu());
 }

@@ -23,6 +23,9 @@ struct alignas(16) StagedLeaf {
 // warps may count 2^31 pairs between one warp's drains.
 constexpr int kLeavesBetweenDrains = (1 << 30) / (kCountingWarps * kRowsInLane * kLeaf * kLeaf);
 
+// So many doubts in a lane take longer to settle than a second look at its pairs.
+constexpr int kManyAtZero = 12;
+
 struct FilterLanes : ScalarLanes<float> {
   __device__ static float least(float a, float b) { return fminf(a, b); }
   __device__ static float at_most_one(float x) { return __saturatef(x); }
@@ -140,6 +143,9 @@ class FilteredTask {
       if constexpr (kSums) {
 #pragma unroll
         for (int r = 0; r < kRowsInLane; ++r) share_doubts(doubts[r], r, first, image);
+      } else if (__any_sync(kAllLanes,
+                            __popc(doubts[0] | doubts[1] | doubts[2] | doubts[3]) >= kManyAtZero)) {
+        drop_doubts_at_zero(doubts);
       }
       while (__any_sync(kAllLanes, (doubts[0] | doubts[1] | doubts[2] | doubts[3]) != 0))
         take_doubt(doubts, first, image);
@@ -274,6 +280,21 @@ class FilteredTask {
         settle_now(Doubt::of(first + lane_id(), r, lane, image));
     }
     if (__popc(doubts) >= kMany) doubts = 0;
+  }
+
+  // Points that are equal, or nearly so, are in doubt at an edge at 0. No distance is below that, so they
+  // were counted rightly.
+  __device__ __forceinline__ void drop_doubts_at_zero(uint32_t (&doubts)[kRowsInLane]) const {
+    if (arguments_.sink.exact.find.low != 0) return;
+#pragma unroll 1
+    for (int c = 0; c < kLeaf; ++c) {
+      const float4 column = staged_.points[c];
+#pragma unroll
+      for (int r = 0; r < kRowsInLane; ++r) {
+        if (tile_.low_code<F>(measure(rows_[r], column)) == tile_.base())
+          doubts[r] &= ~(1U << (kLeaf - 1 - c));
+      }
+    }
   }
 
   __device__ void settle_now(Doubt doubt) const {
