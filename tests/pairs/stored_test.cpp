@@ -136,7 +136,7 @@ Sample points_beside_a_tie(int negligible_exponent) {
   vector<R> points = {0, 0, 0};
   for (int k = 0; k < 256; ++k) {
     points.push_back(std::ldexp(R{0.5} + (R{0.25} * (k % 16)), negligible_exponent));
-    points.push_back(std::ldexp(odd + (2 * (k / 16)), kOverflowing));
+    points.push_back(std::ldexp(odd + (2 * (k >> 4)), kOverflowing));
     points.push_back(std::ldexp(2 * std::floor(odd / (5 + k)), kOverflowing));
   }
   return Sample::of(points);
