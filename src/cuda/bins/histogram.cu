@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(kWarps* kWarp, 2)
 }
 
 // Contiguous bytes are read 16 at a time and counted by value, so that each value's bin is found once.
-__global__ void __launch_bounds__(kWarps* kWarp, 3)
+__global__ void __launch_bounds__(kWarps* kWarp, 2)
     bytes_kernel(const __grid_constant__ HistogramJob<float> job) {
   __shared__ unsigned counters[256][kWarp];
   clear_words(counters[0], 256 * kWarp);
