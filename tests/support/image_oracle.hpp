@@ -149,6 +149,7 @@ struct ImageScene {
                           cells.size() == 1 ? metric::periodic(cells[0].box()) : Metric());
     if (cells.size() > 1 && !cells[0].rows.empty()) {
       std::vector<Box> boxes;
+      boxes.reserve(cells.size());
       for (const Cell& cell : cells) boxes.push_back(cell.box());
       made.boxes = std::make_shared<std::vector<Box>>(std::move(boxes));
     }
