@@ -382,6 +382,7 @@ def test_parts_of_one_tensor_that_lie_apart_are_taken(device):
         assert x[:2].index_add_(0, index, x[2:]).tolist() == [2, 4]
         assert x[::2].index_add_(0, index, x[1::2]).tolist() == [6, 5]
         assert torch.cumsum(x, 0, out=x[:]).tolist() == [6, 10, 15, 18]
+        assert torch.cumsum(x, 0, out=x[:2]).tolist() == [6, 16, 31, 49]
 
 
 def test_a_wrong_call_is_still_an_error(device):

@@ -123,8 +123,6 @@ def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any])
         require(x.dtype in FLOATS or _are_integers([x]), f"for {x.dtype}")
     if any(isinstance(x, Tensor) and x.numel() == 0 for x in arguments):
         return overload(*arguments, **keywords)  # there is nothing to add
-    if schema.is_mutable and name_of(overload) in _CHECKS_OVERLAP:
-        _refuse_overlap(name_of(overload), (outs or arguments)[0], inputs)
     result = replacement(*arguments, **options)
     if not schema.is_mutable:
         return result
@@ -134,6 +132,9 @@ def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any])
         require(target.dtype == found.dtype and target.device == found.device, "into another type")
         require(outs or target.shape == found.shape)
         require(all(step != 0 or n < 2 for step, n in zip(target.stride(), target.shape, strict=True)))
+    # A target that is resized will lie elsewhere, and the result is already safe from it.
+    if name_of(overload) in _CHECKS_OVERLAP and targets[0].shape == results[0].shape:
+        _refuse_overlap(name_of(overload), targets[0], inputs)
     for target, found in zip(targets, results, strict=True):
         (target if target.shape == found.shape else target.resize_(found.shape)).copy_(found)
     return None if not schema.returns else targets[0] if len(targets) == 1 else tuple(targets)
