@@ -118,6 +118,33 @@ TEST_P(Quantiles, FewOfALineWithRepeats) {
   }
 }
 
+TEST_P(Quantiles, EveryRankOfShortLinesWithRepeats) {
+  Random random(15);
+  for (int length = 2; length < 70; ++length) {
+    vector<int64_t> values(length);
+    const uint64_t distinct = 1 + (random() % (2 * values.size()));
+    for (int64_t& value : values) value = static_cast<int64_t>(random() % distinct) - 3;
+    vector<double> q(length - 1);
+    for (int k = 0; k < std::ssize(q); ++k) q[k] = (k + 0.25) / (length - 1);
+    check_quantiles(Located(Sample::of(values), on_gpu()), {-1}, {0}, q);
+  }
+}
+
+// The CPU's pivot is the middle of the keys at the three quarter marks. Here those are always the least left.
+TEST_P(Quantiles, ALineWithOnlyBadPivots) {
+  vector<int> values(500, -1);
+  vector<int> left(values.size());
+  std::iota(left.begin(), left.end(), 0);
+  for (int least = 0; !left.empty(); least += 2) {
+    const int first = left[left.size() / 4];
+    const int second = left[left.size() / 2];
+    values[first] = least;
+    values[second] = least + 1;
+    std::erase_if(left, [&](int place) { return place == first || place == second; });
+  }
+  check_quantiles(Located(Sample::of(values), on_gpu()), {-1}, {0}, {0.13, 0.3, 0.5, 0.77, 1});
+}
+
 TEST_P(Quantiles, ASampleThatMisleads) {
   vector<std::uint32_t> values(50'000);
   std::iota(values.begin(), values.end(), 0);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <utility>
 
 #include "cpu/reduce/gather.hpp"
 #include "cpu/select/radix.hpp"
@@ -14,54 +13,38 @@ using namespace detail;
 
 namespace {
 
-// Moves the keys so that keys[rank] is the one of that rank, with none greater before it or less after it.
-// Partitions without branches; a run of bad pivots is left to the standard library.
-void select_rank(uint64_t* keys, int64_t count, int64_t rank) {
-  constexpr int64_t kFew = 12;
-  for (int round = 0; count > kFew && round < 32; ++round) {
-    const auto [low, high] = std::minmax(keys[0], keys[count - 1]);
-    const uint64_t pivot = std::clamp(keys[count / 2], low, high);
-    const auto partition = [&](auto goes_first) {
-      int64_t first = 0;
-      for (int64_t k = 0; k < count; ++k) {
-        const uint64_t key = std::exchange(keys[k], keys[first]);
-        keys[first] = key;
-        first += goes_first(key) ? 1 : 0;
-      }
-      return first;
-    };
-    int64_t before = partition([pivot](uint64_t key) { return key < pivot; });
-    if (before == 0) {
-      before = partition([pivot](uint64_t key) { return key == pivot; });
-      if (rank < before) return;
-    }
-    if (rank < before) {
-      count = before;
-    } else {
-      keys += before;
-      count -= before;
-      rank -= before;
-    }
-  }
-  if (count > kFew) return std::nth_element(keys, keys + rank, keys + count);
-  // An insertion sort with no branch on the keys.
-  for (int64_t k = 1; k < count; ++k) {
+constexpr int64_t kFew = 12;
+
+// An insertion sort with no branch on the keys.
+void sort_few(const uint64_t* keys, int64_t count, uint64_t* sorted) {
+  for (int64_t k = 0; k < count; ++k) {
     uint64_t greatest = keys[k];
     for (int64_t before = 0; before < k; ++before) {
-      const uint64_t key = keys[before];
-      keys[before] = lesser(key, greatest);
-      greatest ^= key ^ keys[before];  // the other one; GCC would branch on a second comparison
+      const uint64_t key = sorted[before];
+      sorted[before] = lesser(key, greatest);
+      greatest ^= key ^ sorted[before];  // the other one; GCC would branch on a second comparison
     }
-    keys[k] = greatest;
+    sorted[k] = greatest;
   }
 }
 
+// After a run of bad pivots, the true median bounds the time. `room` takes a copy, unless it holds the keys.
+uint64_t pivot_of(const uint64_t* keys, int64_t count, int round, uint64_t* room) {
+  if (round < 32) {
+    const auto [low, high] = std::minmax(keys[count / 4], keys[count - 1 - (count / 4)]);
+    return std::clamp(keys[count / 2], low, high);
+  }
+  if (keys != room) std::copy_n(keys, count, room);
+  std::nth_element(room, room + (count / 2), room + count);
+  return room[count / 2];
+}
+
 // The sample's ranks 3.5 standard deviations either side of the quantile's.
-KeyRange range_around(double q, std::vector<uint64_t>& sample, DType type) {
+KeyRange range_around(double q, const std::vector<uint64_t>& sample, DType type, RankFinder& finder) {
   const auto count = static_cast<double>(sample.size());
   const double reach = (3.5 * std::sqrt(count * q * (1 - q))) + 3;
   const auto key_at = [&](double rank, uint64_t beyond) {
-    return rank < 0 || rank >= count ? beyond : bracket_in(sample, {static_cast<int64_t>(rank), 0}).below;
+    return rank < 0 || rank >= count ? beyond : finder.bracket(sample, {static_cast<int64_t>(rank), 0}).below;
   };
   return {key_at((q * count) - reach, 0), key_at((q * count) + reach, SortKeys<uint64_t>(type).ones())};
 }
@@ -88,22 +71,47 @@ struct Sieve {
   }
 
   // Empty if a rank lies outside the range.
-  std::optional<Bracket> bracket(Position position) {
+  std::optional<Bracket> bracket(Position position, RankFinder& finder) {
     const int64_t last = position.rank + (position.fraction == 0 ? 0 : 1);
     if (position.rank < counts.below || last >= counts.up_to_high) return std::nullopt;
     // Each end stands for all its repeats, so it is there twice, to be its own neighbour.
     const int64_t rank = std::clamp<int64_t>(position.rank - counts.up_to_low, -2, std::ssize(inside));
     inside.insert(inside.end(), {range.low, range.low, range.high, range.high});
-    return bracket_in(inside, {rank + 2, position.fraction});
+    return finder.bracket(inside, {rank + 2, position.fraction});
   }
 };
 
 }  // namespace
 
-Bracket bracket_in(std::span<uint64_t> keys, Position position) {
-  const auto [rank, fraction] = position;
-  select_rank(keys.data(), std::ssize(keys), rank);
-  return {keys[rank], fraction == 0 ? 0 : std::ranges::min(keys.subspan(rank + 1)), fraction, true};
+Bracket RankFinder::bracket(std::span<const uint64_t> all, Position position) {
+  if (room_.size() < 2 * all.size()) room_.resize(2 * all.size());
+  uint64_t* const less = room_.data();
+  uint64_t* const greater = less + all.size();
+  const uint64_t* keys = all.data();
+  int64_t count = std::ssize(all);
+  int64_t rank = position.rank;
+  uint64_t next = 0;  // the least key above those that are left
+  for (int round = 0; count > kFew; ++round) {
+    const uint64_t pivot = pivot_of(keys, count, round, less);
+    const Split split =
+        dispatch([&]<Isa kIsa>() { return split_keys<kIsa>(keys, count, pivot, less, greater); });
+    const int64_t first_greater = count - split.greater;
+    if (rank < split.less) {
+      keys = less;
+      count = split.less;
+      next = pivot;
+    } else if (rank >= first_greater) {
+      keys = greater;
+      count = split.greater;
+      rank -= first_greater;
+    } else {
+      if (rank + 1 < first_greater || position.fraction == 0) return {pivot, pivot, position.fraction, true};
+      if (split.greater > 0) next = *std::min_element(greater, greater + split.greater);
+      return {pivot, next, position.fraction, true};
+    }
+  }
+  sort_few(keys, count, less);
+  return {less[rank], rank + 1 < count ? less[rank + 1] : next, position.fraction, true};
 }
 
 // Their number balances the costs of the sample and of the keys that it lets through.
@@ -130,11 +138,12 @@ std::vector<Bracket> brackets_by_sample(const Lines& lines, const Line& line, co
   // Each quantile costs its share of the pass, and the digits of a narrow type take few passes.
   const int64_t q_count = outputs.q_count;
   if (size_of(lines.type) < 4 || q_count > (size_of(lines.type) == 4 ? 2 : 6)) return {};
-  std::vector<uint64_t> sample = sample_keys(lines, line);
+  const std::vector<uint64_t> sample = sample_keys(lines, line);
+  RankFinder finder;
   std::vector<Sieve> sieves(workers_for(line, threads) * q_count);  // each worker's in turn
   for (int64_t k = 0; k < std::ssize(sieves); ++k)
     sieves[k].range =
-        k < q_count ? range_around(outputs.q[k], sample, lines.type) : sieves[k % q_count].range;
+        k < q_count ? range_around(outputs.q[k], sample, lines.type, finder) : sieves[k % q_count].range;
   scan_line(lines, line, threads, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
     for (int64_t first = 0; first < run.elements.count; first += kMostSifted) {
       const Elements part{static_cast<const char*>(run.elements.data) + (first * size_of(lines.type)),
@@ -148,7 +157,7 @@ std::vector<Bracket> brackets_by_sample(const Lines& lines, const Line& line, co
     const KeyCounts& counts = sieves[k].counts;
     if (counts.nans == counts.elements || (counts.nans > 0 && !outputs.skip_nan)) continue;
     const auto found =
-        sieves[k].bracket(position_of(outputs.method, outputs.q[k], counts.elements - counts.nans));
+        sieves[k].bracket(position_of(outputs.method, outputs.q[k], counts.elements - counts.nans), finder);
     if (!found) return {};
     brackets[k] = *found;
   }

@@ -10,8 +10,14 @@
 
 namespace onefold::cpu {
 
-// Reorders the keys.
-detail::Bracket bracket_in(std::span<std::uint64_t> keys, detail::Position position);
+// A quickselect, which keeps its room for the next call.
+class RankFinder {
+ public:
+  detail::Bracket bracket(std::span<const std::uint64_t> all, detail::Position position);
+
+ private:
+  std::vector<std::uint64_t> room_;
+};
 
 // A key from a scattered place in each of some equal parts of the line, but for NaNs and masked elements.
 std::vector<std::uint64_t> sample_keys(const detail::Lines& lines, const detail::Line& line);

@@ -39,4 +39,14 @@ inline constexpr int kSiftSlack = 4;  // keys that may be written past the list'
 template <Isa kIsa>
 int sift(const detail::Elements& run, KeyRange range, KeyCounts& counts, std::uint64_t* inside);
 
+struct Split {
+  std::int64_t less = 0;
+  std::int64_t greater = 0;
+};
+
+// Lists the keys on either side of the pivot. Each list has room for all, and one of them may be `keys`.
+template <Isa kIsa>
+Split split_keys(const std::uint64_t* keys, std::int64_t count, std::uint64_t pivot, std::uint64_t* less,
+                 std::uint64_t* greater);
+
 }  // namespace onefold::cpu

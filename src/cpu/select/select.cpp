@@ -46,8 +46,8 @@ class LineSelector {
     for (int64_t k = 0; k < out_.q_count; ++k) {
       Bracket bracket;
       if (count > 0 && (out_.skip_nan || count == elements)) {
-        bracket = bracket_in({keys_.data(), static_cast<size_t>(count)},
-                             position_of(out_.method, out_.q[k], count));
+        bracket = finder_.bracket({keys_.data(), static_cast<size_t>(count)},
+                                  position_of(out_.method, out_.q[k], count));
       }
       put(line, k, rounded_bits(bracket, lines_.type, out_.rounded_type));
     }
@@ -83,6 +83,7 @@ class LineSelector {
   const QuantileOutputs& out_;
   Gatherer gatherer_;
   std::vector<uint64_t> keys_;
+  RankFinder finder_;
 };
 
 }  // namespace

@@ -253,6 +253,28 @@ ONEFOLD_INLINE bool any_lane(Mask mask) {
 #endif
 }
 
+// The lanes that have a bit, moved to the front. The rest are of no use. Lanes have 64 bits, or with
+// AVX-512 32.
+template <class V>
+ONEFOLD_INLINE V compressed(V lanes, uint32_t chosen) {
+#if defined(ONEFOLD_TARGET_AVX512)
+  const auto all = bit_cast<__m512i>(lanes);
+  return bit_cast<V>(sizeof(lanes[0]) == 8 ? _mm512_mask_compress_epi64(all, chosen, all)
+                                           : _mm512_mask_compress_epi32(all, chosen, all));
+#elif defined(ONEFOLD_TARGET_AVX2)
+  static_assert(sizeof(lanes[0]) == 8);
+  // For each choice, a digit for each half of a lane: where it comes from.
+  static constexpr uint32_t kSources[] = {0,      0x10,     0x32,     0x3210,    0x54,   0x5410,
+                                          0x5432, 0x543210, 0x76,     0x7610,    0x7632, 0x763210,
+                                          0x7654, 0x765410, 0x765432, 0x76543210};
+  const auto sources = kSources[chosen] >> Vector<uint32_t>{0, 4, 8, 12, 16, 20, 24, 28};
+  return bit_cast<V>(_mm256_permutevar8x32_epi32(bit_cast<__m256i>(lanes), bit_cast<__m256i>(sources)));
+#else
+  static_assert(sizeof(lanes[0]) == 8);
+  return V{(chosen & 1) != 0 ? lanes[0] : lanes[1], lanes[1]};
+#endif
+}
+
 template <class Visit>
 ONEFOLD_INLINE void each_bit(uint32_t bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(__builtin_ctz(bits));

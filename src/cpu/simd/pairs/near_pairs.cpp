@@ -19,10 +19,8 @@ ONEFOLD_INLINE void pack(const T* from, uint32_t chosen, T* to) {
 #if defined(ONEFOLD_TARGET_AVX512)
 #pragma GCC unroll 4
   for (int lane = 0; lane < kLeaf; lane += kLanes<T>) {
-    const auto some = load<__m512i>(from + lane);
     store(to + __builtin_popcount(chosen & ((1U << lane) - 1)),
-          sizeof(T) == 8 ? _mm512_mask_compress_epi64(some, chosen >> lane, some)
-                         : _mm512_mask_compress_epi32(some, chosen >> lane, some));
+          compressed(load<Vector<T>>(from + lane), chosen >> lane));
   }
 #else
   if (chosen == UINT32_MAX) return void(__builtin_memcpy(to, from, kLeaf * sizeof(T)));

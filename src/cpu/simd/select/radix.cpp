@@ -155,6 +155,29 @@ int sift<kThisIsa>(const Elements& run, KeyRange range, KeyCounts& counts, uint6
 }
 
 template <>
+Split split_keys<kThisIsa>(const uint64_t* keys, int64_t count, uint64_t pivot, uint64_t* less,
+                           uint64_t* greater) {
+  Split split;
+  int64_t k = 0;
+  for (; kThisIsa != Isa::scalar && k + kLanes<uint64_t> <= count; k += kLanes<uint64_t>) {
+    const auto some = load<Vector<uint64_t>>(keys + k);
+    const uint32_t below = lane_bits(some < pivot);
+    const uint32_t above = lane_bits(some > pivot);
+    store(less + split.less, compressed(some, below));
+    store(greater + split.greater, compressed(some, above));
+    split.less += __builtin_popcount(below);
+    split.greater += __builtin_popcount(above);
+  }
+  for (; k < count; ++k) {
+    const uint64_t key = keys[k];
+    less[split.less] = greater[split.greater] = key;
+    split.less += static_cast<int64_t>(key < pivot);  // of two ?: GCC would make branches
+    split.greater += static_cast<int64_t>(key > pivot);
+  }
+  return split;
+}
+
+template <>
 void count_first_digits<kThisIsa>(const Elements& run, const Digit digit, int64_t* counts) {
   if (size_of(run.type) == 1 && digit.shift == 0 && run.count >= 8192) return count_bytes(run, counts);
   each_batch(run, [&](auto& batch) { count_first(batch, digit, counts); });
