@@ -14,6 +14,7 @@ using namespace detail;
 namespace {
 
 constexpr int64_t kFew = 12;
+constexpr int64_t kMostReserved = 1 << 22;  // keys; glibc keeps no larger block
 
 // An insertion sort with no branch on the keys.
 void sort_few(const uint64_t* keys, int64_t count, uint64_t* sorted) {
@@ -39,12 +40,22 @@ uint64_t pivot_of(const uint64_t* keys, int64_t count, int round, uint64_t* room
   return room[count / 2];
 }
 
-// The sample's ranks 3.5 standard deviations either side of the quantile's.
-KeyRange range_around(double q, const std::vector<uint64_t>& sample, DType type, RankFinder& finder) {
+// The elements for each key of the sample. It balances the costs of that and of the keys that it lets
+// through.
+int64_t part_of(const Line& line) {
+  return static_cast<int64_t>(2 * std::cbrt(static_cast<double>(line.length())));
+}
+
+// 3.5 standard deviations of the quantile's rank in a sample.
+double reach_of(double q, double count) { return (3.5 * std::sqrt(count * q * (1 - q))) + 3; }
+
+KeyRange range_around(double q, const std::vector<uint64_t>& sample, DType type) {
   const auto count = static_cast<double>(sample.size());
-  const double reach = (3.5 * std::sqrt(count * q * (1 - q))) + 3;
+  const double reach = reach_of(q, count);
+  std::vector<uint64_t> room(2 * sample.size());
   const auto key_at = [&](double rank, uint64_t beyond) {
-    return rank < 0 || rank >= count ? beyond : finder.bracket(sample, {static_cast<int64_t>(rank), 0}).below;
+    if (rank < 0 || rank >= count) return beyond;
+    return bracket_in(sample, {static_cast<int64_t>(rank), 0}, room.data()).below;
   };
   return {key_at((q * count) - reach, 0), key_at((q * count) + reach, SortKeys<uint64_t>(type).ones())};
 }
@@ -71,21 +82,22 @@ struct Sieve {
   }
 
   // Empty if a rank lies outside the range.
-  std::optional<Bracket> bracket(Position position, RankFinder& finder) {
+  std::optional<Bracket> bracket(Position position) {
     const int64_t last = position.rank + (position.fraction == 0 ? 0 : 1);
     if (position.rank < counts.below || last >= counts.up_to_high) return std::nullopt;
     // Each end stands for all its repeats, so it is there twice, to be its own neighbour.
     const int64_t rank = std::clamp<int64_t>(position.rank - counts.up_to_low, -2, std::ssize(inside));
     inside.insert(inside.end(), {range.low, range.low, range.high, range.high});
-    return finder.bracket(inside, {rank + 2, position.fraction});
+    const size_t count = inside.size();
+    inside.resize(2 * count);
+    return bracket_in({inside.data(), count}, {rank + 2, position.fraction}, inside.data());
   }
 };
 
 }  // namespace
 
-Bracket RankFinder::bracket(std::span<const uint64_t> all, Position position) {
-  if (room_.size() < 2 * all.size()) room_.resize(2 * all.size());
-  uint64_t* const less = room_.data();
+Bracket bracket_in(std::span<const uint64_t> all, Position position, uint64_t* room) {
+  uint64_t* const less = room;
   uint64_t* const greater = less + all.size();
   const uint64_t* keys = all.data();
   int64_t count = std::ssize(all);
@@ -114,9 +126,8 @@ Bracket RankFinder::bracket(std::span<const uint64_t> all, Position position) {
   return {less[rank], rank + 1 < count ? less[rank + 1] : next, position.fraction, true};
 }
 
-// Their number balances the costs of the sample and of the keys that it lets through.
 std::vector<uint64_t> sample_keys(const Lines& lines, const Line& line) {
-  const auto part = static_cast<int64_t>(2 * std::cbrt(static_cast<double>(line.length())));
+  const int64_t part = part_of(line);
   std::vector<uint64_t> keys(line.length() / part);
   const SortKeys<uint64_t> order(lines.type);
   size_t count = 0;
@@ -139,11 +150,16 @@ std::vector<Bracket> brackets_by_sample(const Lines& lines, const Line& line, co
   const int64_t q_count = outputs.q_count;
   if (size_of(lines.type) < 4 || q_count > (size_of(lines.type) == 4 ? 2 : 6)) return {};
   const std::vector<uint64_t> sample = sample_keys(lines, line);
-  RankFinder finder;
   std::vector<Sieve> sieves(workers_for(line, threads) * q_count);  // each worker's in turn
   for (int64_t k = 0; k < std::ssize(sieves); ++k)
     sieves[k].range =
-        k < q_count ? range_around(outputs.q[k], sample, lines.type, finder) : sieves[k % q_count].range;
+        k < q_count ? range_around(outputs.q[k], sample, lines.type) : sieves[k % q_count].range;
+  // In one block, with room for bracket(). The pages of a list that grows by steps go back to the system
+  // after each call, and getting them again takes twice as long as the pass.
+  for (int64_t k = 0; k < q_count; ++k) {
+    const auto reach = static_cast<int64_t>(reach_of(outputs.q[k], static_cast<double>(sample.size())));
+    sieves[k].inside.reserve(std::min<int64_t>(6 * reach * part_of(line), kMostReserved));
+  }
   scan_line(lines, line, threads, [&](int worker, Gatherer& /*gatherer*/, const Run& run) {
     for (int64_t first = 0; first < run.elements.count; first += kMostSifted) {
       const Elements part{static_cast<const char*>(run.elements.data) + (first * size_of(lines.type)),
@@ -157,7 +173,7 @@ std::vector<Bracket> brackets_by_sample(const Lines& lines, const Line& line, co
     const KeyCounts& counts = sieves[k].counts;
     if (counts.nans == counts.elements || (counts.nans > 0 && !outputs.skip_nan)) continue;
     const auto found =
-        sieves[k].bracket(position_of(outputs.method, outputs.q[k], counts.elements - counts.nans), finder);
+        sieves[k].bracket(position_of(outputs.method, outputs.q[k], counts.elements - counts.nans));
     if (!found) return {};
     brackets[k] = *found;
   }

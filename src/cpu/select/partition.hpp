@@ -10,14 +10,9 @@
 
 namespace onefold::cpu {
 
-// A quickselect, which keeps its room for the next call.
-class RankFinder {
- public:
-  detail::Bracket bracket(std::span<const std::uint64_t> all, detail::Position position);
-
- private:
-  std::vector<std::uint64_t> room_;
-};
+// A quickselect. `room` is for twice as many keys, and may begin with them if they are not needed again.
+detail::Bracket bracket_in(std::span<const std::uint64_t> all, detail::Position position,
+                           std::uint64_t* room);
 
 // A key from a scattered place in each of some equal parts of the line, but for NaNs and masked elements.
 std::vector<std::uint64_t> sample_keys(const detail::Lines& lines, const detail::Line& line);

@@ -31,7 +31,7 @@ class LineSelector {
       : lines_(lines), out_(outputs), gatherer_(lines) {}
 
   void select_in_copy(const Line& line) {
-    keys_.resize(line.length());
+    keys_.resize(3 * line.length());  // and room to select among them
     int64_t count = 0;
     int64_t elements = 0;
     gatherer_.for_each_run(line, 1, [&](int /*column*/, const Run& run) {
@@ -46,8 +46,8 @@ class LineSelector {
     for (int64_t k = 0; k < out_.q_count; ++k) {
       Bracket bracket;
       if (count > 0 && (out_.skip_nan || count == elements)) {
-        bracket = finder_.bracket({keys_.data(), static_cast<size_t>(count)},
-                                  position_of(out_.method, out_.q[k], count));
+        bracket = bracket_in({keys_.data(), static_cast<size_t>(count)},
+                             position_of(out_.method, out_.q[k], count), keys_.data() + count);
       }
       put(line, k, rounded_bits(bracket, lines_.type, out_.rounded_type));
     }
@@ -83,7 +83,6 @@ class LineSelector {
   const QuantileOutputs& out_;
   Gatherer gatherer_;
   std::vector<uint64_t> keys_;
-  RankFinder finder_;
 };
 
 }  // namespace
