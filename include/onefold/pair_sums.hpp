@@ -150,7 +150,7 @@ SeparationFunctor erase_separation_functor(const Functor& functor) {
   erased.fill_on_device = [&functor](ListedPairs listed, Stream stream) {
     constexpr int kThreads = 128;
     void* arguments[] = {&listed, const_cast<Functor*>(&functor)};
-    check(cudaLaunchKernel(separation_kernel<Functor, Parts>,
+    check(cudaLaunchKernel(reinterpret_cast<const void*>(separation_kernel<Functor, Parts>),
                            static_cast<unsigned>(divide_up<int64_t>(listed.count, kThreads)), kThreads,
                            arguments, 0, stream));
   };

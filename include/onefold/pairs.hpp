@@ -180,7 +180,11 @@ class Pairs {
   }
 
   /// In a box, a vector leads to the image that was found.
-  HitsAndVectors<R> within_vectors(Radius radius) const { return listed(radius, {.vectors = true}); }
+  HitsAndVectors<R> within_vectors(Radius radius) const {
+    detail::ListFormat format;  // nvcc 12.0 garbles a designated initialiser in a template
+    format.vectors = true;
+    return listed(radius, format);
+  }
 
   /// Each row's hits. Of one input, a pair is in the rows of both its points.
   CsrHits<R> within_csr(Radius radius, CsrOptions options = {}) const {

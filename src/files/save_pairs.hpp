@@ -1,6 +1,8 @@
 // Files of the results that the library hands over in memory; the command line writes them.
 #pragma once
 
+#include <span>
+
 #include "onefold/core/pair_job.hpp"
 #include "onefold/pair_results.hpp"
 

@@ -25,7 +25,7 @@ void write(DeviceArray<T>& array, const vector<T>& values) {
 TEST_F(CellsOnGpu, CaptureFollowsTheDataOfEachReplay) {
   Accumulators<float> cells(2, Device::cuda(), {1e-30, 1e30});
   DeviceArray<float> terms(3);
-  DeviceArray<int> indices(vector{0, 1, 0});
+  DeviceArray<int> indices(vector<int>{0, 1, 0});
   DeviceArray<float> values(2);
   const OwnStream stream;
   const auto step = [&] {
@@ -62,8 +62,8 @@ TEST_F(CellsOnGpu, CaptureFollowsTheDataOfEachReplay) {
 
 TEST_F(CellsOnGpu, NothingWaitsWithoutARange) {
   Accumulators<double> cells(1, Device::cuda());
-  const DeviceArray terms(vector{1e300, 5.0, -1e300});
-  const DeviceArray indices(vector{0, 0, 0});
+  const DeviceArray terms(vector<double>{1e300, 5.0, -1e300});
+  const DeviceArray indices(vector<int>{0, 0, 0});
   DeviceArray<double> value(1);
   const OwnStream stream;
   const auto step = [&] {

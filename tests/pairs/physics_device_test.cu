@@ -58,8 +58,9 @@ TEST_F(PairPhysicsOnGpu, ForcesComeAndGoOnEitherSide) {
 
 TEST_F(PairPhysicsOnGpu, ManyRowsAreEstimatedInParts) {
   const vector<float> x = uniform_values<float>(3 * 1'100'000, random, 50);
-  EXPECT_TRUE(agree(pairs(view(x, {-1, 3})), [](const auto& each) {
-    const KernelSum<float> found = each.kernel_sum(kernel::sinc, {.cutoff = 0.7, .gradient = true});
+  const KernelOptions options{.cutoff = 0.7, .gradient = true};
+  EXPECT_TRUE(agree(pairs(view(x, {-1, 3})), [&](const auto& each) {
+    const KernelSum<float> found = each.kernel_sum(kernel::sinc, options);
     return std::pair(found.sum, found.gradient);
   }));
 }
@@ -78,25 +79,25 @@ TEST_F(PairPhysicsOnGpu, GaussiansOfEveryWidthAndManyDimensions) {
       EXPECT_TRUE(agree(job.as<double>(), rows) && agree(job.as<double>(), total)) << width;
     }
   }
+  const KernelOptions weighted{.weights = weights, .gradient = true};
   const auto forces = [&](const auto& each) {
-    const auto found = each.kernel_row_sums(kernel::exponential, {.weights = weights, .gradient = true});
+    const auto found = each.kernel_row_sums(kernel::exponential, weighted);
     return std::pair(found.sums, found.gradient);
   };
   EXPECT_TRUE(agree(job, forces));
   EXPECT_TRUE(agree(pairs(view(x, {-1, 3}), spaces(1.5)[1]).images(Images::nearest).as<double>(), forces));
   const auto cell = pairs(view(std::span(x).first(5 * 9), {9, 5}), metric::periodic({1, 1, 1, 1.25, 1.5}))
                         .images(Images::all);
-  const auto of_images = [](const auto& each) {
-    return each.kernel_sum(kernel::gaussian, {.width = 0.1, .cutoff = 2.1, .gradient = true}).gradient;
-  };
+  const KernelOptions narrow{.width = 0.1, .cutoff = 2.1, .gradient = true};
+  const auto of_images = [&](const auto& each) { return each.kernel_sum(kernel::gaussian, narrow).gradient; };
   EXPECT_TRUE(agree(cell, of_images) && agree(cell.as<double>(), of_images));
   EXPECT_TRUE(agree(pairs(view(std::span(x).first(5), {1, 5}), metric::periodic({1, 1, 1, 1, 1}))
                         .images(Images::all)
                         .as<double>(),
                     of_images));
-  EXPECT_TRUE(agree(pairs(view(std::span(x).first(29 * 300), {-1, 29})), [](const auto& each) {
-    return each.kernel_sum(kernel::exponential, {.cutoff = 4.5, .gradient = true}).gradient;
-  }));
+  const KernelOptions far{.cutoff = 4.5, .gradient = true};
+  EXPECT_TRUE(agree(pairs(view(std::span(x).first(29 * 300), {-1, 29})),
+                    [&](const auto& each) { return each.kernel_sum(kernel::exponential, far).gradient; }));
 }
 
 struct Spring {
@@ -162,7 +163,7 @@ TEST_F(PairPhysicsOnGpu, WeightedHistogramsOfEveryWindow) {
 }
 
 TEST_F(PairPhysicsOnGpu, ManyFramesWithBoxesOfTheirOwn) {
-  for (const auto& [frames, atoms] : {std::pair{9000, 20}, {150, 700}, {3, 9000}}) {
+  for (const auto& [frames, atoms] : {std::pair{9000, 20}, std::pair{150, 700}, std::pair{3, 9000}}) {
     const vector<float> x = uniform_values<float>(std::size_t{3} * frames * atoms, random, 30);
     vector<Box> boxes;
     for (int frame = 0; frame < frames; ++frame) {

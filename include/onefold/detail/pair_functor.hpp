@@ -60,8 +60,8 @@ PairFunctor erase_functor(const Functor& functor) {
     FillGrid grid = fill_grid(block);
     Function function{functor, a, b};
     void* arguments[] = {&grid, static_cast<void*>(&out), &function};
-    check(cudaLaunchKernel(fill_kernel<Result, Function>, grid.blocks(), kPairWarps * kWarp, arguments, 0,
-                           stream));
+    check(cudaLaunchKernel(reinterpret_cast<const void*>(fill_kernel<Result, Function>), grid.blocks(),
+                           kPairWarps * kWarp, arguments, 0, stream));
   };
 #endif
   return erased;

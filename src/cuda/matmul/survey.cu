@@ -78,15 +78,17 @@ __global__ void __launch_bounds__(kTeamThreads) survey_kernel(const __grid_const
     const bool weighted = kCentred && panel.is_weighted();
     with_common_types(side.type, weighted ? DType::boolean : side.type, [&]<class T>() {
       constexpr bool kAny = std::is_void_v<T>;
+      // Of a type that depends on T, or nvcc 12.0 would check the branch that is discarded.
+      std::conditional_t<kAny, Survey, Survey>& own = survey;
       team.walk<kCentred ? (kAny ? 1 : 4) : 8>(
           first, end, [&](int64_t k) { return element_of<T>(side, offset + (k * side.step)); },
           [&](int64_t k, double x) {
             if constexpr (kCentred) {
-              if (!kAny || !weighted) return survey.add(panel, side, x, centre);
-              survey.add_weighted(panel, of_columns, x, centre, panel.frequencies.weight(k),
-                                  panel.reliabilities.weight(k));
+              if (!kAny || !weighted) return own.add(panel, side, x, centre);
+              own.add_weighted(panel, of_columns, x, centre, panel.frequencies.weight(k),
+                               panel.reliabilities.weight(k));
             } else {
-              survey.add(x);
+              own.add(x);
             }
           });
     });

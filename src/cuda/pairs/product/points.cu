@@ -214,7 +214,8 @@ __global__ void __launch_bounds__(kRoundWarps* kWarp, kUnits == Units::none ? 4 
       return fabsf(offsets.of[n] * factor) >= 0x1p-14F ? offsets.of[n] * factor : 0;
     };
     const auto two = [&](int n) {
-      return bit_cast<unsigned>(__half2_raw(__floats2half2_rn(scaled(n), scaled(n + 1))));
+      const __half2_raw halves = __floats2half2_rn(scaled(n), scaled(n + 1));
+      return bit_cast<unsigned>(halves);
     };
     return uint4{two(0), two(2), two(4), two(6)};
   };
