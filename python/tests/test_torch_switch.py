@@ -361,6 +361,7 @@ OVERLAPS = {
     "index_put": lambda x, index: x.index_put_((index,), x[1:3], True),
     "put": lambda x, index: x.put_(index, x[1:3], True),
     "cumsum": lambda x, index: torch.cumsum(x[:3], 0, out=x[1:]),
+    "cumsum into a target that grows": lambda x, index: torch.cumsum(x[1:], 0, out=x[:1]),
 }
 
 

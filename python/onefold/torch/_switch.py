@@ -132,11 +132,12 @@ def _replaced(overload: Any, arguments: Sequence[Any], keywords: dict[str, Any])
         require(target.dtype == found.dtype and target.device == found.device, "into another type")
         require(outs or target.shape == found.shape)
         require(all(step != 0 or n < 2 for step, n in zip(target.stride(), target.shape, strict=True)))
-    # A target that is resized will lie elsewhere, and the result is already safe from it.
-    if name_of(overload) in _CHECKS_OVERLAP and targets[0].shape == results[0].shape:
-        _refuse_overlap(name_of(overload), targets[0], inputs)
     for target, found in zip(targets, results, strict=True):
-        (target if target.shape == found.shape else target.resize_(found.shape)).copy_(found)
+        if target.shape != found.shape:
+            target.resize_(found.shape)
+        if name_of(overload) in _CHECKS_OVERLAP:  # as PyTorch does, once it has its new size
+            _refuse_overlap(name_of(overload), target, inputs)
+        target.copy_(found)
     return None if not schema.returns else targets[0] if len(targets) == 1 else tuple(targets)
 
 

@@ -14,7 +14,7 @@ using namespace detail;
 namespace {
 
 constexpr int64_t kFew = 12;
-constexpr int64_t kMostReserved = 1 << 22;  // keys; glibc keeps no larger block
+constexpr int64_t kMostReserved = 4'000'000;  // keys; glibc keeps no block of 32 MiB
 
 // An insertion sort with no branch on the keys.
 void sort_few(const uint64_t* keys, int64_t count, uint64_t* sorted) {
