@@ -23,7 +23,7 @@ Residency measure_residency(const void* kernel, const BlockNeeds& needs, int dev
   int blocks = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 32 * warps, needs.shared_bytes(warps)),
         kWhat);
-  return {warps, blocks * multiprocessors};
+  return {warps, blocks * multiprocessors, multiprocessors};
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct BlockNeeds {
 struct Residency {
   int warps;   // in the largest block that fits
   int blocks;  // of that size, running at once on the whole GPU
+  int multiprocessors;
 };
 
 // Found once for each kernel and device. Also allows the kernel that much shared memory.

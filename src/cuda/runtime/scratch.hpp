@@ -54,10 +54,11 @@ class Kernel {
   Kernel(void (*function)(Job), int warps, int shared_bytes = 0)
       : function_(reinterpret_cast<const void*>(function)),
         needs_{warps, detail::divide_up(shared_bytes, 1024) * 1024},
-        resident_(residency_of(function_, needs_).blocks) {}
+        residency_(residency_of(function_, needs_)) {}
 
-  int resident_blocks() const { return resident_; }
-  int resident_warps() const { return resident_ * needs_.most_warps; }
+  int resident_blocks() const { return residency_.blocks; }
+  int resident_warps() const { return resident_blocks() * needs_.most_warps; }
+  int multiprocessors() const { return residency_.multiprocessors; }
 
   // For kernels that stride over the grid, and so may get fewer blocks than they could use.
   void launch(std::int64_t blocks, const Job& job, cudaStream_t stream) const {
@@ -72,14 +73,14 @@ class Kernel {
 
   // Enough blocks to fill the GPU, if each gets `least` of the items; and so many that none gets over 2^27.
   std::int64_t blocks_for(std::int64_t items, std::int64_t least) const {
-    return detail::greater(detail::lesser<std::int64_t>(detail::divide_up(items, least), resident_),
+    return detail::greater(detail::lesser<std::int64_t>(detail::divide_up(items, least), resident_blocks()),
                            (items >> 26) + 1);
   }
 
  private:
   const void* function_;
   BlockNeeds needs_;
-  int resident_;
+  Residency residency_;
 };
 
 // A thread for each of `count` items.

@@ -50,12 +50,17 @@ void launch_scan(const ScanJob& common, cudaStream_t stream) {
   GpuScanJob job{common, std::countr_zero<unsigned>(size_of(common.lines.type)), false, nullptr, nullptr};
   const Lines& lines = job.lines;
 
+  // Prefix sums of doubles are bound by memory, which serves fewer and longer runs faster.
+  int64_t wave = results.resident_blocks();
+  if (job.kind == ScanKind::sums && !Scan::kSingle)
+    wave = lesser<int64_t>(wave, 4 * results.multiprocessors());
+
   // One wave of threads. A window shorter than a run needs no totals, and a lag can double their number.
   constexpr int kBlockBytes = (kRestBytes * kThreads) + (kRoomBytes * kScanWarps);
   int64_t most_blocks = 0;
   for (const int totals : {0, job.lag > 0 ? 2 : 1}) {
     const int bytes = kBlockBytes + (totals * Scan::kWords * int{sizeof(uint64_t)} * kThreads);
-    most_blocks = lesser<int64_t>(results.resident_blocks(), scan_budget(lines) / greater(bytes, 1));
+    most_blocks = lesser<int64_t>(wave, scan_budget(lines) / greater(bytes, 1));
     plan_runs(job, most_blocks * kThreads, 2 * kWarp);
     if (job.pieces == 0) break;
   }
