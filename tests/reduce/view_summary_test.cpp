@@ -112,6 +112,8 @@ TEST(StopScope, EndsWorkOnEveryThread) {
     stops([&](const Options& options) { sum(endless, options); });
     stops([&](const Options& options) { var(endless, axes(1), options); });
     stops([&](const Options& options) { median(endless, axes(1), options); });
+    // No machine could hold a sample of this.
+    stops([&](const Options& options) { median(view(values, {std::int64_t{1} << 56}, {0}), options); });
     stops([&](const Options& options) { histogram(endless, even_bins(4, 0, 3), options); });
   }
   EXPECT_EQ(sum(values), 3);

@@ -16,6 +16,9 @@ namespace {
 constexpr int64_t kFew = 12;
 constexpr int64_t kMostReserved = 4'000'000;  // keys; glibc keeps no block of 32 MiB
 
+// Its sample takes 200 MB, and cannot be stopped. Counting digits takes the same memory at any length.
+constexpr int64_t kLongestSampled = int64_t{1} << 36;
+
 // An insertion sort with no branch on the keys.
 void sort_few(const uint64_t* keys, int64_t count, uint64_t* sorted) {
   for (int64_t k = 0; k < count; ++k) {
@@ -149,6 +152,7 @@ std::vector<Bracket> brackets_by_sample(const Lines& lines, const Line& line, co
   // Each quantile costs its share of the pass, and the digits of a narrow type take few passes.
   const int64_t q_count = outputs.q_count;
   if (size_of(lines.type) < 4 || q_count > (size_of(lines.type) == 4 ? 2 : 6)) return {};
+  if (line.length() > kLongestSampled) return {};
   const std::vector<uint64_t> sample = sample_keys(lines, line);
   std::vector<Sieve> sieves(workers_for(line, threads) * q_count);  // each worker's in turn
   for (int64_t k = 0; k < std::ssize(sieves); ++k)
