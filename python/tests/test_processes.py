@@ -25,6 +25,8 @@ LONG_CALLS = {
     "histogram": lambda: onefold.histogram(ENDLESS, 5, (0, 1)),
     "median": lambda: onefold.median(ENDLESS, 1),
     "groups": lambda: onefold.group_reduce(ENDLESS, np.broadcast_to(0, ENDLESS.shape), groups=1),
+    "largest-label": lambda: onefold.group_reduce(ENDLESS, np.broadcast_to(0, ENDLESS.shape)),
+    "bincount": lambda: onefold.bincount(np.broadcast_to(0, 2**46)),
     "segments": lambda: onefold.segment_reduce(ENDLESS[0], [0, 2**39, 2**40]),
     "summary": lambda: onefold.Summary().add(ENDLESS),
     "pair-histogram": lambda: onefold.pair_histogram(CLOUD, bins=9, range=(0, 2)),

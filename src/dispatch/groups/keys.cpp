@@ -36,9 +36,11 @@ Over with_group_count(const char* name, Over over, const Context& context) {
   if (over.kind != Kind::groups || over.group_count) return over;
   over.group_count = 0;
   if (is_float(labels.type) || count_of(name, labels.shape) == 0) return over;
+  Context waiting = Context::on_host(context.threads, context.stream);
+  waiting.stop = context.stop;
   uint64_t bits = 0;
   ReducePlan(name, {labels}, all_axes(), query_for(name, "max", labels.type), {})
-      .run(Targets::only(&bits), Context::on_host(context.threads, context.stream));
+      .run(Targets::only(&bits), waiting);
   const int64_t largest = integer_of(labels.type, load_bits(labels.type, &bits, 0));
   if (largest >= kMostGroups || (largest < 0 && labels.type == DType::uint64))
     throw ArgumentError(join(name, ": the largest label is ", integer_text(labels.type, largest),
