@@ -14,6 +14,10 @@ __device__ inline Line line_of(const Lines& lines, int64_t number) {
   return {lines.origin.moved(number, lines.kept.loops[0].stride), 0, lines.length};
 }
 
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(address)));
+}
+
 // Steps first, first + step, ... of one of a line's arrays. An absent element has the bits 0.
 template <class T, int kCount = kBatch<T>, Role kRole = Role::input>
 class Batch {

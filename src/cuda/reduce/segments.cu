@@ -164,10 +164,7 @@ struct StagedBounds {
     size >= 4 ? copy(uint32_t{}) : (size == 2 ? copy(uint16_t{}) : copy(uint8_t{}));
     // The next kCount start on their way to the second-level cache.
     constexpr int kEach = kCount / kWarp;
-    if (kCount + (lane_id() * kEach) < left)
-      asm volatile("prefetch.global.L2 [%0];"
-                   :
-                   : "l"(__cvta_generic_to_global(mine + (lane_id() * (kEach - 1) * apart))));
+    if (kCount + (lane_id() * kEach) < left) prefetch_to_l2(mine + (lane_id() * (kEach - 1) * apart));
     __syncwarp();
   }
 };

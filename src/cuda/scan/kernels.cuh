@@ -55,13 +55,18 @@ void launch_scan(const ScanJob& common, cudaStream_t stream) {
   if (job.kind == ScanKind::sums && !Scan::kSingle)
     wave = lesser<int64_t>(wave, 4 * results.multiprocessors());
 
+  // To cut a line is to read it twice. With about four warps of lines for each multiprocessor, that costs
+  // more than the idle warps do, if the next tile is copied while this one is summed.
+  const bool keeps_lines_whole = job.window == 0 && lines.is_regular() && lines.type == lines.second_type &&
+                                 lines.count >= 120 * int64_t{results.multiprocessors()};
+
   // One wave of threads. A window shorter than a run needs no totals, and a lag can double their number.
   constexpr int kBlockBytes = (kRestBytes * kThreads) + (kRoomBytes * kScanWarps);
   int64_t most_blocks = 0;
   for (const int totals : {0, job.lag > 0 ? 2 : 1}) {
     const int bytes = kBlockBytes + (totals * Scan::kWords * int{sizeof(uint64_t)} * kThreads);
     most_blocks = lesser<int64_t>(wave, scan_budget(lines) / greater(bytes, 1));
-    plan_runs(job, most_blocks * kThreads, 2 * kWarp);
+    plan_runs(job, keeps_lines_whole ? lines.count : most_blocks * kThreads, 2 * kWarp);
     if (job.pieces == 0) break;
   }
   job.transposes = !job.across && job.run_length > 8;

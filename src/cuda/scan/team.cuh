@@ -34,25 +34,25 @@ template <class Cell>
 using Cells = Cell[kWarp][kWarp + 1];
 
 // Some of a thread's share of a tile, whose loads overlap.
-template <class Cell>
+template <class Cell, int kCount = kAtOnce>
 struct Moves {
-  Several<Cell*, kAtOnce> cells;
-  Several<const char*, kAtOnce> elements;
+  Several<Cell*, kCount> cells;
+  Several<const char*, kCount> elements;
   unsigned present = 0;
 
   __device__ bool has(int turn) const { return ((present >> turn) & 1) != 0; }
 };
 
 // Calls `use(moves)` for all of the share. `stride` is in bytes. With kWhole, every row has all its steps.
-template <bool kWhole, class Cell, class Use>
+template <bool kWhole, int kCount = kAtOnce, class Cell, class Use>
 __device__ __forceinline__ void for_moves(bool transposes, const Row* rows, Cells<Cell>& tile, int steps,
                                           int64_t stride, Use use) {
   const auto use_all = [&](int count, auto place_of) {
 #pragma unroll 1
-    for (int done = 0; done < count; done += kAtOnce) {
-      Moves<Cell> moves;
+    for (int done = 0; done < count; done += kCount) {
+      Moves<Cell, kCount> moves;
 #pragma unroll
-      for (int turn = 0; turn < kAtOnce; ++turn) {
+      for (int turn = 0; turn < kCount; ++turn) {
         const auto [row, lane, k] = place_of(done + turn);
         moves.cells[turn] = &tile[lane][k];
         moves.elements[turn] = row.start + (k * stride);
@@ -71,27 +71,37 @@ __device__ __forceinline__ void for_moves(bool transposes, const Row* rows, Cell
   use_all(steps, [&](int k) { return Place{own, lane_id(), k}; });
 }
 
-// For evenly spaced elements that are narrower than a cell, or of another type.
+// For evenly spaced elements that are narrower than a cell, or of another type. They pass through registers.
 template <class Cell>
 __device__ __noinline__ void convert_tile(const GpuScanJob& job, const Row* rows, Cells<Cell>& tile,
                                           int steps) {
   using Bits = BitsOf<Cell>;
-  for_moves<false>(job.transposes, rows, tile, steps, job.lines.stride() << job.log_size,
-                   [&](const Moves<Cell>& moves) {
-                     Bits loaded[kAtOnce];
-                     load_sized<1>(job.log_size, loaded, moves.elements, moves.present);
-#pragma unroll
-                     for (int turn = 0; turn < kAtOnce; ++turn)
-                       *moves.cells[turn] = bit_cast<Cell>(loaded[turn]);
-                   });
-  __syncwarp();
+  constexpr int kLoads = 64 / sizeof(Cell);
+  __builtin_assume(__isShared(rows));
+  __builtin_assume(__isShared(&tile));
+  const ScanKind kind = job.kind;
   const DType type = job.lines.type;
-#pragma unroll 2
-  for (int k = 0; k < steps; ++k) {
-    Cell& cell = tile[lane_id()][k];
-    const Bits bits = type == DType::boolean ? lesser<Bits>(bit_cast<Bits>(cell), 1) : bit_cast<Bits>(cell);
-    cell = static_cast<Cell>(cell_of(job.kind, type, bits));
-  }
+  const int log_size = job.log_size;
+  const auto convert = [&](const Moves<Cell, kLoads>& moves) {
+    Bits loaded[kLoads];
+    load_sized<1>(log_size, loaded, moves.elements, moves.present);
+    // With constants for its arguments, cell_of() has no branches and the conversions overlap.
+    const auto put_as = [&](DType known, ScanKind known_kind = ScanKind::sums) ONEFOLD_ALWAYS {
+#pragma unroll
+      for (int turn = 0; turn < kLoads; ++turn) {
+        uint64_t bits = loaded[turn];
+        if (known == DType::int64) bits = type == DType::boolean ? bits != 0 : integer_of(type, bits);
+        *moves.cells[turn] = static_cast<Cell>(cell_of(known_kind, known, bits));
+      }
+    };
+    if (type == DType::bfloat16) return put_as(DType::bfloat16);
+    if (type == DType::float16 || sizeof(Cell) == 4) return put_as(DType::float16);
+    if (type == DType::float32) return put_as(DType::float32);
+    if (kind == ScanKind::integer_sums) return put_as(DType::int64, ScanKind::integer_sums);
+    type == DType::uint64 ? put_as(DType::uint64, kind) : put_as(DType::int64, kind);
+  };
+  for_moves<false, kLoads>(job.transposes, rows, tile, steps, job.lines.stride() << log_size, convert);
+  __syncwarp();
 }
 
 // For a line that is masked, or not evenly spaced. Returns which steps are absent.
@@ -162,6 +172,10 @@ class WarpTeam {
       tile.absent = gather_steps(job_, run_.start, run_.first + offset, steps, tile.cells);
     } else {
       if (role == Role::input && lines.type != lines.second_type) {
+        // The warp waits for these loads, so it asks early for the next tile's.
+        const int ahead = kSteps + lane_id();
+        if (own.count == kSteps && run_.first + offset + ahead < lines.length)
+          prefetch_to_l2(own.start + (ahead * (lines.stride() << job_.log_size)));
         convert_tile<Cell>(job_, shared_.rows, shared_.tiles[slot], steps);
       } else {
         move(slot, role, own, steps, [](const Moves<Cell>& moves) {
