@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 // accumulator.hpp, and all that it includes, also compiles as C++17.
 #define ONEFOLD_HAS_CXX20 (__cplusplus >= 202002L)
@@ -39,8 +40,14 @@ __extension__ using uint128 = unsigned __int128;
 template <class To, class From>
 ONEFOLD_INLINE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
+#ifdef __CUDA_ARCH__
+  // A copy first, since nvcc's memcpy loads from memory byte by byte.
+  std::conditional_t<std::is_array_v<From>, const From&, const From> source = from;
+#else
+  const From& source = from;
+#endif
   To to;
-  __builtin_memcpy(static_cast<void*>(&to), &from, sizeof to);
+  __builtin_memcpy(static_cast<void*>(&to), &source, sizeof to);
   return to;
 }
 

@@ -71,34 +71,38 @@ __device__ __forceinline__ void for_moves(bool transposes, const Row* rows, Cell
   use_all(steps, [&](int k) { return Place{own, lane_id(), k}; });
 }
 
-// For evenly spaced elements that are narrower than a cell, or of another type. They pass through registers.
-template <class Cell>
+// For evenly spaced elements that are narrower than a cell, or of another type. They pass through registers
+// of type Bits.
+template <class Bits, class Cell>
 __device__ __noinline__ void convert_tile(const GpuScanJob& job, const Row* rows, Cells<Cell>& tile,
                                           int steps) {
-  using Bits = BitsOf<Cell>;
-  constexpr int kLoads = 64 / sizeof(Cell);
+  constexpr int kLoads = 64 / sizeof(Bits);
   __builtin_assume(__isShared(rows));
   __builtin_assume(__isShared(&tile));
   const ScanKind kind = job.kind;
   const DType type = job.lines.type;
   const int log_size = job.log_size;
+  const uint32_t most = type == DType::boolean ? 1 : UINT32_MAX;
+  const uint32_t sign = is_signed_integer(type) && log_size < 3 ? 1U << ((8 << log_size) - 1) : 0;
   const auto convert = [&](const Moves<Cell, kLoads>& moves) {
     Bits loaded[kLoads];
-    load_sized<1>(log_size, loaded, moves.elements, moves.present);
+    load_sized<sizeof(Bits) == 8 ? 8 : 1>(log_size, loaded, moves.elements, moves.present);
     // With constants for its arguments, cell_of() has no branches and the conversions overlap.
     const auto put_as = [&](DType known, ScanKind known_kind = ScanKind::sums) ONEFOLD_ALWAYS {
 #pragma unroll
       for (int turn = 0; turn < kLoads; ++turn) {
         uint64_t bits = loaded[turn];
-        if (known == DType::int64) bits = type == DType::boolean ? bits != 0 : integer_of(type, bits);
+        if (sizeof(Bits) == 4 && known == DType::int64)
+          bits = uint64_t{lesser<uint32_t>(bits, most) ^ sign} - sign;
         *moves.cells[turn] = static_cast<Cell>(cell_of(known_kind, known, bits));
       }
     };
+    if (sizeof(Bits) == 8)
+      return type == DType::int64 ? put_as(DType::int64, kind) : put_as(DType::uint64, kind);
     if (type == DType::bfloat16) return put_as(DType::bfloat16);
     if (type == DType::float16 || sizeof(Cell) == 4) return put_as(DType::float16);
     if (type == DType::float32) return put_as(DType::float32);
-    if (kind == ScanKind::integer_sums) return put_as(DType::int64, ScanKind::integer_sums);
-    type == DType::uint64 ? put_as(DType::uint64, kind) : put_as(DType::int64, kind);
+    kind == ScanKind::integer_sums ? put_as(DType::int64, ScanKind::integer_sums) : put_as(DType::int64);
   };
   for_moves<false, kLoads>(job.transposes, rows, tile, steps, job.lines.stride() << log_size, convert);
   __syncwarp();
@@ -176,7 +180,11 @@ class WarpTeam {
         const int ahead = kSteps + lane_id();
         if (own.count == kSteps && run_.first + offset + ahead < lines.length)
           prefetch_to_l2(own.start + (ahead * (lines.stride() << job_.log_size)));
-        convert_tile<Cell>(job_, shared_.rows, shared_.tiles[slot], steps);
+        if (sizeof(Cell) == 8 && job_.log_size == 3) {
+          convert_tile<uint64_t, Cell>(job_, shared_.rows, shared_.tiles[slot], steps);
+        } else {
+          convert_tile<uint32_t, Cell>(job_, shared_.rows, shared_.tiles[slot], steps);
+        }
       } else {
         move(slot, role, own, steps, [](const Moves<Cell>& moves) {
 #pragma unroll
