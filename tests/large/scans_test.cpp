@@ -45,5 +45,32 @@ TEST_P(LargeScans, TheGpuAgreesWithTheCpu) {
   }
 }
 
+// With this many, a GPU gives each line one thread.
+TEST_P(LargeScans, ManyLines) {
+  if (!on_gpu()) GTEST_SKIP() << "it is a test of the GPU";
+  constexpr int64_t kLines = 16'500;
+  constexpr int64_t kLength = 301;
+  Random random(2);
+  vector<int64_t> integers(kLines * kLength);
+  std::ranges::generate(integers, [&] { return static_cast<int64_t>(random()) >> 12; });
+  const vector<int64_t> offsets{0, 70, 70, 200, kLength};
+  const Data<int64_t> device_offsets(true, offsets);
+  for (const Sample& sample :
+       {make_sample(DType::float32, Kind::band, integers.size(), random),
+        make_sample(DType::float64, Kind::band, integers.size(), random), Sample::of(integers)}) {
+    const Located host(sample, false);
+    for (const int axis : {0, 1}) {
+      const Located device(sample, true);
+      const Shape shape = axis == 0 ? Shape{kLength, kLines} : Shape{kLines, kLength};
+      ASSERT_TRUE(scanned(device.shaped(shape),
+                          {.over = segments(device_offsets()).along(axis), .exclusive = true}) ==
+                  scanned(host.shaped(shape), {.over = segments(offsets).along(axis), .exclusive = true}));
+      const ScanAsk ask{.over = axes(axis)};
+      plan_of(device.shaped(shape), ask).run(const_cast<void*>(device.all().data), {});
+      ASSERT_TRUE(device.read(device.all()) == scanned(host.shaped(shape), ask)) << "in place, axis " << axis;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace onefold::testing
