@@ -67,7 +67,7 @@ struct Bench {
   }
 
   void segment_sums() {
-    const Table table("gpu-segments", gpu_caption(), {"Mean length", "onefold, GB/s", "CUB"});
+    const Table table("gpu-segments", cub_caption(), {"Mean length", "onefold, GB/s", "CUB"});
     std::mt19937_64 random(1);
     for (const int64_t mean : {4, 6, 8, 16, 32, 64, 256, 1024, 4096, 1 << 16, 1 << 20, 1 << 24}) {
       segment_sums(table, join(mean), [&] { return static_cast<int64_t>(random() % ((2 * mean) + 1)); });

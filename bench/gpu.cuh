@@ -1,6 +1,7 @@
 // Random data on the GPU, and timing with events.
 #pragma once
 
+#include <cub/version.cuh>
 #include <onefold/onefold.hpp>
 
 #include "table.hpp"
@@ -17,6 +18,10 @@ inline double gpu_seconds(const Contender& run) {
 
 inline std::string gpu_caption() {
   return join(gpus().at(0).name, ", CUDA ", CUDART_VERSION / 1000, ".", CUDART_VERSION % 1000 / 10);
+}
+
+inline std::string cub_caption() {
+  return join(gpu_caption(), ", CCCL ", CUB_MAJOR_VERSION, ".", CUB_MINOR_VERSION, ".");
 }
 
 // SplitMix64.

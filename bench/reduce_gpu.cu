@@ -121,7 +121,7 @@ void run() {
   check(cudaDeviceGetDefaultMemPool(&pool, 0));
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
   Bench bench;
-  const std::string caption = join(gpu_caption(), ", CCCL ", CUB_MAJOR_VERSION, ".", CUB_MINOR_VERSION, ".");
+  const std::string caption = cub_caption();
   {
     const Table table("gpu-float-sums", caption,
                       {"Data", "Size", "onefold, µs", "CUB, µs", "Ratio", "CUB reproducible, µs", "Ratio"});

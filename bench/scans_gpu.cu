@@ -1,4 +1,6 @@
 // Prefix sums and rolling statistics of 2^28 values, beside CUB's inexact scan.
+#include <thrust/iterator/transform_iterator.h>
+
 #include <cub/device/device_scan.cuh>
 
 #include "gpu.cuh"
@@ -46,12 +48,42 @@ void scans(const Table& table) {
   }
 }
 
+template <class Sum>
+struct Widen {
+  template <class T>
+  __device__ Sum operator()(T value) const {
+    return static_cast<Sum>(value);
+  }
+};
+
+// CUB converts each element as it reads it.
+template <class T, class Sum>
+void widening_cumsum(const Table& table) {
+  DeviceArray<T> input(kCount);
+  DeviceArray<Sum> output(kCount);
+  DeviceArray<char> scratch(16 << 20);
+  std::size_t scratch_bytes = scratch.size();
+  fill<T>(input.data(), kCount * sizeof(T), Data::normal);
+  const thrust::transform_iterator<Widen<Sum>, const T*, Sum, Sum> widened(input.data(), {});
+  const std::vector<double> seconds = race(
+      {[&] { cumsum(on(nullptr), view(input, {-1}), all_axes(), into(output.data())); },
+       [&] {
+         check(cub::DeviceScan::InclusiveSum(scratch.data(), scratch_bytes, widened, output.data(), kCount));
+       }},
+      5, gpu_seconds);
+  table.row({join(name_of(dtype_of<T>), " to ", name_of(dtype_of<Sum>), ", cumsum"),
+             fixed(seconds[0] * 1e3, 2), fixed(seconds[0] / seconds[1], 2), ""});
+}
+
 }  // namespace
 }  // namespace onefold::bench
 
 int main() {
   using namespace onefold::bench;
-  const Table table("gpu-scans", gpu_caption(), {"Job", "ms", "Over CUB's scan", "Wide data, over normal"});
+  const Table table("gpu-scans", cub_caption(), {"Job", "ms", "Over CUB's scan", "Wide data, over normal"});
   scans<float>(table);
   scans<double>(table);
+  widening_cumsum<onefold::BFloat16, float>(table);
+  widening_cumsum<std::int32_t, std::int64_t>(table);
+  widening_cumsum<std::int8_t, std::int64_t>(table);
 }
