@@ -67,7 +67,8 @@ TEST_P(LargeScans, ManyLines) {
                   scanned(host.shaped(shape), {.over = segments(offsets).along(axis), .exclusive = true}));
       const ScanAsk ask{.over = axes(axis)};
       plan_of(device.shaped(shape), ask).run(const_cast<void*>(device.all().data), {});
-      ASSERT_TRUE(device.read(device.all()) == scanned(host.shaped(shape), ask)) << "in place, axis " << axis;
+      const vector<std::uint64_t> written = scanned(device.shaped({-1, 1}), {.over = axes(1)});
+      ASSERT_TRUE(written == scanned(host.shaped(shape), ask)) << "in place, axis " << axis;
     }
   }
 }
